@@ -68,7 +68,7 @@ images: .venv/installed
 	$(BIN)/python packs/build_images.py $(addprefix --base=,$(BASE))
 
 schemas: .venv/installed
-	$(BIN)/python -m ts_core.schema_files schemas
+	$(BIN)/python -m ts_format.schema_files schemas
 
 # Touchstone itself, to test and time against. It needs Python 3.12, which uv finds.
 peer: out/peer/bin/touchstone

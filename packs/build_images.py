@@ -14,11 +14,11 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from ts_core import cli, data, yamlfile
+from ts_core import cli, data
 from ts_core.problems import Problem, Refusal
-from ts_core.records import layout
-from ts_core.records.manifest import Manifest
-from ts_plan import staging
+from ts_format import layout
+from ts_format.records.manifest import Manifest
+from ts_plan import staging, yamlfile
 
 DEPENDENCIES = {"ts_manifest": ["msgspec", "jsonschema-rs"]}
 DESCRIBE_PYTHON = "import platform; print(platform.python_version(), platform.machine())"

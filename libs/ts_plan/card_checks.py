@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ts_core.problems import Problem, nearest, suggestion
-from ts_core.records.card import INTERVAL_CONDITIONS, Card, Indicator, Measure, Reference, Rule
-from ts_core.records.estimates import UNSET
-from ts_core.records.plan import Analysis
+from ts_format.records.card import INTERVAL_CONDITIONS, Card, Indicator, Measure, Reference, Rule
+from ts_format.records.estimates import UNSET
+from ts_format.records.plan import Analysis
 from ts_plan.offers import Offer, PackFacts, candidates, foresee, reporting
 from ts_stats.arithmetic import EVERYTHING, UNIT, Interval, subtract
 
 if TYPE_CHECKING:
-    from ts_core.yamlfile import Document
+    from ts_plan.yamlfile import Document
 
 __all__ = ["Locate", "PackFacts", "check_against", "check_card", "unstated_directions"]
 

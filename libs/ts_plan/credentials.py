@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from ts_core.problems import Problem
-from ts_core.records.plan import Plan
-from ts_core.yamlfile import Document, Step
+from ts_format.records.plan import Plan
+from ts_plan.yamlfile import Document, Step
 
 # Compiled on first use, since most plans have little text to search.
 SECRET_NAME = (

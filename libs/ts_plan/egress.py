@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
-from ts_core.records.lock import Egress
+from ts_format.records.lock import Egress
 
 SCHEME_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
 Address = tuple[str, int]

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from ts_core import yamlfile
 from ts_core.problems import Problem, nearest, refuse_any, suggestion
-from ts_core.records.manifest import Manifest, Metric
-from ts_core.yamlfile import Document
-from ts_plan import egress, parameters
+from ts_format.records.manifest import Manifest, Metric
+from ts_plan import egress, parameters, yamlfile
+from ts_plan.yamlfile import Document
 
 
 def parse(data: bytes, name: str) -> Manifest:

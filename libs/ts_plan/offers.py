@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from ts_core.records.card import Reference
-from ts_core.records.estimates import derived_name
-from ts_core.records.manifest import Manifest
-from ts_core.records.plan import Analysis
+from ts_format.records.card import Reference
+from ts_format.records.estimates import derived_name
+from ts_format.records.manifest import Manifest
+from ts_format.records.plan import Analysis
 from ts_stats.arithmetic import UNIT, Interval, between
 
 

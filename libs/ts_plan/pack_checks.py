@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ts_core.problems import Problem, suggestion
-from ts_core.records.manifest import Manifest
-from ts_core.records.plan import PACK_ID, Plan
-from ts_core.yamlfile import Document, Step
+from ts_format.records.manifest import Manifest
+from ts_format.records.plan import PACK_ID, Plan
 from ts_plan import egress
+from ts_plan.yamlfile import Document, Step
 
 FILE_NAME = r"[^./\\\x00-\x1f\x7f][^/\\\x00-\x1f\x7f]*"
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ts_core import yamlfile
 from ts_core.problems import Problem, nearest, suggestion
-from ts_core.records.manifest import Manifest, Parameter
-from ts_core.records.plan import Plan
-from ts_core.yamlfile import FAULT, Document
-from ts_core.yamltree import Node
+from ts_format.records.manifest import Manifest, Parameter
+from ts_format.records.plan import Plan
+from ts_plan import yamlfile
+from ts_plan.yamlfile import FAULT, Document
+from ts_plan.yamltree import Node
 
 TYPES: dict[str, type] = {
     **dict.fromkeys(("string", "str"), str),

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from ts_core import yamlfile
 from ts_core.problems import Problem, Refusal, from_os_error, refuse_any, suggestion
-from ts_core.records import layout
-from ts_core.records.manifest import Manifest
-from ts_core.records.plan import Plan
-from ts_core.yamlfile import Document
-from ts_plan import credentials, manifest_checks, pack_checks, parameters, staging
+from ts_format import layout
+from ts_format.records.manifest import Manifest
+from ts_format.records.plan import Plan
+from ts_plan import credentials, manifest_checks, pack_checks, parameters, staging, yamlfile
 from ts_plan.pack_checks import PackEntry
+from ts_plan.yamlfile import Document
 
 ImageReader = Callable[[str], bytes]
 """Gives the manifest inside an image."""
@@ -136,7 +135,7 @@ def _check_card(
     pinned = plan.value.score_card
     if not (path := given or (pinned and pack_checks.beside(plan, pinned))):
         return None
-    from ts_core.records.card import Card
+    from ts_format.records.card import Card
     from ts_plan.card_checks import PackFacts, check_card
 
     try:

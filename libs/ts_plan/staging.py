@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ts_core import data
 from ts_core.problems import Problem, Refusal, suggestion
-from ts_core.records import layout
-from ts_core.records.manifest import Manifest
+from ts_format import layout
+from ts_format.records.manifest import Manifest
 
 
 def search_path(plan: Path, manifests: str | None) -> list[Path]:
@@ -29,7 +29,7 @@ def find_pack(name: str, places: list[Path]) -> Path:
 
 def pack_files(folder: Path, manifest: Manifest) -> dict[str, Path]:
     """The pack's own files and those of the libraries that it declares, by their name under /app."""
-    from ts_core import trees
+    from ts_format import trees
 
     found = trees.listing(folder)
     for library in manifest.libraries:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ts_core.problems import Problem, Refusal
-from ts_core.records.base import Stratum
-from ts_core.records.estimates import UNSET
-from ts_core.row_rules import folded
+from ts_format.records.base import Stratum
+from ts_format.records.estimates import UNSET
+from ts_format.row_rules import folded
 from ts_rows.columns import Columns, with_singletons
 from ts_rows.frames import Frame
 from ts_rows.groups import Groups, Ints, crossed, whole

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from ts_core import cli
 from ts_core.problems import Problem, refuse_any, suggestion
-from ts_core.records.estimates import Options
-from ts_core.records.plan import Judged
+from ts_format.records.estimates import Options
+from ts_format.records.plan import Judged
 
 if TYPE_CHECKING:
     from ts_rows.packs import Pack

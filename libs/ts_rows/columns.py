@@ -5,7 +5,7 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from ts_core.problems import Problem, Refusal
-from ts_core.records.base import Stratum
+from ts_format.records.base import Stratum
 from ts_rows.groups import Array, Floats, Groups, Ints, Mask
 from ts_rows.ids import Ids
 

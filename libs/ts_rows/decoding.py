@@ -6,9 +6,9 @@ from typing import BinaryIO, TypeVar
 
 import msgspec
 
-from ts_core import rowfile
 from ts_core.problems import Problem, Refusal, suggestion
-from ts_core.records.row import Row
+from ts_format import rowfile
+from ts_format.records.row import Row
 
 R = TypeVar("R", bound=Row)
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)

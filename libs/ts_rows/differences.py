@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ts_core.records.base import Stratum
-from ts_core.records.estimates import Difference, Proportion, Verdict
+from ts_format.records.base import Stratum
+from ts_format.records.estimates import Difference, Proportion, Verdict
 from ts_rows import cells, metrics
 from ts_rows.cells import Cells, Keys
 from ts_rows.columns import NO_CLUSTER, with_singletons

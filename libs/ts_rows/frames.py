@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ts_core.records.estimates import Proportion, StretchedT
+from ts_format.records.estimates import Proportion, StretchedT
 from ts_rows.groups import Floats, Groups, Ints, Mask, crossed, distinct
 from ts_stats import sample_size
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from ts_core.records.estimates import Parameters
+from ts_format.records.estimates import Parameters
 from ts_rows.cells import Cells
 from ts_rows.columns import ABSENT, Columns
 from ts_rows.frames import UNIT_RANGE, Frame, Range

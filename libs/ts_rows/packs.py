@@ -7,11 +7,11 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 
 from ts_core.problems import Problem, Refusal, suggestion
-from ts_core.records import manifest
-from ts_core.records.estimates import Options, derived_name
-from ts_core.records.lock import LockedPack
-from ts_core.records.plan import Analysis, Judged
-from ts_core.row_rules import folded
+from ts_format.records import manifest
+from ts_format.records.estimates import Options, derived_name
+from ts_format.records.lock import LockedPack
+from ts_format.records.plan import Analysis, Judged
+from ts_format.row_rules import folded
 from ts_rows import cells, metrics
 from ts_rows.cells import Cells, Keys
 from ts_rows.columns import ABSENT, Columns

@@ -13,9 +13,9 @@ import msgspec
 import numpy as np
 
 from ts_core.problems import Problem, Refusal
-from ts_core.records.base import Stratum
-from ts_core.records.row import DEFAULT_PACK, Row
-from ts_core.row_rules import MAX_MAGNITUDE, MAX_NAMES
+from ts_format.records.base import Stratum
+from ts_format.records.row import DEFAULT_PACK, Row
+from ts_format.row_rules import MAX_MAGNITUDE, MAX_NAMES
 from ts_rows import decoding
 from ts_rows.columns import ABSENT, NO_CLUSTER, Columns
 from ts_rows.groups import Array, Ints, distinct, total

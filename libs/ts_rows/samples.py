@@ -5,15 +5,15 @@ import io
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ts_core import files, rundir
+from ts_core import files
 from ts_core.problems import Problem, Refusal, suggestion
-from ts_core.records import layout
-from ts_core.records.estimates import Options
-from ts_core.records.lock import Lock
-from ts_core.records.plan import Analysis
-from ts_core.records.row import Summary
-from ts_core.records.run import Environment
-from ts_core.records.sources import Sources
+from ts_format import layout, rundir
+from ts_format.records.estimates import Options
+from ts_format.records.lock import Lock
+from ts_format.records.plan import Analysis
+from ts_format.records.row import Summary
+from ts_format.records.run import Environment
+from ts_format.records.sources import Sources
 from ts_rows import reading
 from ts_rows.columns import Columns
 from ts_rows.packs import Pack

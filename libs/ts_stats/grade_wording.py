@@ -2,7 +2,7 @@
 
 import math
 
-from ts_core.records.scorecard import Grade
+from ts_format.records.scorecard import Grade
 from ts_stats import wording
 
 

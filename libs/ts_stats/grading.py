@@ -4,7 +4,7 @@ import math
 
 from msgspec.structs import replace
 
-from ts_core.records.estimates import Corrected, Estimate, Proportion
+from ts_format.records.estimates import Corrected, Estimate, Proportion
 from ts_stats import planning
 from ts_stats.arithmetic import EVERYTHING, UNIT, Interval
 from ts_stats.quantiles import Z, normal_quantile

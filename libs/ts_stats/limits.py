@@ -2,7 +2,7 @@
 
 import math
 
-from ts_core.records.estimates import CalibrationParameters, Corrected, Parameters, Proportion, StretchedT
+from ts_format.records.estimates import CalibrationParameters, Corrected, Parameters, Proportion, StretchedT
 from ts_stats.arithmetic import UNIT, Interval, between
 from ts_stats.quantiles import TAIL, Z, beta_quantile, t_value, z_value
 

@@ -1,6 +1,6 @@
 """The lowest and the highest that a figure's point could be, were its missing values filled in."""
 
-from ts_core.records.estimates import Calibration, Corrected, Estimate, Proportion, ReplicateVariance
+from ts_format.records.estimates import Calibration, Corrected, Estimate, Proportion, ReplicateVariance
 from ts_stats.arithmetic import EVERYTHING, UNIT, Interval
 from ts_stats.limits import corrected_point
 

@@ -2,7 +2,7 @@
 
 import math
 
-from ts_core.records.base import Stratum
+from ts_format.records.base import Stratum
 
 UNKNOWN = "-"
 MAX_DECIMALS = 15

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ts_core.records.estimates import Estimate
+from ts_format.records.estimates import Estimate
 from ts_stats import limits, missing
 from ts_stats.arithmetic import EVERYTHING, Interval, maximum, minimum, negate
 

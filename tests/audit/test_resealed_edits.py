@@ -14,7 +14,7 @@ from support import evidence
 from support.attestation import Authority, serving, ssh_key
 from support.bundles import canonical, reseal, sha256_of
 from support.commands import read_json, read_rows, ts, ts_json, write, write_rows
-from ts_core import trees
+from ts_format import trees
 
 RUN = Path("run")
 LADDER = [

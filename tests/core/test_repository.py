@@ -6,7 +6,7 @@ import jsonschema
 import pytest
 
 from support.commands import ROOT, read_json
-from ts_core import schema_files
+from ts_format import schema_files
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 TOOLS = {path.name for path in (ROOT / "tools").iterdir() if (path / "__init__.py").exists()}

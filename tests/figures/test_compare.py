@@ -17,7 +17,7 @@ from support.figures import (
     scores,
     sides,
 )
-from ts_core.records.estimates import Options
+from ts_format.records.estimates import Options
 from ts_rows import differences as library
 from ts_rows import samples
 from ts_stats import limits

@@ -12,7 +12,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep, proportion_
 
 from support import simulation
 from support.figures import differences, estimate, flags, in_strata, near, outcomes
-from ts_core.records.estimates import ReplicateRate, ReplicateVariance
+from ts_format.records.estimates import ReplicateRate, ReplicateVariance
 from ts_rows.groups import Groups
 from ts_stats import arithmetic, limits, missing, quantiles, wording, worst
 from ts_stats.arithmetic import EVERYTHING, Interval

@@ -8,8 +8,8 @@ import pytest
 from support.commands import ts, write, write_rows
 from support.figures import outcomes
 from ts_core import files
-from ts_core.records.estimates import Options
 from ts_estimate import document
+from ts_format.records.estimates import Options
 from ts_rows import differences, reading, samples
 
 EVERYTHING_ASKED = Options(by=["x", "y"], calibrate="correct", ranges={"rating": (1, 5)}, pass_at=[2])

@@ -16,7 +16,7 @@ from support.figures import (
     replicated,
     scores,
 )
-from ts_core.records.estimates import Estimate
+from ts_format.records.estimates import Estimate
 from ts_stats import arithmetic, limits, planning, worst
 
 

@@ -8,7 +8,7 @@ from typing import get_args
 
 from support.cards import LEVELS, estimated, grades, indicator, rows, rule, write_card
 from support.commands import outside_file, peer, read_json, ts, write_rows
-from ts_core.records.card import Condition
+from ts_format.records.card import Condition
 
 CONDITIONS = get_args(Condition)
 

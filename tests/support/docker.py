@@ -11,7 +11,8 @@ from pathlib import Path
 import docker
 import pytest
 
-from ts_core import files, trees
+from ts_core import files
+from ts_format import trees
 from ts_run.keeper_link import RUN_LABEL
 from ts_run.units import run_id
 

@@ -21,8 +21,8 @@ from support.simulation import (
     relative_width,
     textbook,
 )
-from ts_core.records.plan import Judged
 from ts_estimate import calibration
+from ts_format.records.plan import Judged
 from ts_stats import arithmetic, limits, worst
 
 SIZES = (5, 10, 30, 100, 300, 1000)

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ts_core.records.estimates import Options
-from ts_core.records.plan import Analysis
 from ts_estimate import document
+from ts_format.records.estimates import Options
+from ts_format.records.plan import Analysis
 from ts_rows import differences, reading
 from ts_rows.columns import NO_CLUSTER
 from ts_rows.groups import Groups

@@ -39,7 +39,7 @@ def write_rows(batches: Iterable[Batch], defaults: Options) -> int:
     import shutil
     import tempfile
 
-    from ts_core.records.row import Row
+    from ts_format.records.row import Row
 
     engine, attempts, status = Engine(defaults), Attempts(), 0
     with tempfile.TemporaryFile() as spool:

@@ -13,11 +13,12 @@ from msgspec import Meta
 
 from manifest_score.options import read_catalogue, read_schema
 from manifest_score.reading import MAX_REQUEST_BYTES
-from ts_core import rowfile, yamlfile
 from ts_core.problems import Problem, Refusal, from_os_error, refuse_any, suggestion
-from ts_core.records.base import Name, Record, Stratum
+from ts_format import rowfile
+from ts_format.records.base import Name, Record, Stratum
 from ts_manifest import CallerError, Options, Scorer
 from ts_manifest.result import COVERAGE, ERROR_COUNT, VALID
+from ts_plan import yamlfile
 
 ENGINE = "manifest"
 MAX_ATTEMPTS = 10_000

@@ -11,7 +11,7 @@ from manifest_score import suite_file, suite_text, summary, target
 from manifest_score.suite_file import Case, Suite
 from manifest_score.summary import Attempt
 from ts_core import cli
-from ts_core.records.row import Row
+from ts_format.records.row import Row
 from ts_manifest import Options, row_values
 
 

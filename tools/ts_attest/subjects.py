@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ts_attest import authority, programs
-from ts_core import files, rundir
+from ts_core import files
 from ts_core.problems import Problem, Refusal, refuse_any
-from ts_core.records import layout
+from ts_format import layout, rundir
 from ts_verify import ts_verify
 
 

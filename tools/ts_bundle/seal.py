@@ -8,8 +8,8 @@ from typing import Literal
 
 from ts_core import __version__, files
 from ts_core.problems import Problem, Refusal, refuse_any
-from ts_core.records import layout
-from ts_core.records.bundle import BundleManifest, SealedFile
+from ts_format import layout
+from ts_format.records.bundle import BundleManifest, SealedFile
 from ts_verify import ts_verify
 
 STAGE_FILES = {layout.LOCK, layout.PLAN_HASH, layout.SOURCES, layout.ESTIMATES, layout.SCORECARD}
@@ -48,7 +48,7 @@ def seal(folder: str) -> BundleManifest:
 
 def _refuse_inside_bundle(target: Path) -> None:
     if any((folder / layout.MANIFEST).is_file() for folder in target.resolve().parents):
-        from ts_core import rundir
+        from ts_format import rundir
 
         rundir.refuse_inside_bundle(target)
 
@@ -74,7 +74,7 @@ def _unusable(folder: str, failures: Iterable[ts_verify.Failure]) -> Iterator[Pr
 def _bad_names(folder: str, names: Iterable[str]) -> Iterator[Problem]:
     for name in names:
         if not ts_verify.is_clean_path(name):
-            from ts_core import trees
+            from ts_format import trees
 
             yield Problem("bad_name", f"{trees.unsealable(name)}; rename it", os.path.join(folder, name))
         elif files.is_unfinished(name.rpartition("/")[2]):

@@ -6,9 +6,9 @@ from typing import Literal
 
 import msgspec
 
-from ts_core import files, rundir
+from ts_core import files
 from ts_core.problems import Problem, Refusal
-from ts_core.records import layout
+from ts_format import layout, rundir
 
 REMEDIES = {
     layout.SOURCES: "run ts-import again",

@@ -10,8 +10,8 @@ from ts_compare.question import Question
 from ts_compare.sides import Side
 from ts_core import cli
 from ts_core.problems import Problem, Refusal, refuse_any, suggestion
-from ts_core.records.comparison import Compared, Comparison, Gate, PackPair
-from ts_core.records.estimates import Options
+from ts_format.records.comparison import Compared, Comparison, Gate, PackPair
+from ts_format.records.estimates import Options
 from ts_rows import cells, choices, differences
 from ts_rows.packs import Pack
 from ts_stats.grading import with_unplaced

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ts_compare.sides import Side
-from ts_core.records.comparison import Compared, PackPair
+from ts_format.records.comparison import Compared, PackPair
 from ts_rows import differences
 from ts_rows.packs import Pack
 from ts_stats.wording import count

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from ts_core.problems import Problem, Refusal
-from ts_core.records.estimates import Options
+from ts_format.records.estimates import Options
 from ts_rows import samples
 from ts_rows.packs import Pack
 from ts_rows.samples import Sample

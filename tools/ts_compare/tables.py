@@ -1,7 +1,7 @@
 """A comparison as text for people."""
 
 from ts_core import cli, table
-from ts_core.records.comparison import Compared, Comparison, Gate, PackPair
+from ts_format.records.comparison import Compared, Comparison, Gate, PackPair
 from ts_stats import wording
 
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ts_core.records.estimates import Bin, Calibration, CalibrationParameters
+from ts_format.records.estimates import Bin, Calibration, CalibrationParameters
 from ts_rows import metrics
 from ts_rows.columns import ABSENT, with_singletons
 from ts_rows.groups import Floats, Groups, Mask, crossed, distinct, total

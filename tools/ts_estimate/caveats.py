@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ts_core.records.estimates import Estimate, PackRows, StretchedT
+from ts_format.records.estimates import Estimate, PackRows, StretchedT
 from ts_rows.packs import Pack
 
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from ts_core import files
 from ts_core.problems import Problem, Refusal
-from ts_core.records import layout
-from ts_core.records.estimates import (
+from ts_estimate import calibration, caveats, judges, replicates
+from ts_format import layout
+from ts_format.records.estimates import (
     Corrected,
     Estimate,
     Estimates,
@@ -17,8 +18,7 @@ from ts_core.records.estimates import (
     Proportion,
     StretchedT,
 )
-from ts_core.records.row import Summary
-from ts_estimate import calibration, caveats, judges, replicates
+from ts_format.records.row import Summary
 from ts_rows import cells
 from ts_rows.cells import Cells, Keys
 from ts_rows.metrics import Metric
@@ -70,7 +70,7 @@ def _key_sets(sample: Sample, pack: Pack) -> list[Keys]:
 def _card_key_sets(sample: Sample, pack: Pack) -> Iterator[list[str]]:
     if not sample.lock or not sample.lock.score_card:
         return
-    from ts_core.records.card import Card
+    from ts_format.records.card import Card
 
     for indicator in files.read_json(Path(sample.name, layout.CARD), Card).indicators:
         for reference in indicator.references():

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ts_core.records.estimates import Corrected, Proportion
-from ts_core.records.plan import Judged
+from ts_format.records.estimates import Corrected, Proportion
+from ts_format.records.plan import Judged
 from ts_rows import metrics
 from ts_rows.cells import Cells
 from ts_rows.columns import ABSENT, Columns

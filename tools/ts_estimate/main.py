@@ -53,9 +53,8 @@ def estimate(args: cli.Args) -> int:
 
 def _target(source: str, out: str | None) -> Path | None:
     """The file to write, if any. It may be neither in a bundle nor a piece of the evidence."""
-    from ts_core import rundir
     from ts_core.problems import Problem, Refusal
-    from ts_core.records import layout
+    from ts_format import layout, rundir
 
     run = Path(source)
     if out is None and source != "-" and run.is_dir():

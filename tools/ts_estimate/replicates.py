@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ts_core.records.estimates import ReplicateRate, ReplicateVariance
+from ts_format.records.estimates import ReplicateRate, ReplicateVariance
 from ts_rows.packs import Pack
 
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ts_core import cli, table
-from ts_core.records.estimates import Calibration, Estimate, Estimates, PackRows, ReplicateVariance
+from ts_format.records.estimates import Calibration, Estimate, Estimates, PackRows, ReplicateVariance
 from ts_stats import wording
 from ts_stats.wording import count
 

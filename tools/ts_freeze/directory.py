@@ -4,9 +4,9 @@ import os
 import shutil
 from pathlib import Path
 
-from ts_core import files, rundir
+from ts_core import files
 from ts_core.problems import Problem, Refusal
-from ts_core.records import layout
+from ts_format import layout, rundir
 from ts_freeze.pinning import Frozen
 
 # The lock goes in last and out first: without it nothing takes the directory as frozen.

@@ -13,10 +13,11 @@ import docker
 from docker.errors import NotFound
 from docker.utils import parse_repository_tag
 
-from ts_core import engine, yamltree
 from ts_core.problems import Problem, Refusal
-from ts_core.records import layout
-from ts_core.records.lock import Image
+from ts_docker import engine
+from ts_format import layout
+from ts_format.records.lock import Image
+from ts_plan import yamltree
 
 MANIFEST_PATH = f"/app/{layout.PACK_MANIFEST}"
 NOBODY, NO_HOME = 65534, "/tmp"

@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ts_core import files, trees
+from ts_core import files
 from ts_core.problems import Problem, Refusal
-from ts_core.records import layout
-from ts_core.records.lock import Image, Lock, LockedPack, Pin
-from ts_core.records.plan import Plan
+from ts_format import layout, trees
+from ts_format.records.lock import Image, Lock, LockedPack, Pin
+from ts_format.records.plan import Plan
 from ts_plan import egress, plan_checks, staging
 from ts_plan.plan_checks import CheckedPack
 

@@ -1,7 +1,7 @@
 """The grades as a table for people."""
 
 from ts_core import cli, table
-from ts_core.records.scorecard import Scorecard
+from ts_format.records.scorecard import Scorecard
 from ts_stats.grade_wording import figure, remarks, verdict
 
 HEADER = ("indicator", "grade", "value", "95% interval", "n", "missing")

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from ts_core import cli, files
 from ts_core.problems import Problem, Refusal, refuse_any, suggestion
-from ts_core.records import layout
-from ts_core.records.card import Audit, Card
+from ts_format import layout
+from ts_format.records.card import Audit, Card
 from ts_grade.evidence import Run
 from ts_plan.card_checks import Locate, unstated_directions
 
 if TYPE_CHECKING:
-    from ts_core.yamlfile import Document
+    from ts_plan.yamlfile import Document
 
 T = TypeVar("T", Card, Audit)
 
@@ -25,7 +25,7 @@ class Loaded(NamedTuple, Generic[T]):
 
 def given(path: str, record: type[T], check: Callable[["Document[T]"], Iterable[Problem]]) -> Loaded[T]:
     """`check` finds what shows only in the file as it was typed."""
-    from ts_core import yamlfile
+    from ts_plan import yamlfile
 
     document = yamlfile.load(Path(path), record)
     refuse_any(check(document))

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from ts_core import cli, files, rundir
+from ts_core import cli, files
 from ts_core.problems import Problem, Refusal, refuse_any
-from ts_core.records import layout
-from ts_core.records.base import Stratum
-from ts_core.records.estimates import UNSET, Estimate, Estimates, PackRows
-from ts_core.records.lock import Lock
+from ts_format import layout, rundir
+from ts_format.records.base import Stratum
+from ts_format.records.estimates import UNSET, Estimate, Estimates, PackRows
+from ts_format.records.lock import Lock
 from ts_plan.offers import Offer, PackFacts, foresee
 from ts_stats.grading import whole_range
 

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from ts_core import files
 from ts_core.problems import refuse_any
-from ts_core.records import layout
-from ts_core.records.card import Indicator, Measure, Reference
-from ts_core.records.scorecard import Grade, Scorecard
+from ts_format import layout
+from ts_format.records.card import Indicator, Measure, Reference
+from ts_format.records.scorecard import Grade, Scorecard
 from ts_grade import ladder, ranking, readings, reasons
 from ts_grade.documents import Papers, check_audit
 from ts_grade.evidence import Prior, Run

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from ts_core.records.card import INTERVAL_CONDITIONS, Rule
+from ts_format.records.card import INTERVAL_CONDITIONS, Rule
 from ts_grade.readings import Reading
 from ts_plan.evaluation import FALSE, TRUE, compare, point
 from ts_stats import grading

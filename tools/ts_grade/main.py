@@ -28,7 +28,7 @@ def grade(args: cli.Args) -> int:
 
     from ts_core import files
     from ts_core.problems import suggestion
-    from ts_core.records import layout
+    from ts_format import layout
     from ts_grade import display, documents, evidence, grading
 
     in_place = writes_in_place(path, out, [*args.values("--score-card"), *args.values("--audit")])
@@ -61,8 +61,7 @@ def grade(args: cli.Args) -> int:
 
 def writes_in_place(run: Path, out: str | None, given: list[str]) -> bool:
     """Whether the grades go into the run. Refuses any place where they would replace evidence."""
-    from ts_core import rundir
-    from ts_core.records import layout
+    from ts_format import layout, rundir
 
     own = run / layout.SCORECARD
     if out == "-":

@@ -4,9 +4,9 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from ts_core.records.base import Stratum
-from ts_core.records.estimates import Corrected, Estimate
-from ts_core.records.scorecard import Span
+from ts_format.records.base import Stratum
+from ts_format.records.estimates import Corrected, Estimate
+from ts_format.records.scorecard import Span
 from ts_grade.evidence import Cells
 from ts_grade.readings import Reading, Source
 from ts_plan.evaluation import order

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ts_core import rundir
 from ts_core.problems import Problem, Refusal
-from ts_core.records import layout
-from ts_core.records.card import Reference
-from ts_core.records.estimates import Difference, Estimate, Proportion
-from ts_core.records.scorecard import Measured
+from ts_format import layout, rundir
+from ts_format.records.card import Reference
+from ts_format.records.estimates import Difference, Estimate, Proportion
+from ts_format.records.scorecard import Measured
 from ts_grade.evidence import Cells, Run
 from ts_plan.offers import reporting
 from ts_stats import limits, missing

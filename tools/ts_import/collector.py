@@ -14,7 +14,7 @@ import msgspec
 
 from ts_core import cli
 from ts_core.problems import Problem, Refusal, suggestion
-from ts_core.records.row import Row
+from ts_format.records.row import Row
 from ts_import.keys import Keys
 
 MAX_NAME_CHARACTERS = 80

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 
-from ts_core import rowfile
+from ts_format import rowfile
 from ts_import.collector import Unusable
 
 T = TypeVar("T")

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import msgspec
 
-from ts_core import files, rundir, table
+from ts_core import files, table
 from ts_core.problems import Problem, Refusal
-from ts_core.records import layout
-from ts_core.records.sources import Source, Sources
+from ts_format import layout, rundir
+from ts_format.records.sources import Source, Sources
 from ts_import.collector import Collector, Origin
 
 SHOWN_FIGURES = 12

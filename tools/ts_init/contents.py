@@ -4,10 +4,10 @@ import re
 import sys
 from pathlib import Path
 
-from ts_core import data, trees
+from ts_core import data
 from ts_core.problems import Problem, Refusal
-from ts_core.records import layout
-from ts_core.records.plan import PACK_ID
+from ts_format import layout, trees
+from ts_format.records.plan import PACK_ID
 from ts_init import phrases
 
 STARTER = Path(__file__).with_name("starter")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ts_core.records.estimates import Difference
+from ts_format.records.estimates import Difference
 from ts_report import plots
 from ts_report.evidence import Evidence
 from ts_report.figures import MAX_LABEL, metric_title

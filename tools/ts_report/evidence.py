@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from ts_core import files, rundir
+from ts_core import files
 from ts_core.problems import Problem, Refusal, refuse_any
-from ts_core.records import layout
-from ts_core.records.bundle import BundleManifest
-from ts_core.records.card import Card
-from ts_core.records.estimates import Estimates
-from ts_core.records.lock import Lock, LockedPack
-from ts_core.records.run import Environment
-from ts_core.records.scorecard import Scorecard
-from ts_core.records.sources import Sources
+from ts_format import layout, rundir
+from ts_format.records.bundle import BundleManifest
+from ts_format.records.card import Card
+from ts_format.records.estimates import Estimates
+from ts_format.records.lock import Lock, LockedPack
+from ts_format.records.run import Environment
+from ts_format.records.scorecard import Scorecard
+from ts_format.records.sources import Sources
 from ts_verify import ts_verify
 
 T = TypeVar("T")

@@ -6,9 +6,8 @@ from typing import Any
 
 import msgspec
 
-from ts_core import rowfile
-from ts_core.records import layout
-from ts_core.records.row import DEFAULT_PACK, Row
+from ts_format import layout, rowfile
+from ts_format.records.row import DEFAULT_PACK, Row
 from ts_report.evidence import Evidence
 from ts_report.markup import Content, Html, clipped, note, tag
 from ts_stats import wording

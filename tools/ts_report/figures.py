@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from ts_core.records.estimates import Calibration, Estimate, ReplicateVariance
+from ts_format.records.estimates import Calibration, Estimate, ReplicateVariance
 from ts_report import plots
 from ts_report.evidence import Evidence
 from ts_report.markup import Content, clipped, note, table, tag

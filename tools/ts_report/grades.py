@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ts_core.records.card import Rule
-from ts_core.records.scorecard import Grade, Measured, Scorecard
+from ts_format.records.card import Rule
+from ts_format.records.scorecard import Grade, Measured, Scorecard
 from ts_report import plots
 from ts_report.evidence import Evidence
 from ts_report.markup import Content, note, table, tag

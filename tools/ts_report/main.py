@@ -26,7 +26,8 @@ def report(args: cli.Args) -> int:
     out = args.value("--out", f"{run}.html")
     if out == "-" and args.flag("--json"):
         cli.misuse("--json and -o - both need standard output")
-    from ts_core import files, rundir
+    from ts_core import files
+    from ts_format import rundir
     from ts_report import evidence, page
 
     if out != "-":

@@ -1,7 +1,7 @@
 """What was evaluated, what it cost and whom it contacted."""
 
-from ts_core.records.estimates import PackRows
-from ts_core.records.lock import Lock, LockedPack
+from ts_format.records.estimates import PackRows
+from ts_format.records.lock import Lock, LockedPack
 from ts_report.evidence import Evidence
 from ts_report.markup import Content, note, table, tag
 from ts_stats import wording

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 
 from ts_core import __version__
-from ts_core.records import layout
+from ts_format import layout
 from ts_report import comparisons, failures, figures, grades, overview, trust
 from ts_report.evidence import Evidence
 from ts_report.markup import Content, Html, join, note, tag

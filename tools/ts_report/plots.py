@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ts_core.records.estimates import Bin
+from ts_format.records.estimates import Bin
 from ts_report.markup import Html, tag
 
 Figure = tuple[float | None, float | None, float | None]

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ts_core.records.estimates import Estimate
-from ts_core.records.run import Environment
+from ts_format.records.estimates import Estimate
+from ts_format.records.run import Environment
 from ts_report.evidence import Evidence
 from ts_report.markup import Content, note, tag
 from ts_stats import wording

@@ -12,8 +12,8 @@ from typing import NamedTuple
 import msgspec
 
 from ts_core import files
-from ts_core.records import layout
-from ts_core.records.run import Attempt, GateLine, Opened
+from ts_format import layout
+from ts_format.records.run import Attempt, GateLine, Opened
 from ts_run import follow, journal, standing
 from ts_run.checks import Output
 from ts_run.copier import Copier, Fault, PackLog

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from ts_core.records.manifest import Resources
+from ts_format.records.manifest import Resources
 
 CONTROLLERS = {"memory": "memory", "cpus": "cpu", "pids": "pids"}
 """The controller for each of a pack's limits."""

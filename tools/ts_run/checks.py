@@ -10,9 +10,9 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from ts_core.records import layout
-from ts_core.records.row import MAX_LINE_BYTES, Expected, Row
-from ts_core.rowfile import CHUNK_BYTES
+from ts_format import layout
+from ts_format.records.row import MAX_LINE_BYTES, Expected, Row
+from ts_format.rowfile import CHUNK_BYTES
 from ts_run.copier import Fault, bad_output, check_distinct
 from ts_run.declared import Declared, Unfit, Vocabulary
 from ts_run.runtime import OUTPUT_DIR

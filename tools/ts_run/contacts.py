@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from ts_core.records.run import Contact, GateLine, Opened
+from ts_format.records.run import Contact, GateLine, Opened
 
 
 def recorded_contacts(path: Path) -> list[Contact]:

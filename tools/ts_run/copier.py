@@ -4,8 +4,9 @@ import errno
 import os
 from pathlib import Path
 
-from ts_core import files, trees
-from ts_core.records.run import Ending
+from ts_core import files
+from ts_format import trees
+from ts_format.records.run import Ending
 from ts_run import follow
 from ts_run.blanking import Blanker, as_ending
 from ts_run.runtime import MAX_OUTPUT_FILES

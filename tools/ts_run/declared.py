@@ -6,9 +6,9 @@ What ts-estimate would refuse must fail the unit, because a unit that has succee
 from collections.abc import Collection, Hashable
 
 from ts_core.problems import suggestion
-from ts_core.records.lock import LockedPack
-from ts_core.records.row import Row
-from ts_core.row_rules import MAX_MAGNITUDE, MAX_NAMES, folded
+from ts_format.records.lock import LockedPack
+from ts_format.records.row import Row
+from ts_format.row_rules import MAX_MAGNITUDE, MAX_NAMES, folded
 
 LOOKALIKE = "differ only by case, spaces or Unicode form"
 ANY_NUMBER = (-MAX_MAGNITUDE, MAX_MAGNITUDE)

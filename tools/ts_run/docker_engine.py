@@ -11,8 +11,8 @@ from typing import Any
 import docker
 from docker.errors import APIError
 
-from ts_core import engine
-from ts_core.engine import FAILURES
+from ts_docker import engine
+from ts_docker.engine import FAILURES
 from ts_run.attachments import DockerAttachment
 from ts_run.keeper_link import ATTEMPT_LABEL, RUN_LABEL, UNIT_LABEL
 from ts_run.waits import first_of, in_thread

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from docker.errors import APIError, DockerException
 from docker.types import DriverConfig, Mount
 
-from ts_core import engine
+from ts_docker import engine
 from ts_run import keeper_images, keeper_link
 from ts_run.docker_engine import Container, Engine
 from ts_run.keeper_link import Link, Lost

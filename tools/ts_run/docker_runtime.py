@@ -7,11 +7,11 @@ from typing import Any
 
 from docker import APIClient
 
-from ts_core import engine
-from ts_core.engine import FAILURES
 from ts_core.problems import Problem, Refusal
-from ts_core.records.lock import Image, LockedPack
-from ts_core.records.run import Containment, Enforcement
+from ts_docker import engine
+from ts_docker.engine import FAILURES
+from ts_format.records.lock import Image, LockedPack
+from ts_format.records.run import Containment, Enforcement
 from ts_run import docker_engine, keeper_link
 from ts_run.attachments import Attachment
 from ts_run.cgroups import CPU_PERIOD

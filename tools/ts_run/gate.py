@@ -7,8 +7,8 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Protocol
 
-from ts_core.records.lock import Egress
-from ts_core.records.run import Closed, GateLine, Opened
+from ts_format.records.lock import Egress
+from ts_format.records.run import Closed, GateLine, Opened
 from ts_run import proxy_requests, routes
 from ts_run.journal import utc_now
 from ts_run.proxy_requests import Malformed, Reader, Request, own_answer

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import msgspec
 
-from ts_core import files, rundir
+from ts_core import files
 from ts_core.problems import Problem, Refusal
-from ts_core.records import layout
-from ts_core.records.lock import LockedPack
-from ts_core.records.run import Attempt, Containment, Ending, Started
+from ts_format import layout, rundir
+from ts_format.records.lock import LockedPack
+from ts_format.records.run import Attempt, Containment, Ending, Started
 from ts_run.checks import Output
 from ts_run.contacts import recorded_contacts
 from ts_run.declared import Vocabulary

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import docker
 
-from ts_core import engine, files
+from ts_core import files
+from ts_docker import engine
 from ts_run import keeper_link
 
 PYTHON = os.path.realpath(sys.executable)

@@ -11,8 +11,8 @@ from typing import TypeVar
 
 import msgspec
 
-from ts_core import trees
-from ts_core.records.lock import Image
+from ts_format import trees
+from ts_format.records.lock import Image
 from ts_run import follow, frames, overruns
 from ts_run.attachments import STDOUT, Attachment
 from ts_run.runtime import GATE_PORT, INPUT_DIR, OUTPUT_DIR, RESUME_DIR, Exit, Job, Watcher

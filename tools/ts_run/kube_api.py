@@ -11,9 +11,9 @@ from functools import partial
 from http import HTTPStatus
 from typing import Any, TypeVar
 
-from ts_core import engine
 from ts_core.problems import Problem, Refusal
-from ts_core.records.run import Ending
+from ts_docker import engine
+from ts_format.records.run import Ending
 from ts_run.attachments import Attachment, WebSocketAttachment
 from ts_run.kube_objects import KEEPER, PACK, Json
 from ts_run.waits import in_thread

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ts_core.problems import Problem, Refusal, refuse_any
-from ts_core.records.lock import LockedPack
-from ts_core.records.run import Containment
+from ts_format.records.lock import LockedPack
+from ts_format.records.run import Containment
 from ts_run import kube_objects
 from ts_run.keeper_link import Link, Lost
 from ts_run.kube_api import LOST, Api, Trouble

@@ -11,10 +11,10 @@ from typing import BinaryIO
 
 import msgspec
 
-from ts_core import __version__, files, rundir
-from ts_core.records import layout
-from ts_core.records.row import Summary
-from ts_core.records.run import Attempt, AttemptEvent, Containment, Environment, PackRun, RunFinished
+from ts_core import __version__, files
+from ts_format import layout, rundir
+from ts_format.records.row import Summary
+from ts_format.records.run import Attempt, AttemptEvent, Containment, Environment, PackRun, RunFinished
 from ts_run import journal, standing
 from ts_run.checks import read_result
 from ts_run.contacts import add_contacts

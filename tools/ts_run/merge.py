@@ -15,9 +15,9 @@ import msgspec
 from msgspec.structs import force_setattr
 
 from ts_core.problems import Problem, Refusal
-from ts_core.records import layout
-from ts_core.records.row import Expected, Row
-from ts_core.records.run import Attempt
+from ts_format import layout
+from ts_format.records.row import Expected, Row
+from ts_format.records.run import Attempt
 from ts_run import standing
 from ts_run.checks import trace_name
 from ts_run.units import History, Run, Unit

@@ -2,7 +2,7 @@
 
 import re
 
-from ts_core.records.lock import LockedPack
+from ts_format.records.lock import LockedPack
 from ts_run.runtime import OUTPUT_DIR, Exit, output_bytes
 
 NO_MORE_TASKS = re.compile(

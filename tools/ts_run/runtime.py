@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from ts_core.records.lock import LockedPack
-from ts_core.records.run import Containment, Ending
+from ts_format.records.lock import LockedPack
+from ts_format.records.run import Containment, Ending
 from ts_run.follow import Change
 
 GATE_PORT = 3128

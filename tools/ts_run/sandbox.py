@@ -10,9 +10,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from ts_core.problems import Problem, Refusal
-from ts_core.records.lock import LockedPack
-from ts_core.records.manifest import Resources
-from ts_core.records.run import Containment, Enforcement
+from ts_format.records.lock import LockedPack
+from ts_format.records.manifest import Resources
+from ts_format.records.run import Containment, Enforcement
 from ts_run import cgroups, local, sandbox_cgroups, sandbox_mounts
 from ts_run.runtime import Exit, Job, Watcher, output_bytes
 from ts_run.sandbox_limits import Warden, kernel_is_recent

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ts_core.records.manifest import Resources
+from ts_format.records.manifest import Resources
 from ts_run import cgroups
 from ts_run.cgroups import Caps, Folder
 

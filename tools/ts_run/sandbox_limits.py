@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ts_core.records.lock import LockedPack
+from ts_format.records.lock import LockedPack
 from ts_run import overruns
 from ts_run.cgroups import CONTROLLERS
 from ts_run.runtime import Exit

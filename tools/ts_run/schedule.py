@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, contextmanager, suppress
 
 from ts_core import cli
-from ts_core.records.lock import LockedPack
+from ts_format.records.lock import LockedPack
 from ts_run import journal, standing
 from ts_run.attempt import Running, Surroundings
 from ts_run.copier import Fault

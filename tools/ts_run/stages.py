@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ts_core import rundir
 from ts_core.problems import Problem, refuse_any
-from ts_core.records import layout
-from ts_core.records.base import Record
-from ts_core.records.lock import LockedPack
-from ts_core.records.run import Ending, Environment
+from ts_format import layout, rundir
+from ts_format.records.base import Record
+from ts_format.records.lock import LockedPack
+from ts_format.records.run import Ending, Environment
 from ts_run import journal, ledger, standing
 from ts_run.attempt import Surroundings
 from ts_run.declared import Vocabulary

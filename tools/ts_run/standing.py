@@ -7,12 +7,11 @@ from pathlib import Path
 
 import msgspec
 
-from ts_core import rundir
-from ts_core.records import layout
-from ts_core.records.lock import LockedPack
-from ts_core.records.row import Row
-from ts_core.records.run import Attempt
-from ts_core.rowfile import CHUNK_BYTES
+from ts_format import layout, rundir
+from ts_format.records.lock import LockedPack
+from ts_format.records.row import Row
+from ts_format.records.run import Attempt
+from ts_format.rowfile import CHUNK_BYTES
 from ts_run.declared import Declared, Unfit, Vocabulary
 from ts_run.units import History, attempt_name
 

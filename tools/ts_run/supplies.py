@@ -6,10 +6,10 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ts_core import files, trees
+from ts_core import files
 from ts_core.problems import Problem, Refusal, refuse_any, suggestion
-from ts_core.records import layout
-from ts_core.records.lock import LockedPack
+from ts_format import layout, trees
+from ts_format.records.lock import LockedPack
 from ts_run.blanking import Blanker
 from ts_run.runtime import Job
 from ts_run.units import Run, Unit

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from ts_core.records.lock import LockedPack
-from ts_core.records.run import Containment
+from ts_format.records.lock import LockedPack
+from ts_format.records.run import Containment
 from ts_run import local
 from ts_run.runtime import Exit, Job, Watcher
 from ts_run.waits import beside

@@ -8,11 +8,11 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from ts_core import cli, files, rundir
+from ts_core import cli, files
 from ts_core.problems import Problem, Refusal, refuse_any, suggestion
-from ts_core.records import layout
-from ts_core.records.lock import Lock, LockedPack
-from ts_core.records.run import Attempt
+from ts_format import layout, rundir
+from ts_format.records.lock import Lock, LockedPack
+from ts_format.records.run import Attempt
 
 
 class Unit(NamedTuple):

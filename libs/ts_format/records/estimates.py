@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from ts_core.records.base import Hashes, Record, Sha256, Stratum
-from ts_core.records.plan import Judged
+from ts_format.records.base import Hashes, Record, Sha256, Stratum
+from ts_format.records.plan import Judged
 
 Estimator = Literal["wilson", "stretched_t", "judge_corrected", "summary_only"]
 Verdict = Literal["better", "worse", "higher", "lower", "not separated"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from ts_core.problems import Problem, Refusal
-from ts_core.records.row import MAX_LINE_BYTES
+from ts_format.records.row import MAX_LINE_BYTES
 
 CHUNK_BYTES = 256 << 10
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from ts_core.records.base import Hashes, Record, Sha256
+from ts_format.records.base import Hashes, Record, Sha256
 
 Ending = Literal[
     "succeeded",

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from ts_core.records.base import Name, Record, Stratum
+from ts_format.records.base import Name, Record, Stratum
 
 MAX_LINE_BYTES = 1 << 20
 DEFAULT_PACK = "items"

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from ts_core import files
-from ts_core.records import (
+from ts_format.records import (
     bundle,
     card,
     comparison,

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from ts_core.records.base import Name, Record, Sha256
+from ts_format.records.base import Name, Record, Sha256
 
 
 class SealedFile(Record, frozen=True, kw_only=True, gc=False):

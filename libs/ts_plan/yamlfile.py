@@ -9,9 +9,9 @@ from typing import Annotated, Any, Generic, Literal, TypeVar, Union, get_args, g
 
 import msgspec
 
-from ts_core import yamltree
 from ts_core.problems import Problem, Refusal, refuse_any, suggestion
-from ts_core.yamltree import Node
+from ts_plan import yamltree
+from ts_plan.yamltree import Node
 
 T = TypeVar("T")
 Step = str | int

@@ -2,9 +2,9 @@
 
 from typing import Any, Literal
 
-from ts_core.records.base import Positive, Record, Sha256
-from ts_core.records.manifest import Manifest, Resources
-from ts_core.records.plan import Analysis, System
+from ts_format.records.base import Positive, Record, Sha256
+from ts_format.records.manifest import Manifest, Resources
+from ts_format.records.plan import Analysis, System
 
 
 class Pin(Record, frozen=True, kw_only=True):

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ts_core import files, trees
+from ts_core import files
 from ts_core.problems import Problem, Refusal, refuse_any
-from ts_core.records import layout
-from ts_core.records.lock import Lock, Pin
-from ts_core.records.run import Environment
+from ts_format import layout, trees
+from ts_format.records.lock import Lock, Pin
+from ts_format.records.run import Environment
 
 
 def is_sealed(run: Path) -> bool:

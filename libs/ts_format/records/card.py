@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from ts_core.records.base import Name, Positive, Record, Stratum
+from ts_format.records.base import Name, Positive, Record, Stratum
 
 Source = Literal[
     "estimate", "worst_stratum", "calibration", "replicate_variance", "paired_difference", "audit"

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from ts_core.records.base import Name, Positive, Record
+from ts_format.records.base import Name, Positive, Record
 
 
 class InputSystem(Record, frozen=True, kw_only=True):

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from ts_core.records.base import Hashes, Record
-from ts_core.records.estimates import Difference, Options, Verdict
+from ts_format.records.base import Hashes, Record
+from ts_format.records.estimates import Difference, Options, Verdict
 
 
 class Compared(Difference, frozen=True, kw_only=True, gc=False):

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from ts_core.records.base import Hashes, Record, Sha256, Stratum
-from ts_core.records.card import Reference, Response, Rule
+from ts_format.records.base import Hashes, Record, Sha256, Stratum
+from ts_format.records.card import Reference, Response, Rule
 
 
 class Span(Record, frozen=True, kw_only=True):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ts_core import files
 from ts_core.problems import Problem, refuse_any
-from ts_core.records.lock import Pin
+from ts_format.records.lock import Pin
 from ts_verify import ts_verify
 
 UNSEALABLE = re.compile("[\x00-\x1f\x7f\\\\\ud800-\udfff]")

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from ts_core.records.base import Name, Positive, Record
+from ts_format.records.base import Name, Positive, Record
 
 PACK_ID = "[a-z0-9_]{1,32}"
 
