@@ -81,7 +81,7 @@ bench: .venv/dev-installed peer
 	$(BIN)/python -m compileall -q tools libs
 	PYTHONPATH=tests .ci/engine with $(BIN)/python -m bench $(ONLY)
 
-# The table in docs/methods.md.
+# The table in docs/reference/methods.md.
 coverage-table: .venv/dev-installed
 	PYTHONPATH=tests $(BIN)/python -m support.scenarios
 
