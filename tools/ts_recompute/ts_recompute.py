@@ -14,7 +14,7 @@ writes nothing. Whether these are the files that were sealed is a question for t
 example: ts-verify run-004 && ts-recompute run-004
 """
 
-# This is a second implementation, written from docs/reference/format.md, docs/reference/methods.md and docs/reference/score-cards.md.
+# This is a second implementation, written from the pages in docs/reference.
 # It shares no code with the tools that it checks, on purpose. Start at `recompute`, near the end.
 #   Parts 1 to 3 follow format.md:        reading and comparing, rows, the plan and the run
 #   Parts 4 and 5 follow methods.md:      formulas, figures
