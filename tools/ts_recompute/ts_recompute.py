@@ -40,7 +40,7 @@ from math import fsum, hypot, inf, sqrt
 from statistics import NormalDist, stdev
 from typing import Any, NamedTuple, NoReturn
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 LOCK, PLAN_HASH, CARD, AUDIT = "plan.lock.json", "PLAN.sha256", "score_card.json", "audit.json"
 ITEMS, SUMMARIES, SOURCES = "items.jsonl", "summaries.jsonl", "sources.json"
 LEDGER, ENVIRONMENT, MANIFEST = "ledger/RUNLOG.jsonl", "environment.json", "MANIFEST.json"

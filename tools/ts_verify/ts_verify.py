@@ -27,7 +27,7 @@ import time
 from collections import namedtuple
 from unicodedata import normalize
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 MANIFEST = "MANIFEST.json"
 LOCK = "plan.lock.json"
 LOCK_ATTESTATION = "attestations/plan.lock.json"
