@@ -20,7 +20,6 @@ from ts_format import layout
 from ts_format.records.manifest import Manifest
 from ts_plan import staging, yamlfile
 
-DEPENDENCIES = {"ts_manifest": ["msgspec", "jsonschema-rs"]}
 DESCRIBE_PYTHON = "import platform; print(platform.python_version(), platform.machine())"
 
 
@@ -41,7 +40,8 @@ def install(names: list[str], base: str, context: Path) -> None:
     )
     python, machine = described.split()
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-    wheels = ["--only-binary=:all:", f"--python-version={python}", f"--platform=manylinux2014_{machine}"]
+    platforms = [f"--platform={tag}_{machine}" for tag in ("manylinux_2_28", "manylinux2014")]
+    wheels = ["--only-binary=:all:", f"--python-version={python}", *platforms]
     run(*pip, *wheels, "--no-compile", "--target", context, *(f"{name}=={version(name)}" for name in names))
 
 
@@ -50,10 +50,11 @@ def build(folder: Path, base: str) -> str:
     tag = f"{manifest.name}:{manifest.version}"
     with tempfile.TemporaryDirectory() as temporary:
         context = Path(temporary)
-        for name, source in staging.pack_files(folder, manifest).items():
+        sources = staging.pack_files(folder, manifest)
+        for name, source in sources.items():
             (context / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(source, context / name)
-        if needed := [name for library in manifest.libraries for name in DEPENDENCIES[library]]:
+        if needed := staging.dependencies(sources):
             install(needed, base, context)
         for path in context.rglob("*"):  # the pack does not run as their owner, whatever the umask was
             path.chmod(0o755 if path.is_dir() else 0o644)
