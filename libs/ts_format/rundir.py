@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+import msgspec
+
 from ts_core import files
 from ts_core.problems import Problem, Refusal, refuse_any
 from ts_format import layout, trees
 from ts_format.records.lock import Lock, Pin
 from ts_format.records.run import Environment
+from ts_format.upgrades.lock import upgrade
 
 
 def is_sealed(run: Path) -> bool:
@@ -42,7 +45,11 @@ def load_lock(run: Path) -> tuple[Lock, str] | None:
     if b'"lock_format":' in path.read_bytes() and b'"format":"ts-lock/' not in path.read_bytes():
         message = f"was frozen by another tool; freeze the plan with ts-freeze, or name {layout.ITEMS} itself"
         raise Refusal(Problem("foreign_lock", message, str(path)))
-    return files.read_json(path, Lock), sha256
+    plain = files.read_json(path, dict)
+    try:
+        return msgspec.convert(upgrade(plain) if plain.get("format") == "ts-lock/1" else plain, Lock), sha256
+    except (msgspec.ValidationError, LookupError, TypeError) as error:
+        raise Refusal(Problem("bad_json", str(error), str(path))) from None
 
 
 def pinned_paths(lock: Lock) -> dict[str, Pin]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ts_core.problems import Problem, nearest, refuse_any, suggestion
-from ts_format.records.manifest import Manifest, Metric
+from ts_format.records.manifest import Declaration, Manifest
 from ts_plan import egress, parameters, yamlfile
 from ts_plan.yamlfile import Document
 
@@ -37,14 +37,16 @@ def _metrics(document: Document[Manifest]) -> Iterator[Problem]:
     manifest = document.value
     for index, score in enumerate(manifest.scores):
         if (
-            isinstance(score, Metric)
+            isinstance(score, Declaration)
             and score.min is not None
             and score.max is not None
             and score.min >= score.max
         ):
             yield document.problem("bad_range", f"{score.name!r}: min must be below max", "scores", index)
     for index, outcome in enumerate(manifest.outcomes):
-        if isinstance(outcome, Metric) and (outcome.min not in (None, 0) or outcome.max not in (None, 1)):
+        if isinstance(outcome, Declaration) and (
+            outcome.min not in (None, 0) or outcome.max not in (None, 1)
+        ):
             message = f"{outcome.name!r}: an outcome is true or false; declare a range under scores"
             yield document.problem("bad_range", message, "outcomes", index)
     outcomes = manifest.declared_outcomes()

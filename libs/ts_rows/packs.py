@@ -136,8 +136,8 @@ class Pack:
     def refuse(self, code: str, message: str) -> NoReturn:
         raise Refusal(Problem(code, f"pack {self.id}: {message}", self.columns.path))
 
-    def _declaration(self, name: str) -> manifest.Metric:
-        return self._declared.get(name) or manifest.Metric(name=name)
+    def _declaration(self, name: str) -> manifest.Declaration:
+        return self._declared.get(name) or manifest.Declaration(name=name)
 
     def _refuse_clashes(self, names: list[str]) -> None:
         spellings: dict[str, list[str]] = {}

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ts_core import files
 from ts_core.problems import Problem, Refusal
 from ts_format import layout, trees
+from ts_format.defaults import without_defaults
 from ts_format.records.lock import Image, Lock, LockedPack, Pin
 from ts_format.records.plan import Plan
 from ts_plan import egress, plan_checks, staging
@@ -40,6 +41,7 @@ def pin(path: Path, manifests: str | None) -> Frozen:
         card_pin = Pin(kind="file", sha256=files.sha256(text), size=len(text))
         pinner.pinned[layout.CARD] = "the score card"
     lock = Lock(
+        format="ts-lock/2",
         plan_name=plan.plan_name,
         access_tier=plan.access_tier,
         root_seed=plan.seed,
@@ -48,7 +50,7 @@ def pin(path: Path, manifests: str | None) -> Frozen:
         systems=plan.systems,
         packs=locked,
     )
-    texts[layout.LOCK] = files.canonical_json(lock)
+    texts[layout.LOCK] = files.canonical_json(without_defaults(lock))
     return Frozen(lock, files.sha256(texts[layout.LOCK]), pinner.copies, texts, pinner.folders, pinner.pinned)
 
 

@@ -1,10 +1,16 @@
-"""plan.lock.json: a plan with everything that it names pinned. It holds no time and no path."""
+"""plan.lock.json: a plan with everything that it names pinned. It holds no time and no path.
+
+A field that has its default is left out of the file, so a later option changes no earlier lock.
+"""
 
 from typing import Any, Literal
 
 from ts_format.records.base import Positive, Record, Sha256
 from ts_format.records.manifest import Manifest, Resources
 from ts_format.records.plan import Analysis, System
+
+PINNED_DATA = "pinned-data.jsonl"
+"""The input that freeze makes of a qa pack's data set."""
 
 
 class Pin(Record, frozen=True, kw_only=True):
@@ -25,13 +31,13 @@ class Image(Record, frozen=True, kw_only=True):
 
     reference: str
     id: str
-    digest: str | None
+    digest: str | None = None
     layers: list[str]
     command: list[str]
     uid: Positive
     gid: int
     home: str
-    volumes: dict[str, bool]
+    volumes: dict[str, bool] = {}
 
 
 class Egress(Record, frozen=True, kw_only=True):
@@ -39,43 +45,55 @@ class Egress(Record, frozen=True, kw_only=True):
 
     host: str
     port: int
-    named_by_plan: bool
+    named_by_plan: bool = False
+
+
+class DataSet(Record, frozen=True, kw_only=True):
+    """What the input PINNED_DATA was made from. `name` is an input of the plan, or a file inside one."""
+
+    name: str
+    source: Pin
+    rows: Positive
 
 
 class LockedPack(Record, frozen=True, kw_only=True):
     """Exactly one of `image` and `folder` is set.
 
     `seeds` has one entry for each replicate. `strata` is the manifest's keys and then the plan's.
+    `manifest` also declares the outcomes and scores that come from the plan.
+    `resources` are the limits that hold: the manifest's, as raised by the plan.
     """
 
     id: str
     pack: str
-    image: Image | None
-    folder: Pin | None
+    image: Image | None = None
+    folder: Pin | None = None
     manifest: Manifest
-    systems: dict[str, str]
-    params: dict[str, Any]
+    systems: dict[str, str] = {}
+    params: dict[str, Any] = {}
     seeds: list[int]
-    shards: Positive
-    inputs: dict[str, Pin]
-    private: bool
-    strata: list[str]
-    items: int | None
-    timeout_s: float
-    egress: list[Egress]
-    resources: Resources
-    calibrates: str | None
-    emits_items: bool
+    shards: Positive = 1
+    inputs: dict[str, Pin] = {}
+    data: DataSet | None = None
+    private: bool = False
+    publish_ids: bool = False
+    strata: list[str] = []
+    items: int | None = None
+    timeout_s: float = 86_400.0
+    egress: list[Egress] = []
+    resources: Resources = Resources()
+    calibrates: str | None = None
+    emits_items: bool = True
 
 
 class Lock(Record, frozen=True, kw_only=True):
     """A frozen plan."""
 
-    format: Literal["ts-lock/1"] = "ts-lock/1"
+    format: Literal["ts-lock/2"]
     plan_name: str
     access_tier: str
-    root_seed: int
-    score_card: Pin | None
-    analysis: Analysis
-    systems: dict[str, System]
+    root_seed: int = 0
+    score_card: Pin | None = None
+    analysis: Analysis = Analysis()
+    systems: dict[str, System] = {}
     packs: list[LockedPack]

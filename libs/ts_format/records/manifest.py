@@ -37,13 +37,17 @@ class StratumKey(Record, frozen=True, kw_only=True):
     description: str | None = None
 
 
-class Metric(Record, frozen=True, kw_only=True):
-    """An outcome or a score. A score with both `min` and `max` is bounded."""
+class Declaration(Record, frozen=True, kw_only=True):
+    """An outcome or a score. A score with both `min` and `max` is bounded.
+
+    `depends_on_load`: like a latency, it varies with how busy the machines were during the run.
+    """
 
     name: Name
     min: float | None = None
     max: float | None = None
     higher_is_better: bool | None = None
+    depends_on_load: bool = False
 
 
 class Network(Record, frozen=True, kw_only=True):
@@ -77,20 +81,25 @@ class Manifest(Record, frozen=True, kw_only=True):
     network: Network = Network()
     resources: Resources = Resources()
     calibrates: Name | None = None
-    outcomes: list[Name | Metric] = []
-    scores: list[Name | Metric] = []
+    outcomes: list[Name | Declaration] = []
+    scores: list[Name | Declaration] = []
     command: Annotated[list[str], Meta(min_length=1)] | None = None
     shards: bool = False
     resumes: bool = False
-    libraries: list[Literal["ts_manifest"]] = []
+    libraries: list[Literal["ts_import", "ts_manifest", "ts_qa"]] = []
 
-    def declared_outcomes(self) -> dict[str, Metric]:
+    @property
+    def is_qa(self) -> bool:
+        """Whatever its name, such a pack gets its data set checked and pinned."""
+        return "ts_qa" in self.libraries
+
+    def declared_outcomes(self) -> dict[str, Declaration]:
         return _by_name(self.outcomes)
 
-    def declared_scores(self) -> dict[str, Metric]:
+    def declared_scores(self) -> dict[str, Declaration]:
         return _by_name(self.scores)
 
 
-def _by_name(declared: list[str | Metric]) -> dict[str, Metric]:
-    metrics = [Metric(name=entry) if isinstance(entry, str) else entry for entry in declared]
+def _by_name(declared: list[str | Declaration]) -> dict[str, Declaration]:
+    metrics = [Declaration(name=entry) if isinstance(entry, str) else entry for entry in declared]
     return {metric.name: metric for metric in metrics}

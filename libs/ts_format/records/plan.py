@@ -1,20 +1,41 @@
 """plan.yaml: which packs to run against which systems."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
 from ts_format.records.base import Name, Positive, Record
+from ts_format.records.manifest import Declaration
 
 PACK_ID = "[a-z0-9_]{1,32}"
+MAX_UNITS = 100_000
+"""Replicates times shards, summed over a plan's packs."""
+
+Api = Literal["openai", "responses", "anthropic", "gemini", "http", "python"]
+
+
+class Price(Record, frozen=True, kw_only=True):
+    """Dollars per million tokens."""
+
+    input: Annotated[float, Meta(ge=0)]
+    output: Annotated[float, Meta(ge=0)]
 
 
 class System(Record, frozen=True, kw_only=True):
-    """A system under test. `secrets` names environment variables; their values reach only its packs."""
+    """A system under test. `secrets` names environment variables; their values reach only its packs.
+
+    In `headers` and in the query of `base_url`, `${NAME}` stands for one of the secrets.
+    `answers_as` is the model's name that replies must carry. `egress` is added to that of its packs.
+    """
 
     type: Name
+    api: Api = "openai"
     params: dict[str, Any] = {}
+    headers: dict[str, str] = {}
     secrets: list[Name] = []
+    price: Price | None = None
+    answers_as: Name | None = None
+    egress: list[Name] = []
 
 
 class Judged(Record, frozen=True, kw_only=True):
@@ -34,6 +55,14 @@ class Analysis(Record, frozen=True, kw_only=True):
     comparisons: Positive | None = None
 
 
+class MoreResources(Record, frozen=True, kw_only=True):
+    """Limits above those of the pack's manifest."""
+
+    memory_mb: Positive | None = None
+    cpus: Annotated[float, Meta(gt=0)] | None = None
+    pids: Positive | None = None
+
+
 class PlanPack(Record, frozen=True, kw_only=True):
     """One use of a pack. With `image` it runs in a container, without it in the embedded sandbox."""
 
@@ -46,9 +75,13 @@ class PlanPack(Record, frozen=True, kw_only=True):
     shards: Annotated[int, Meta(ge=1, le=10_000)] = 1
     inputs: dict[str, Name] = {}
     private: bool = False
+    publish_ids: bool = False
     strata: list[Name] = []
+    outcomes: list[Name | Declaration] = []
+    scores: list[Name | Declaration] = []
     items: Annotated[int, Meta(ge=1, le=100_000_000)] | None = None
     timeout_s: Annotated[float, Meta(gt=0)] = 86_400.0
+    resources: MoreResources = MoreResources()
 
 
 class Plan(Record, frozen=True, kw_only=True):
