@@ -13,7 +13,7 @@ from support.commands import write
 from support.relay import relay
 from support.runs import Runtime, wait_until
 from support.servers import Web, certificate
-from ts_run.keeper_link import ATTEMPT_LABEL, RUN_LABEL, UNIT_LABEL
+from ts_run.runtimes.keeper.link import ATTEMPT_LABEL, RUN_LABEL, UNIT_LABEL
 from ts_run.units import run_id
 
 HANGS_ONCE = "rows(5, 10) if RESUME else (rows(5), hang())"

@@ -10,9 +10,10 @@ from contextlib import suppress
 
 import pytest
 
-from ts_run import follow, frames
-from ts_run.attachments import DockerAttachment, WebSocketAttachment
-from ts_run.keeper_link import Link, Lost
+from ts_run.runtimes import follow
+from ts_run.runtimes.keeper import frames
+from ts_run.runtimes.keeper.attachments import DockerAttachment, WebSocketAttachment
+from ts_run.runtimes.keeper.link import Link, Lost
 
 ROUNDS = int(os.environ.get("TS_FUZZ_ROUNDS", "200"))
 

@@ -9,7 +9,7 @@ import pytest
 
 from support.commands import ts, ts_json, write
 from support.runs import wait_until
-from ts_run import cgroups, sandbox_cgroups
+from ts_run.runtimes.sandbox import cgroups, placement
 
 SMALL = {"resources": {"memory_mb": 96, "pids": 24}}
 
@@ -146,4 +146,4 @@ def test_a_scope_is_used_only_if_no_limit_would_be_left_behind(tmp_path, place, 
     own.mkdir(parents=True)
     for name, text in settings.items():
         write(own / name, text)
-    assert sandbox_cgroups.free_to_leave(own) is free
+    assert placement.free_to_leave(own) is free

@@ -6,9 +6,9 @@ import shutil
 
 import pytest
 
-from ts_run import follow
-from ts_run.blanking import Blanker
-from ts_run.copier import Copier, Fault
+from ts_run.attempt.blanking import Blanker
+from ts_run.attempt.copier import Copier, Fault
+from ts_run.runtimes import follow
 
 
 @pytest.fixture

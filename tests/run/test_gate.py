@@ -7,8 +7,8 @@ import pytest
 
 from support.commands import read_rows
 from support.servers import Web, certificate
-from ts_run import routes
-from ts_run.proxy_requests import Request
+from ts_run.gate import routes
+from ts_run.gate.proxy_requests import Request
 
 
 def freeze(sandbox, code, url, **pack):

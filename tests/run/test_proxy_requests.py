@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from ts_run import proxy_requests
-from ts_run.proxy_requests import Malformed, Reader
+from ts_run.gate import proxy_requests
+from ts_run.gate.proxy_requests import Malformed, Reader
 
 POST = b"POST http://api.example/a HTTP/1.1\r\n"
 CHUNKED = POST + b"Transfer-Encoding: chunked\r\n\r\n"

@@ -12,9 +12,9 @@ import pytest
 
 from support.commands import write
 from support.runs import also_uncontained
-from ts_run import follow
-from ts_run.blanking import Blanker
-from ts_run.copier import Copier
+from ts_run.attempt.blanking import Blanker
+from ts_run.attempt.copier import Copier
+from ts_run.runtimes import follow
 
 CORE = "k9Zq4Xw7Lm2Pv8Rt"
 KEY = f'{CORE}/+"é\\<end'

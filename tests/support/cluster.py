@@ -11,7 +11,7 @@ import yaml
 
 from support.commands import ROOT
 from support.runs import wait_until
-from ts_run.keeper_link import RUN_LABEL
+from ts_run.runtimes.keeper.link import RUN_LABEL
 from ts_run.units import run_id
 
 PATHS = {

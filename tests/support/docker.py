@@ -13,7 +13,7 @@ import pytest
 
 from ts_core import files
 from ts_format import trees
-from ts_run.keeper_link import RUN_LABEL
+from ts_run.runtimes.keeper.link import RUN_LABEL
 from ts_run.units import run_id
 
 BASE_IMAGE = os.environ.get("TS_TEST_BASE_IMAGE", "ts-test-python:3")

@@ -76,7 +76,7 @@ def probe(args: cli.Args) -> int:
     if args.operands:
         cli.misuse("--probe takes no RUN")
 
-    from ts_run import sandbox
+    from ts_run.runtimes.sandbox import runtime as sandbox
 
     try:
         containment = sandbox.probe()

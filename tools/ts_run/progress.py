@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ts_core import cli
-from ts_run.journal import Verdict
+from ts_run.attempt.journal import Verdict
 from ts_run.units import Unit
 
 PLAIN_LINE_SECONDS = 30

@@ -9,10 +9,10 @@ from contextlib import AsyncExitStack, contextmanager, suppress
 
 from ts_core import cli
 from ts_format.records.lock import LockedPack
-from ts_run import journal, standing
-from ts_run.attempt import Running, Surroundings
-from ts_run.copier import Fault
-from ts_run.runtime import Runtime
+from ts_run.attempt import journal, recorded
+from ts_run.attempt.copier import Fault
+from ts_run.attempt.running import Running, Surroundings
+from ts_run.runtimes.interface import Runtime
 from ts_run.units import Claims, History, Unit
 
 TICK_SECONDS = 0.2
@@ -82,7 +82,7 @@ class Schedule:
             self._progress.skipped()
             return
         for attempt in history.counted:
-            await asyncio.to_thread(standing.check_unchanged, self._run.path, attempt)
+            await asyncio.to_thread(recorded.check_unchanged, self._run.path, attempt)
         running = Running(self._shared, unit, history)
         self._running.add(running)
         try:

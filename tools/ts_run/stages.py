@@ -9,14 +9,15 @@ from ts_format import layout, rundir
 from ts_format.records.base import Record
 from ts_format.records.lock import LockedPack
 from ts_format.records.run import Ending, Environment
-from ts_run import journal, ledger, standing
-from ts_run.attempt import Surroundings
-from ts_run.declared import Vocabulary
+from ts_run.attempt import journal, recorded
+from ts_run.attempt.declared import Vocabulary
+from ts_run.attempt.jobs import Supplies
+from ts_run.attempt.running import Surroundings
+from ts_run.gate.routes import Router
+from ts_run.merge import ledger
 from ts_run.progress import Progress
-from ts_run.routes import Router
-from ts_run.runtime import Runtime
+from ts_run.runtimes.interface import Runtime
 from ts_run.schedule import Schedule, Work
-from ts_run.supplies import Supplies
 from ts_run.units import Claims, Run, Unit, run_id
 
 
@@ -102,7 +103,7 @@ def _work(run: Run, histories: Work, options: Options) -> Work:
 def _vocabularies(run: Run, packs: list[LockedPack], histories: Work) -> dict[str, Vocabulary]:
     counted = [attempt for _, history in histories for attempt in history.counted]
     return {
-        pack.id: standing.vocabulary(run.path, pack, (it for it in counted if it.pack_id == pack.id))
+        pack.id: recorded.vocabulary(run.path, pack, (it for it in counted if it.pack_id == pack.id))
         for pack in packs
     }
 
@@ -115,19 +116,19 @@ def _runtimes(run: Run, packs: list[LockedPack], options: Options) -> dict[Runti
             Problem("no_image", f"{pack.id} has no `image` in the plan, and a cluster runs only images")
             for pack in folders
         )
-        from ts_run.kube_runtime import KubeRuntime
+        from ts_run.runtimes.kubernetes.runtime import KubeRuntime
 
         return {KubeRuntime(run_id(run.path), options.namespace): images}
     if folders and options.uncontained:
-        from ts_run.uncontained import Uncontained
+        from ts_run.runtimes.uncontained import Uncontained
 
         runtimes[Uncontained()] = folders
     elif folders:
-        from ts_run.sandbox import Sandbox
+        from ts_run.runtimes.sandbox.runtime import Sandbox
 
         runtimes[Sandbox()] = folders
     if images:
-        from ts_run.docker_runtime import DockerRuntime
+        from ts_run.runtimes.docker.runtime import DockerRuntime
 
         runtimes[DockerRuntime(run_id(run.path))] = images
     return runtimes

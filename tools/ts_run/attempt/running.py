@@ -1,0 +1,196 @@
+"""One attempt at one unit: from starting the pack to the record of how it ended."""
+
+import asyncio
+import errno
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from ts_core import files
+from ts_format import layout
+from ts_format.records.run import Attempt, GateLine, Opened
+from ts_run.attempt import journal, recorded
+from ts_run.attempt.checks import Output
+from ts_run.attempt.copier import Copier, Fault, PackLog
+from ts_run.attempt.declared import Vocabulary
+from ts_run.attempt.jobs import Supplies
+from ts_run.gate.routes import Router
+from ts_run.gate.server import Gate
+from ts_run.progress import Progress
+from ts_run.runtimes import follow
+from ts_run.runtimes.interface import Connection, Exit, Runtime, output_bytes
+from ts_run.units import History, Run, Unit
+
+MAX_REFUSED_CONNECTIONS = 100_000
+PRIVATE_FAULT = "the output failed its checks; the cause may quote private data, and is not recorded"
+
+
+class Surroundings(NamedTuple):
+    """What all attempts of one ts-run share."""
+
+    run: Run
+    supplies: Supplies
+    router: Router
+    progress: Progress
+    vocabularies: Mapping[str, Vocabulary]
+
+
+class Running:
+    """The `runtime.Watcher` of one attempt, and the `gate.Recorder` of its gate."""
+
+    def __init__(self, shared: Surroundings, unit: Unit, history: History) -> None:
+        self._run, self._supplies, router, self._progress, vocabularies = shared
+        self._unit, self._history = unit, history
+        self._number = len(history.attempts) + 1
+        self._pack_side = self._run.pack_side(unit, self._number)
+        self._copy = self._pack_side / layout.OUTPUT
+        resumed = bool(unit.pack.manifest.resumes and history.counted)
+        self._output = Output(unit, self._number, vocabularies[unit.pack.id], resumed)
+        self._copier = Copier(self._copy, self._supplies.blanker, output_bytes(unit.pack))
+        self._gate = Gate(unit.pack.egress, router, self, self._supplies.blanker.text)
+        self._cause: Fault | None = None
+        self._refused_file: Fault | None = None
+        self._copying = True
+        self._answered = self._refusals = 0
+        self._log_end = ""
+        self._timer: asyncio.TimerHandle | None = None
+        self.stop = asyncio.Event()
+
+    async def perform(self, runtime: Runtime) -> Attempt:
+        run, unit = self._run, self._unit
+        containment = runtime.containment(unit.pack)
+        started = await asyncio.to_thread(journal.begin, run, unit, self._history, containment)
+        began, ended = time.monotonic(), Exit(None)
+        with self._writing(), ExitStack() as cleanup:
+            if unit.pack.private:
+                run.private.mkdir(mode=0o700, exist_ok=True)
+            self._copy.mkdir(parents=True)
+            self._log = PackLog(self._pack_side / layout.PACK_LOG, self._supplies.log_blanker)
+            cleanup.callback(self._log.close)
+            gate_log = run.folder(unit, self._number) / layout.GATE_LOG
+            self._gate_log = cleanup.enter_context(gate_log.open("xb"))
+            scratch = files.temporary_beside(self._pack_side)
+            cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
+            resume = await asyncio.to_thread(self._resume_folder, scratch)
+            job = await asyncio.to_thread(self._supplies.job, unit, self._number, resume, scratch)
+            try:
+                if not self.stop.is_set():
+                    ended = await runtime.run(job, self)
+            finally:
+                if self._timer:
+                    self._timer.cancel()
+                await self._gate.close()
+            self._log_end = self._log.end()
+        verdict = await asyncio.to_thread(self._judge, ended)
+        self._progress.ended(unit, verdict, len(self._output.rows.ids), self._output.rows.errors)
+        if verdict.ending not in ("succeeded", "interrupted"):
+            self._progress.show_log(self._pack_side / layout.PACK_LOG, self._log_end)
+        if verdict.ending == "bad_output" and unit.pack.private:
+            verdict = verdict._replace(message=PRIVATE_FAULT)
+        verdict = verdict._replace(wall_seconds=round(time.monotonic() - began, 3))
+        attempt = await asyncio.to_thread(journal.finish, run, unit, started, self._output, verdict)
+        self._output.restart(layout.ITEMS)
+        return attempt
+
+    def halt(self, cause: Fault) -> None:
+        self._cause = self._cause or cause
+        self.stop.set()
+
+    def started(self) -> None:
+        seconds = self._unit.pack.timeout_s
+        timeout = Fault("timeout", f"the pack was stopped after its timeout of {seconds:g} s")
+        self._timer = asyncio.get_running_loop().call_later(seconds, self.halt, timeout)
+
+    def log(self, data: bytes) -> None:
+        with self._writing():
+            self._log.write(data)
+
+    def output(self, change: follow.Change) -> None:
+        if not self._copying:
+            return
+        with self._writing():
+            try:
+                added = self._copier.apply(change)
+            except Fault as fault:
+                if fault.ending == "bad_output":
+                    self._refused_file = self._refused_file or fault
+                else:
+                    self._copying = False
+                self.halt(fault)
+                return
+            if change.kind != follow.APPEND:
+                self._output.restart(change.name)
+            if lines := self._output.lines(change.name):
+                lines.feed(added)
+                if lines.fault:
+                    self.halt(lines.fault)
+                done = self._answered + len(self._output.rows.ids)
+                self._progress.advance(self._unit, done, self._output.promised.count, self._answered)
+
+    def connect(self, connection: Connection) -> None:
+        self._gate.connect(connection)
+
+    def record(self, line: GateLine) -> bool:
+        if isinstance(line, Opened) and not line.allowed:
+            self._refusals += 1
+            if self._refusals > MAX_REFUSED_CONNECTIONS:
+                self.halt(
+                    Fault("bad_output", f"the gate refused over {MAX_REFUSED_CONNECTIONS:,} connections")
+                )
+                return False
+        with self._writing():
+            self._gate_log.write(msgspec.json.encode(line) + b"\n")
+            self._gate_log.flush()
+            return True
+        return False
+
+    def tell(self, message: str) -> None:
+        self._progress.tell_once(self._unit.pack.id, self._supplies.blanker.text(message))
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """Evidence that cannot be written ends the attempt, and the copy stops short of any gap."""
+        try:
+            yield
+        except OSError as error:
+            self._copying = False
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            problem = "the disk is full" if full else "the run directory cannot be written"
+            self.halt(Fault("disk_full", f"{problem} ({error.strerror})"))
+
+    def _resume_folder(self, scratch: Path) -> Path | None:
+        if not self._unit.pack.manifest.resumes:
+            last = self._run.pack_side(self._unit, self._number - 1) / layout.OUTPUT
+            return last.resolve() if last.is_dir() else None
+        if not self._history.counted:
+            return None
+        (folder := scratch / "resume").mkdir(parents=True)
+        self._answered = recorded.write_answered(self._run.path, self._history, folder / layout.ITEMS)
+        return folder.resolve()
+
+    def _judge(self, ended: Exit) -> journal.Verdict:
+        cause = self._cause
+        if cause and cause.ending in ("timeout", "interrupted") and ended == Exit(0):
+            cause = None  # it came while the output of a pack that had finished was being copied
+        # Rows that a limit cut short are a symptom, and the limit is the cause.
+        if ended.ending and (not cause or cause.ending == "bad_output"):
+            cause = Fault(ended.ending, ended.message or ended.ending.replace("_", " "))
+        elif not cause and ended.code != 0:
+            cause = Fault("exit_code", ended.message or f"the pack exited with status {ended.code}")
+        if not self._copying or any(map(self._copier.holds_back, (layout.ITEMS, layout.EXPECTED))):
+            self._output.reread(self._copy)
+        faults = self._output.faults(self._copy, self._copier.names(), complete=not cause)
+        fault = self._refused_file or next(faults, None)
+        if self._supplies.changed(self._unit.pack):
+            cause = fault = Fault("bad_output", "the pack's code or inputs changed while it ran")
+        if not (cause := cause or fault):
+            return journal.Verdict("succeeded", None, True, ended.code)
+        sound = not fault and cause.ending != "bad_output"
+        return journal.Verdict(
+            cause.ending, self._supplies.log_blanker.text(cause.message), sound, ended.code
+        )

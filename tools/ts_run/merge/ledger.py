@@ -1,0 +1,163 @@
+"""The files that close a run: the ledger, environment.json and, last of all, items.jsonl."""
+
+import os
+import platform
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from ts_core import __version__, files
+from ts_format import layout, rundir
+from ts_format.records.row import Summary
+from ts_format.records.run import Attempt, AttemptEvent, Containment, Environment, PackRun, RunFinished
+from ts_run.attempt import journal, recorded
+from ts_run.attempt.checks import read_result
+from ts_run.gate.contacts import add_contacts
+from ts_run.merge.rows import PackRows
+from ts_run.units import History, Run, Unit, attempt_name
+
+Histories = Sequence[tuple[Unit, History]]
+
+
+def _by_pack(histories: Histories) -> Iterator[Histories]:
+    return (list(units) for _, units in groupby(histories, key=lambda pair: pair[0].pack.id))
+
+
+def _attempts(histories: Histories) -> list[Attempt]:
+    return [attempt for _, history in histories for attempt in history.attempts]
+
+
+def _record_name(attempt: Attempt) -> str:
+    return f"{attempt_name(attempt.unit, attempt.attempt)}/{layout.ATTEMPT}"
+
+
+@contextmanager
+def _pack_rows(run: Run, units: Histories) -> Iterator[PackRows]:
+    for attempt in _attempts(units):
+        recorded.check_unchanged(run.path, attempt)
+    with tempfile.TemporaryFile(prefix=".ts-", suffix=".tmp", dir=run.path, buffering=1 << 20) as spool:
+        yield PackRows(run, units, spool)
+
+
+def units_with_gaps(run: Run, histories: Histories) -> Iterator[Unit]:
+    """The units that have succeeded, and whose rows have errors or leave items out."""
+    for units in _by_pack([pair for pair in histories if pair[1].done and pair[0].pack.emits_items]):
+        pack = units[0][0].pack
+        with _pack_rows(run, units) as rows:
+            complete = len(units) == len(pack.seeds) * pack.shards
+            yield from rows.units_with_gaps([unit for unit, _ in units], complete)
+
+
+def check_earlier_merge(run: Run) -> Environment | None:
+    """Refuse if evidence has changed since a merge, so that no attempt can be dropped and made again."""
+    if not (run.path / layout.ENVIRONMENT).exists():
+        return None
+    environment = files.read_json(run.path / layout.ENVIRONMENT, Environment)
+    # Without items.jsonl the merge was cut short, and its other files are written again.
+    whole = (run.path / layout.ITEMS).exists()
+    inputs = {name: it for name, it in environment.inputs.items() if whole or name.endswith(layout.ATTEMPT)}
+    rundir.check_fresh(run.path, layout.ENVIRONMENT, inputs, "restore it, since it is evidence")
+    return environment if whole else None
+
+
+def covers(environment: Environment, histories: Histories) -> bool:
+    return not any(history.unfinished for _, history in histories) and all(
+        _record_name(attempt) in environment.inputs for attempt in _attempts(histories)
+    )
+
+
+def merge(run: Run, histories: Histories) -> Environment:
+    """Every unit is done, and the caller holds every claim."""
+    ledger = run.path / layout.LEDGER
+    for folder in (run.path, ledger.parent):
+        journal.remove_unfinished(folder)
+    attempts = _attempts(histories)
+    with files.writing(run.path / layout.ITEMS) as items:
+        packs = [_merge_pack(run, units, items) for units in _by_pack(histories)]
+        items.flush()
+        (run.path / layout.ITEMS).unlink(missing_ok=True)
+        if summaries := list(_summaries(run, histories)):
+            _write_lines(run.path / layout.SUMMARIES, summaries)
+        finished = RunFinished(
+            plan_sha256=run.plan_sha256,
+            units=len(histories),
+            attempts=len(attempts),
+            failed_attempts=sum(pack.failed_attempts for pack in packs),
+            rows=sum(pack.rows for pack in packs),
+            cost=_add_costs(attempts),
+        )
+        ledger.parent.mkdir(exist_ok=True)
+        _write_lines(ledger, [*(AttemptEvent(**msgspec.structs.asdict(it)) for it in attempts), finished])
+        names = [layout.LOCK, *map(_record_name, attempts), layout.LEDGER, layout.SUMMARIES]
+        system = os.uname()
+        environment = Environment(
+            touchstone_version=__version__,
+            plan_sha256=run.plan_sha256,
+            platform=f"{system.sysname}-{system.release}-{system.machine}",
+            python=platform.python_version(),
+            contained=all(attempt.containment.runtime != "uncontained" for attempt in attempts),
+            packs=packs,
+            inputs={**rundir.hashes(run.path, names), layout.ITEMS: files.sha256_file(Path(items.name))},
+        )
+        files.write_json(run.path / layout.ENVIRONMENT, environment)
+    return environment
+
+
+def _merge_pack(run: Run, units: Histories, items: BinaryIO) -> PackRun:
+    pack, attempts = units[0][0].pack, _attempts(units)
+    count = unreported = 0
+    if pack.emits_items:
+        with _pack_rows(run, units) as rows:
+            items.writelines(rows.lines())
+            count, unreported = rows.count, rows.unreported
+    containment: list[Containment] = []
+    for attempt in attempts:
+        if attempt.containment not in containment:
+            containment.append(attempt.containment)
+    checked = pack.emits_items and (pack.items or all(_promised(history) for _, history in units))
+    return PackRun(
+        pack_id=pack.id,
+        containment=containment,
+        completeness="checked" if checked else "unchecked",
+        units=len(units),
+        attempts=len(attempts),
+        failed_attempts=sum(attempt.ending != "succeeded" for attempt in attempts),
+        rows=count,
+        unreported=unreported,
+        wall_seconds=round(sum(attempt.wall_seconds or 0.0 for attempt in attempts), 3),
+        cost=_add_costs(attempts),
+        contacts=add_contacts(contact for attempt in attempts for contact in attempt.contacts),
+    )
+
+
+def _promised(history: History) -> bool:
+    return any(
+        attempt.ending == "succeeded" and recorded.output_name(attempt, layout.EXPECTED) in attempt.inputs
+        for attempt in history.attempts
+    )
+
+
+def _summaries(run: Run, histories: Histories) -> Iterator[Summary]:
+    for unit, history in histories:
+        if not unit.pack.emits_items:
+            attempt = next(attempt for attempt in history.attempts if attempt.ending == "succeeded")
+            recorded.check_unchanged(run.path, attempt)
+            values = read_result(run.path / recorded.output_name(attempt, layout.RESULT), unit)
+            yield Summary(pack_id=unit.pack.id, replicate=unit.replicate, values=values)
+
+
+def _add_costs(attempts: Iterable[Attempt]) -> dict[str, float]:
+    total: dict[str, float] = {}
+    for attempt in attempts:
+        for name, amount in attempt.cost.items():
+            total[name] = total.get(name, 0.0) + amount
+    return total
+
+
+def _write_lines(path: Path, records: Iterable[msgspec.Struct]) -> None:
+    files.write(path, msgspec.json.Encoder(order="deterministic").encode_lines(records))
