@@ -11,9 +11,9 @@ from ts_core import cli
 from ts_format.records.lock import LockedPack
 from ts_run.attempt import journal, recorded
 from ts_run.attempt.copier import Fault
-from ts_run.attempt.running import Running, Surroundings
+from ts_run.attempt.running import RunningAttempt, Shared
 from ts_run.runtimes.interface import Runtime
-from ts_run.units import Claims, History, Unit
+from ts_run.units import History, Unit, UnitLocks
 
 TICK_SECONDS = 0.2
 NO_USE_GOING_ON = ("disk_full", "engine_lost")
@@ -25,10 +25,10 @@ Work = Sequence[tuple[Unit, History]]
 class Schedule:
     """Gives each unit at most one new attempt."""
 
-    def __init__(self, shared: Surroundings, claims: Claims, work: Work) -> None:
-        self._shared, self._run, self._progress, self._claims = shared, shared.run, shared.progress, claims
+    def __init__(self, shared: Shared, locks: UnitLocks, work: Work) -> None:
+        self._shared, self._run, self._progress, self._locks = shared, shared.run, shared.progress, locks
         self._waiting = deque(work)
-        self._running: set[Running] = set()
+        self._running: set[RunningAttempt] = set()
         self._signal: signal.Signals | None = None
 
     def perform(self, runtimes: Mapping[Runtime, Sequence[LockedPack]], jobs: int) -> None:
@@ -58,12 +58,12 @@ class Schedule:
         try:
             while self._waiting:
                 unit, seen = self._waiting.popleft()
-                if self._claims.take(unit):
+                if self._locks.take(unit):
                     held_by_others = 0
                     try:
                         await self._attempt(unit, seen, runtimes[unit.pack.id])
                     finally:
-                        self._claims.release(unit)
+                        self._locks.release(unit)
                     continue
                 self._waiting.append((unit, seen))
                 if (held_by_others := held_by_others + 1) >= len(self._waiting):
@@ -76,14 +76,14 @@ class Schedule:
             raise
 
     async def _attempt(self, unit: Unit, seen: History, runtime: Runtime) -> None:
-        history = await asyncio.to_thread(journal.settle, self._run, unit)
+        history = await asyncio.to_thread(journal.recover, self._run, unit)
         meanwhile = history.attempts[len(seen.attempts) :]
         if self._signal or any(attempt.ending != "interrupted" for attempt in meanwhile):
             self._progress.skipped()
             return
         for attempt in history.counted:
             await asyncio.to_thread(recorded.check_unchanged, self._run.path, attempt)
-        running = Running(self._shared, unit, history)
+        running = RunningAttempt(self._shared, unit, history)
         self._running.add(running)
         try:
             if (await running.perform(runtime)).ending in NO_USE_GOING_ON:

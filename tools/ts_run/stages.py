@@ -10,15 +10,15 @@ from ts_format.records.base import Record
 from ts_format.records.lock import LockedPack
 from ts_format.records.run import Ending, Environment
 from ts_run.attempt import journal, recorded
-from ts_run.attempt.declared import Vocabulary
-from ts_run.attempt.jobs import Supplies
-from ts_run.attempt.running import Surroundings
+from ts_run.attempt.declared import Spellings
+from ts_run.attempt.jobs import JobBuilder
+from ts_run.attempt.running import Shared
 from ts_run.gate.routes import Router
 from ts_run.merge import ledger
 from ts_run.progress import Progress
 from ts_run.runtimes.interface import Runtime
 from ts_run.schedule import Schedule, Work
-from ts_run.units import Claims, Run, Unit, run_id
+from ts_run.units import Run, Unit, UnitLocks, run_id
 
 
 class Options(NamedTuple):
@@ -67,23 +67,23 @@ class Result(Record, frozen=True, kw_only=True):
 def advance(run: Run, units: Sequence[Unit], options: Options) -> Result:
     rundir.refuse_sealed(run.path)
     rundir.check_pins(run.path, run.lock)
-    claims = Claims(run)
+    locks = UnitLocks(run)
     if (run.path / layout.ENVIRONMENT).exists():
-        with claims.no_merge():
+        with locks.no_merge():
             ledger.check_earlier_merge(run)
     before = [(unit, run.history(unit)) for unit in units]
     work = _work(run, before, options)
     if work:
         packs = list({unit.pack.id: unit.pack for unit, _ in work}.values())
-        supplies = Supplies(run, packs, options.inputs)
-        runtimes, vocabularies = _runtimes(run, packs, options), _vocabularies(run, packs, before)
-        shared = Surroundings(run, supplies, Router(), Progress(len(work)), vocabularies)
-        Schedule(shared, claims, work).perform(runtimes, options.jobs)
+        jobs = JobBuilder(run, packs, options.inputs)
+        runtimes, spellings = _runtimes(run, packs, options), _spellings(run, packs, before)
+        shared = Shared(run, jobs, Router(), Progress(len(work)), spellings)
+        Schedule(shared, locks, work).perform(runtimes, options.jobs)
     after = [(unit, run.history(unit)) for unit in units]
     environment = None
     if options.merge and all(history.done for _, history in after):
-        with claims.everything():
-            after = [(unit, journal.settle(run, unit)) for unit in units]
+        with locks.everything():
+            after = [(unit, journal.recover(run, unit)) for unit in units]
             environment = ledger.check_earlier_merge(run)
             if not environment or not ledger.covers(environment, after):
                 environment = ledger.merge(run, after)
@@ -100,10 +100,10 @@ def _work(run: Run, histories: Work, options: Options) -> Work:
     return [(unit, history) for unit, history in histories if not history.done or unit.name in with_gaps]
 
 
-def _vocabularies(run: Run, packs: list[LockedPack], histories: Work) -> dict[str, Vocabulary]:
+def _spellings(run: Run, packs: list[LockedPack], histories: Work) -> dict[str, Spellings]:
     counted = [attempt for _, history in histories for attempt in history.counted]
     return {
-        pack.id: recorded.vocabulary(run.path, pack, (it for it in counted if it.pack_id == pack.id))
+        pack.id: recorded.spellings(run.path, pack, (it for it in counted if it.pack_id == pack.id))
         for pack in packs
     }
 

@@ -117,7 +117,7 @@ def run_id(run: Path) -> str:
     return files.sha256(os.fsencode(run.resolve()) + plan.encode())[:16]
 
 
-class Claims:
+class UnitLocks:
     """Who works on which unit: a record lock on one byte for each, past the end of PLAN.sha256.
 
     The kernel or the file server drops a lock when its holder dies, so none goes stale and no file

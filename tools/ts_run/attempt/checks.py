@@ -14,7 +14,7 @@ from ts_format import layout
 from ts_format.records.row import MAX_LINE_BYTES, Expected, Row
 from ts_format.rowfile import CHUNK_BYTES
 from ts_run.attempt.copier import Fault, bad_output, check_distinct
-from ts_run.attempt.declared import Declared, Unfit, Vocabulary
+from ts_run.attempt.declared import BadRow, Declared, Spellings
 from ts_run.runtimes.interface import OUTPUT_DIR
 from ts_run.units import Unit, attempt_name
 
@@ -60,10 +60,10 @@ class Lines(Generic[T]):
             for line in lines:
                 self.number += 1
                 if len(line) > MAX_LINE_BYTES:
-                    raise Unfit(f"the line is longer than the limit of {MAX_LINE_BYTES:,} bytes")
+                    raise BadRow(f"the line is longer than the limit of {MAX_LINE_BYTES:,} bytes")
                 if line.strip(JSON_SPACE):
                     take(decode(line), line)
-        except (Unfit, msgspec.ValidationError) as error:
+        except (BadRow, msgspec.ValidationError) as error:
             self.fault = bad_output(f"{self._name}:{self.number}", str(error)[:500])
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             self.fault = bad_output(f"{self._name}:{self.number}", preface + _why_not_json(line, error))
@@ -102,18 +102,18 @@ class Rows:
     def _take(self, row: Row, line: bytes) -> None:
         unit = self._unit
         if row.item_id in self.ids:
-            raise Unfit(f"item_id {row.item_id!r} appears twice")
+            raise BadRow(f"item_id {row.item_id!r} appears twice")
         if len(self.ids) >= self._most:
-            raise Unfit(f"there are more rows than the plan's `items: {self._most}`")
+            raise BadRow(f"there are more rows than the plan's `items: {self._most}`")
         if row.replicate is not None and row.replicate != unit.replicate:
-            raise Unfit(f"`replicate` is {row.replicate}, but this is replicate {unit.replicate}")
+            raise BadRow(f"`replicate` is {row.replicate}, but this is replicate {unit.replicate}")
         if row.pack_id is not None and row.pack_id != unit.pack.id:
-            raise Unfit(f"`pack_id` is {row.pack_id!r}, but the plan calls this pack {unit.pack.id!r}")
+            raise BadRow(f"`pack_id` is {row.pack_id!r}, but the plan calls this pack {unit.pack.id!r}")
         if len(line) > MAX_LINE_BYTES // 8 and len(msgspec.json.encode(row)) > MAX_LINE_BYTES - STAMP_BYTES:
-            raise Unfit(f"once merged, the line would be longer than the limit of {MAX_LINE_BYTES:,} bytes")
+            raise BadRow(f"once merged, the line would be longer than the limit of {MAX_LINE_BYTES:,} bytes")
         # It could mean either, and an answer taken for an error would be asked for again.
         if row.error == "" and any(it is not None for it in (*row.outcome.values(), *row.score.values())):
-            raise Unfit("`error` is empty, beside values; leave it out if all went well, or say what did not")
+            raise BadRow("`error` is empty, beside values; leave it out, or say what went wrong")
         self._declared.check_row(row)
         for name, amount in row.cost.items():
             self.cost[name] = self.cost.get(name, 0.0) + amount
@@ -123,7 +123,7 @@ class Rows:
         self.ids.add(row.item_id)
 
 
-class Promised:
+class ExpectedItems:
     """An attempt's expected.jsonl."""
 
     def __init__(self, unit: Unit, declared: Declared) -> None:
@@ -133,7 +133,7 @@ class Promised:
 
     def _take(self, item: Expected, line: bytes) -> None:
         if self.count >= self._most:
-            raise Unfit(f"it lists more items than the plan's `items: {self._most}`")
+            raise BadRow(f"it lists more items than the plan's `items: {self._most}`")
         self._declared.check_stratum(item.stratum)
         self.count += 1
 
@@ -141,10 +141,10 @@ class Promised:
 class Output:
     """Everything that one attempt reported. `resumed` says that earlier attempts' rows stand too."""
 
-    def __init__(self, unit: Unit, attempt: int, vocabulary: Vocabulary, resumed: bool = False) -> None:
+    def __init__(self, unit: Unit, attempt: int, spellings: Spellings, resumed: bool = False) -> None:
         self._unit, self._resumed = unit, resumed
-        self._declared = partial(Declared, unit.pack, vocabulary, attempt_name(unit.name, attempt))
-        self.rows, self.promised = Rows(unit, self._declared()), Promised(unit, self._declared())
+        self._declared = partial(Declared, unit.pack, spellings, attempt_name(unit.name, attempt))
+        self.rows, self.expected = Rows(unit, self._declared()), ExpectedItems(unit, self._declared())
 
     def restart(self, name: str) -> None:
         if name == layout.ITEMS:
@@ -152,11 +152,11 @@ class Output:
             self.rows.ids.clear()
             self.rows = Rows(self._unit, self._declared())
         elif name == layout.EXPECTED:
-            self.promised = Promised(self._unit, self._declared())
+            self.expected = ExpectedItems(self._unit, self._declared())
 
     def lines(self, name: str) -> Lines[Row] | Lines[Expected] | None:
         if self._unit.pack.emits_items and name in (layout.ITEMS, layout.EXPECTED):
-            return self.rows.lines if name == layout.ITEMS else self.promised.lines
+            return self.rows.lines if name == layout.ITEMS else self.expected.lines
         return None
 
     def reread(self, folder: Path) -> None:
@@ -167,7 +167,7 @@ class Output:
 
     def faults(self, folder: Path, names: set[str], complete: bool) -> Iterator[Fault]:
         """`names` are the files in `folder`. An output that is not `complete` may lack its end."""
-        for lines in (self.rows.lines, self.promised.lines):
+        for lines in (self.rows.lines, self.expected.lines):
             if complete:
                 lines.end()
             if lines.fault:
@@ -187,7 +187,7 @@ class Output:
             yield bad_output(layout.ITEMS, f"the pack wrote no rows{instead}")
 
     def _may_be_empty(self, names: set[str]) -> bool:
-        nothing_to_do = not self.promised.count and bool(names & {layout.ITEMS, layout.EXPECTED})
+        nothing_to_do = not self.expected.count and bool(names & {layout.ITEMS, layout.EXPECTED})
         return self._resumed or (self._unit.shard is not None and nothing_to_do)
 
 
@@ -203,14 +203,14 @@ def read_result(path: Path, unit: Unit) -> dict[str, float]:
     try:
         found = msgspec.json.decode(data, type=dict[str, object])
         if not found:
-            raise Unfit("it holds no figures")
-        declared, values = Declared(unit.pack, Vocabulary(), unit.name), {}
+            raise BadRow("it holds no figures")
+        declared, values = Declared(unit.pack, Spellings(), unit.name), {}
         for name, value in found.items():
             if not name or isinstance(value, bool) or not isinstance(value, int | float):
-                raise Unfit(f"{name!r} is not a named number; write a flat object of names and numbers")
+                raise BadRow(f"{name!r} is not a named number; write a flat object of names and numbers")
             values[name] = float(value)
             declared.check_number(name, values[name])
-    except (Unfit, msgspec.ValidationError, OverflowError) as error:
+    except (BadRow, msgspec.ValidationError, OverflowError) as error:
         raise bad_output(layout.RESULT, str(error)[:500]) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise bad_output(layout.RESULT, _why_not_json(data, error)) from None

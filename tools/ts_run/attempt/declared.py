@@ -14,11 +14,11 @@ LOOKALIKE = "differ only by case, spaces or Unicode form"
 ANY_NUMBER = (-MAX_MAGNITUDE, MAX_MAGNITUDE)
 
 
-class Unfit(Exception):
+class BadRow(Exception):
     """A cause, still without its place."""
 
 
-class Vocabulary:
+class Spellings:
     """How a pack's attempts have spelled names and values, so that all of them agree."""
 
     def __init__(self) -> None:
@@ -36,8 +36,8 @@ class Vocabulary:
 class Declared:
     """Each name and stratum is examined once, when it is first seen. `attempt` is its folder in the run."""
 
-    def __init__(self, pack: LockedPack, vocabulary: Vocabulary, attempt: str) -> None:
-        self._vocabulary, self._attempt = vocabulary, attempt
+    def __init__(self, pack: LockedPack, spellings: Spellings, attempt: str) -> None:
+        self._spellings, self._attempt = spellings, attempt
         manifest = pack.manifest
         self._keys = {folded(key): key for key in pack.strata}
         self._values: dict[str, list[str] | None] = dict.fromkeys(pack.strata)
@@ -48,7 +48,7 @@ class Declared:
             for name, it in manifest.declared_scores().items()
         }
         self._pairs: set[tuple[str, str]] = set()
-        self._spellings: dict[tuple[str | None, str], str] = {}
+        self._own: dict[tuple[str | None, str], str] = {}
         self._names: dict[str, set[str]] = {"outcome": set(), "score": set(), "cost": set()}
 
     def check_row(self, row: Row) -> None:
@@ -66,12 +66,12 @@ class Declared:
             if not names["cost"].issuperset(row.cost):
                 self._admit("cost", row.cost, row)
             if max(map(abs, row.cost.values())) > MAX_MAGNITUDE:
-                raise Unfit(f"a cost is beyond the limit of ±{MAX_MAGNITUDE:g}")
+                raise BadRow(f"a cost is beyond the limit of ±{MAX_MAGNITUDE:g}")
 
     def check_number(self, name: str, value: float) -> None:
         low, high = self._ranges.get(name, ANY_NUMBER)
         if not low <= value <= high:
-            raise Unfit(f"{name!r} is {value:g}, outside its range of {low:g} to {high:g}")
+            raise BadRow(f"{name!r} is {value:g}, outside its range of {low:g} to {high:g}")
 
     def check_stratum(self, stratum: dict[str, str]) -> None:
         if self._pairs.issuperset(stratum.items()):
@@ -79,28 +79,28 @@ class Declared:
         for key, value in stratum.items():
             if key not in self._values:
                 if (meant := self._keys.get(folded(key))) and meant not in stratum:
-                    raise Unfit(f"the stratum keys {key!r} and {meant!r} {LOOKALIKE}")
+                    raise BadRow(f"the stratum keys {key!r} and {meant!r} {LOOKALIKE}")
                 continue
             if (listed := self._values[key]) is None:
                 other, where = self._first_spelling(key, value)
                 if other != value:
-                    raise Unfit(f"the values {value!a} and {other!a}{where} of {key!r} {LOOKALIKE}")
+                    raise BadRow(f"the values {value!a} and {other!a}{where} of {key!r} {LOOKALIKE}")
             elif value not in listed:
                 hint = suggestion(value, listed)
-                raise Unfit(f"{value!r} is not a value that the manifest lists for {key!r}{hint}")
+                raise BadRow(f"{value!r} is not a value that the manifest lists for {key!r}{hint}")
             self._pairs.add((key, value))
 
     def _first_spelling(self, key: str | None, word: str) -> tuple[str, str]:
         subject = (key, folded(word))
-        if (own := self._spellings.setdefault(subject, word)) != word:
+        if (own := self._own.setdefault(subject, word)) != word:
             return own, ""
-        return self._vocabulary.first(subject, word, self._attempt)
+        return self._spellings.first(subject, word, self._attempt)
 
     def _admit(self, field: str, names: Collection[str], row: Row) -> None:
         known = self._names[field]
         for name in (name for name in names if name not in known):
             if len(known) == MAX_NAMES:
-                raise Unfit(f"the pack has more than the limit of {MAX_NAMES:,} {field} names")
+                raise BadRow(f"the pack has more than the limit of {MAX_NAMES:,} {field} names")
             if field != "cost":
                 self._check_metric(field, name, row)
             known.add(name)
@@ -108,11 +108,11 @@ class Declared:
     def _check_metric(self, field: str, name: str, row: Row) -> None:
         other_field = "score" if field == "outcome" else "outcome"
         if name in self._names[other_field] or name in self._declared[other_field]:
-            raise Unfit(f"{name!r} is under `{field}` here, and under `{other_field}` elsewhere")
-        first_field, where = self._vocabulary.first(name, field, self._attempt)
+            raise BadRow(f"{name!r} is under `{field}` here, and under `{other_field}` elsewhere")
+        first_field, where = self._spellings.first(name, field, self._attempt)
         if first_field != field:
-            raise Unfit(f"{name!r} is under `{field}` here, and under `{other_field}` elsewhere{where}")
+            raise BadRow(f"{name!r} is under `{field}` here, and under `{other_field}` elsewhere{where}")
         other, where = self._first_spelling(None, name)
         declared = self._declared["outcome"] | self._declared["score"]
         if other not in row.outcome and other not in row.score and not {name, other} <= declared.keys():
-            raise Unfit(f"the names {name!r} and {other!r}{where} {LOOKALIKE}")
+            raise BadRow(f"the names {name!r} and {other!r}{where} {LOOKALIKE}")

@@ -22,7 +22,7 @@ def _left_out(_folder: str, names: list[str]) -> list[str]:
     return [name for name in names if trees.is_left_out(name)]
 
 
-class Supplies:
+class JobBuilder:
     """Refuses, before anything is spent, if one of these packs lacks a secret or a private input."""
 
     def __init__(self, run: Run, packs: Sequence[LockedPack], given: list[tuple[str, Path]]) -> None:

@@ -14,7 +14,7 @@ from ts_format import layout, rundir
 from ts_format.records.lock import LockedPack
 from ts_format.records.run import Attempt, Containment, Ending, Started
 from ts_run.attempt.checks import Output
-from ts_run.attempt.declared import Vocabulary
+from ts_run.attempt.declared import Spellings
 from ts_run.gate.contacts import recorded_contacts
 from ts_run.units import History, Run, Unit, attempt_name
 
@@ -116,8 +116,8 @@ def _publish(private: Path, folder: Path, reports: tuple[str, ...], complete: bo
                 copy.writelines(line for line in lines if complete or line.endswith(b"\n"))
 
 
-def settle(run: Run, unit: Unit) -> History:
-    """Clear up after a ts-run that was killed at this unit, and record its attempt. Hold the unit's claim."""
+def recover(run: Run, unit: Unit) -> History:
+    """Clear up after a ts-run that was killed at this unit, and record its attempt. Hold the unit's lock."""
     unit_folder = run.path / layout.RUNS / unit.name
     remove_unfinished(unit_folder)
     history = run.history(unit)
@@ -129,7 +129,7 @@ def settle(run: Run, unit: Unit) -> History:
         remove_unfinished(place)
     copy = pack_side / layout.OUTPUT
     names = {os.path.relpath(f"{top}/{name}", copy) for top, _, found in os.walk(copy) for name in found}
-    output = Output(unit, number, Vocabulary())
+    output = Output(unit, number, Spellings())
     output.reread(copy)
     sound = not any(output.faults(copy, names, complete=False))
     verdict = Verdict("interrupted", "ts-run was killed while the pack ran", sound)

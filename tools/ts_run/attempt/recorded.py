@@ -12,7 +12,7 @@ from ts_format.records.lock import LockedPack
 from ts_format.records.row import Row
 from ts_format.records.run import Attempt
 from ts_format.rowfile import CHUNK_BYTES
-from ts_run.attempt.declared import Declared, Unfit, Vocabulary
+from ts_run.attempt.declared import BadRow, Declared, Spellings
 from ts_run.units import History, attempt_name
 
 ROWS = msgspec.json.Decoder(Row)
@@ -42,14 +42,14 @@ def chunks(run: Path, attempt: Attempt, name: str) -> Iterator[bytes]:
             yield chunk if attempt.ending == "succeeded" else chunk[: chunk.rfind(b"\n") + 1]
 
 
-def vocabulary(run: Path, pack: LockedPack, attempts: Iterable[Attempt]) -> Vocabulary:
+def spellings(run: Path, pack: LockedPack, attempts: Iterable[Attempt]) -> Spellings:
     """The spellings in the rows of these attempts, which new ones must keep to."""
-    known = Vocabulary()
+    known = Spellings()
     for attempt in attempts:
         check_unchanged(run, attempt)
         declared = Declared(pack, known, attempt_name(attempt.unit, attempt.attempt))
         # Attempts that different ts-run processes made at the same time may disagree already.
-        with suppress(Unfit):
+        with suppress(BadRow):
             for chunk in chunks(run, attempt, layout.ITEMS):
                 for row in ROWS.decode_lines(chunk):
                     declared.check_row(row)

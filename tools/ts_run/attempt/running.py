@@ -17,8 +17,8 @@ from ts_format.records.run import Attempt, GateLine, Opened
 from ts_run.attempt import journal, recorded
 from ts_run.attempt.checks import Output
 from ts_run.attempt.copier import Copier, Fault, PackLog
-from ts_run.attempt.declared import Vocabulary
-from ts_run.attempt.jobs import Supplies
+from ts_run.attempt.declared import Spellings
+from ts_run.attempt.jobs import JobBuilder
 from ts_run.gate.routes import Router
 from ts_run.gate.server import Gate
 from ts_run.progress import Progress
@@ -30,29 +30,29 @@ MAX_REFUSED_CONNECTIONS = 100_000
 PRIVATE_FAULT = "the output failed its checks; the cause may quote private data, and is not recorded"
 
 
-class Surroundings(NamedTuple):
+class Shared(NamedTuple):
     """What all attempts of one ts-run share."""
 
     run: Run
-    supplies: Supplies
+    jobs: JobBuilder
     router: Router
     progress: Progress
-    vocabularies: Mapping[str, Vocabulary]
+    spellings: Mapping[str, Spellings]
 
 
-class Running:
+class RunningAttempt:
     """The `runtime.Watcher` of one attempt, and the `gate.Recorder` of its gate."""
 
-    def __init__(self, shared: Surroundings, unit: Unit, history: History) -> None:
-        self._run, self._supplies, router, self._progress, vocabularies = shared
+    def __init__(self, shared: Shared, unit: Unit, history: History) -> None:
+        self._run, self._jobs, router, self._progress, spellings = shared
         self._unit, self._history = unit, history
         self._number = len(history.attempts) + 1
         self._pack_side = self._run.pack_side(unit, self._number)
         self._copy = self._pack_side / layout.OUTPUT
         resumed = bool(unit.pack.manifest.resumes and history.counted)
-        self._output = Output(unit, self._number, vocabularies[unit.pack.id], resumed)
-        self._copier = Copier(self._copy, self._supplies.blanker, output_bytes(unit.pack))
-        self._gate = Gate(unit.pack.egress, router, self, self._supplies.blanker.text)
+        self._output = Output(unit, self._number, spellings[unit.pack.id], resumed)
+        self._copier = Copier(self._copy, self._jobs.blanker, output_bytes(unit.pack))
+        self._gate = Gate(unit.pack.egress, router, self, self._jobs.blanker.text)
         self._cause: Fault | None = None
         self._refused_file: Fault | None = None
         self._copying = True
@@ -70,14 +70,14 @@ class Running:
             if unit.pack.private:
                 run.private.mkdir(mode=0o700, exist_ok=True)
             self._copy.mkdir(parents=True)
-            self._log = PackLog(self._pack_side / layout.PACK_LOG, self._supplies.log_blanker)
+            self._log = PackLog(self._pack_side / layout.PACK_LOG, self._jobs.log_blanker)
             cleanup.callback(self._log.close)
             gate_log = run.folder(unit, self._number) / layout.GATE_LOG
             self._gate_log = cleanup.enter_context(gate_log.open("xb"))
             scratch = files.temporary_beside(self._pack_side)
             cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
             resume = await asyncio.to_thread(self._resume_folder, scratch)
-            job = await asyncio.to_thread(self._supplies.job, unit, self._number, resume, scratch)
+            job = await asyncio.to_thread(self._jobs.job, unit, self._number, resume, scratch)
             try:
                 if not self.stop.is_set():
                     ended = await runtime.run(job, self)
@@ -130,7 +130,7 @@ class Running:
                 if lines.fault:
                     self.halt(lines.fault)
                 done = self._answered + len(self._output.rows.ids)
-                self._progress.advance(self._unit, done, self._output.promised.count, self._answered)
+                self._progress.advance(self._unit, done, self._output.expected.count, self._answered)
 
     def connect(self, connection: Connection) -> None:
         self._gate.connect(connection)
@@ -150,7 +150,7 @@ class Running:
         return False
 
     def tell(self, message: str) -> None:
-        self._progress.tell_once(self._unit.pack.id, self._supplies.blanker.text(message))
+        self._progress.tell_once(self._unit.pack.id, self._jobs.blanker.text(message))
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -186,11 +186,9 @@ class Running:
             self._output.reread(self._copy)
         faults = self._output.faults(self._copy, self._copier.names(), complete=not cause)
         fault = self._refused_file or next(faults, None)
-        if self._supplies.changed(self._unit.pack):
+        if self._jobs.changed(self._unit.pack):
             cause = fault = Fault("bad_output", "the pack's code or inputs changed while it ran")
         if not (cause := cause or fault):
             return journal.Verdict("succeeded", None, True, ended.code)
         sound = not fault and cause.ending != "bad_output"
-        return journal.Verdict(
-            cause.ending, self._supplies.log_blanker.text(cause.message), sound, ended.code
-        )
+        return journal.Verdict(cause.ending, self._jobs.log_blanker.text(cause.message), sound, ended.code)

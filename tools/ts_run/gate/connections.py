@@ -7,7 +7,7 @@ from contextlib import suppress
 CHUNK_BYTES = 128 << 10
 
 
-class Plain:
+class SocketConnection:
     """A connected socket, driven directly: a transport would cost more than a short exchange does."""
 
     def __init__(self, connected: socket.socket) -> None:
@@ -35,7 +35,7 @@ class Plain:
         self._socket.close()
 
 
-class Secured:
+class TlsConnection:
     """A TLS connection to the user's proxy."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

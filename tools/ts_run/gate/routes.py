@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
-from ts_run.gate.connections import Plain, Secured
+from ts_run.gate.connections import SocketConnection, TlsConnection
 from ts_run.gate.proxy_requests import Request
 from ts_run.runtimes.interface import Connection
 
@@ -128,7 +128,7 @@ async def dial(route: Route, port: int) -> Connection:
         if not proxy.tls:
             return await _first_to_answer(await _resolve(proxy.host), proxy.port)
         async with asyncio.timeout(DIAL_SECONDS):
-            return Secured(*await asyncio.open_connection(proxy.host, proxy.port, ssl=proxy.tls))
+            return TlsConnection(*await asyncio.open_connection(proxy.host, proxy.port, ssl=proxy.tls))
     except OSError as error:
         raise OSError(f"your proxy: {describe(error)}") from None
 
@@ -145,7 +145,7 @@ async def _first_to_answer(addresses: list[str], port: int) -> Connection:
             with ExitStack() as unless_connected:
                 family = socket.AF_INET6 if ":" in address else socket.AF_INET
                 dialled = unless_connected.enter_context(socket.socket(family))
-                connection = Plain(dialled)
+                connection = SocketConnection(dialled)
                 async with asyncio.timeout(DIAL_SECONDS):
                     await asyncio.get_running_loop().sock_connect(dialled, (address, port))
                 unless_connected.pop_all()

@@ -72,7 +72,7 @@ def covers(environment: Environment, histories: Histories) -> bool:
 
 
 def merge(run: Run, histories: Histories) -> Environment:
-    """Every unit is done, and the caller holds every claim."""
+    """Every unit is done, and the caller holds every unit's lock."""
     ledger = run.path / layout.LEDGER
     for folder in (run.path, ledger.parent):
         journal.remove_unfinished(folder)
@@ -119,7 +119,7 @@ def _merge_pack(run: Run, units: Histories, items: BinaryIO) -> PackRun:
     for attempt in attempts:
         if attempt.containment not in containment:
             containment.append(attempt.containment)
-    checked = pack.emits_items and (pack.items or all(_promised(history) for _, history in units))
+    checked = pack.emits_items and (pack.items or all(_lists_expected_items(history) for _, history in units))
     return PackRun(
         pack_id=pack.id,
         containment=containment,
@@ -135,7 +135,7 @@ def _merge_pack(run: Run, units: Histories, items: BinaryIO) -> PackRun:
     )
 
 
-def _promised(history: History) -> bool:
+def _lists_expected_items(history: History) -> bool:
     return any(
         attempt.ending == "succeeded" and recorded.output_name(attempt, layout.EXPECTED) in attempt.inputs
         for attempt in history.attempts

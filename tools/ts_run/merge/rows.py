@@ -26,7 +26,7 @@ NOT_REPORTED = "not reported"
 MAX_BYTES_READ_AT_ONCE = 64 << 20
 
 # A place in the spool is one integer: offset, length, and in the lowest bits what kind of row it is.
-ABSENT, PROMISED, ERRORED, ANSWERED = range(4)
+ABSENT, EXPECTED, ERRORED, ANSWERED = range(4)
 KIND_MASK, LENGTH_SHIFT, LENGTH_MASK, OFFSET_SHIFT = 3, 2, (1 << 21) - 1, 23
 
 
@@ -34,7 +34,7 @@ class Named(msgspec.Struct, gc=False):
     item_id: str
 
 
-IDS, PROMISES = msgspec.json.Decoder(Named), msgspec.json.Decoder(Expected)
+IDS, EXPECTED_ITEMS = msgspec.json.Decoder(Named), msgspec.json.Decoder(Expected)
 
 
 class PackRows:
@@ -53,7 +53,7 @@ class PackRows:
         self.count = self.unreported = 0
 
     def units_with_gaps(self, units: Sequence[Unit], complete: bool) -> Iterator[Unit]:
-        """Those with an error row or an unreported item. Only a `complete` pack shows what none promised."""
+        """Those with an error row or an unreported item. Only a `complete` pack shows what none expected."""
         planned = max(len(self._numbers), self._pack.items or 0)
         for replicate, shards in groupby(units, key=lambda unit: unit.replicate):
             places = self._places[replicate]
@@ -94,7 +94,7 @@ class PackRows:
                     self._take_rows(places, attempt, start, recorded.ROWS.decode_lines(chunk))
             for attempt in history.counted:
                 for chunk in recorded.chunks(self._run.path, attempt, layout.EXPECTED):
-                    self._take_promises(places, chunk)
+                    self._take_expected(places, chunk)
             self._spans[unit.name] = range(start, self._size)
 
     def _take_rows(self, places: "array[int]", attempt: Attempt, start: int, rows: list[Row]) -> None:
@@ -119,18 +119,18 @@ class PackRows:
             if kind != ANSWERED:
                 places[number] = place
 
-    def _take_promises(self, places: "array[int]", chunk: bytes) -> None:
-        # Nearly every promise is kept, and then nothing but its id is needed.
+    def _take_expected(self, places: "array[int]", chunk: bytes) -> None:
+        # Nearly every expected item arrives, and then nothing but its id is needed.
         with suppress(KeyError):
             if ABSENT not in [places[self._numbers[item.item_id]] for item in IDS.decode_lines(chunk)]:
                 return
-        items = PROMISES.decode_lines(chunk)
+        items = EXPECTED_ITEMS.decode_lines(chunk)
         for item, place in zip(items, self._keep(items), strict=True):
             number = self._numbers.setdefault(item.item_id, len(places))
             if number == len(places):
                 places.append(ABSENT)
             if places[number] == ABSENT:
-                places[number] = place | PROMISED
+                places[number] = place | EXPECTED
 
     def _keep(self, records: Sequence[Row | Expected]) -> list[int]:
         """Add records to the spool, and return their places, as yet without a kind."""

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from ts_run.gate.connections import Plain
+from ts_run.gate.connections import SocketConnection
 from ts_run.runtimes import follow
 from ts_run.runtimes.interface import Exit, Job, Watcher
 
@@ -79,7 +79,7 @@ def serving(listener: socket.socket, watcher: Watcher) -> Iterator[None]:
     def accept() -> None:
         try:
             while True:
-                watcher.connect(Plain(listener.accept()[0]))
+                watcher.connect(SocketConnection(listener.accept()[0]))
         except OSError as error:
             if error.errno in (errno.EMFILE, errno.ENFILE):
                 loop.remove_reader(listener)

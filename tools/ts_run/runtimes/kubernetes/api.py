@@ -37,7 +37,7 @@ LOST = "the connection to the cluster was lost"
 T = TypeVar("T")
 
 
-class Trouble(Exception):
+class ClusterError(Exception):
     """Why a pod cannot go on. `status` is that of the API's answer, if it gave one."""
 
     def __init__(self, ending: Ending, message: str, status: int = 0) -> None:
@@ -57,10 +57,10 @@ def _translated() -> Iterator[None]:
         with suppress(TypeError, ValueError, KeyError):
             said = json.loads(body or "")["message"]
         if status and status < 500:
-            raise Trouble("not_started", f"the cluster refused: {said}", status) from None
-        raise Trouble("engine_lost", f"{LOST}: {said}") from None
+            raise ClusterError("not_started", f"the cluster refused: {said}", status) from None
+        raise ClusterError("engine_lost", f"{LOST}: {said}") from None
     except (HTTPError, OSError) as error:
-        raise Trouble("engine_lost", f"{LOST}: {engine.cause(error)}") from None
+        raise ClusterError("engine_lost", f"{LOST}: {engine.cause(error)}") from None
 
 
 def _configuration() -> Any:
@@ -91,8 +91,8 @@ class Api:
         for pause in PAUSES:
             try:
                 return await ask()
-            except Trouble as trouble:
-                if trouble.status not in TRY_AGAIN:
+            except ClusterError as failure:
+                if failure.status not in TRY_AGAIN:
                     raise
             await asyncio.sleep(pause * random.uniform(1, 1.5))
         return await ask()
@@ -146,7 +146,7 @@ class Api:
 
         def follow() -> None:
             # RuntimeError: the loop has closed.
-            with suppress(Trouble, ValueError, RuntimeError), _translated():
+            with suppress(ClusterError, ValueError, RuntimeError), _translated():
                 for piece in split(method(namespace=self.namespace, _preload_content=False, **arguments)):
                     loop.call_soon_threadsafe(take, piece)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ts_run.runtimes.keeper.link import Link, Lost
 from ts_run.runtimes.kubernetes import objects
-from ts_run.runtimes.kubernetes.api import Trouble
+from ts_run.runtimes.kubernetes.api import ClusterError
 from ts_run.runtimes.kubernetes.objects import LISTENER, LISTENER_PORT, SESSION_LABEL, Json
 from ts_run.runtimes.kubernetes.pods import Pod, Pods
 
@@ -53,7 +53,7 @@ class Isolation:
         listener = await self.listener(stop)
         if not await self._settles(pod, listener, True, stop):
             message = "a pod cannot reach ts-run's listener even while its policy allows that"
-            raise Trouble("not_started", f"isolation cannot be proved: {message}")
+            raise ClusterError("not_started", f"isolation cannot be proved: {message}")
         closing = [{"op": "remove", "path": "/spec/egress"}]
         await self._api.call(
             self._api.networking.patch_namespaced_network_policy, name=pod.name, body=closing
@@ -64,7 +64,7 @@ class Isolation:
                 " reached ts-run's listener, so a pack could get past the gate; use a network plugin that"
                 " enforces them"
             )
-            raise Trouble("not_started", message)
+            raise ClusterError("not_started", message)
 
     async def _settles(self, pod: Pod, listener: Listener, reached: bool, stop: asyncio.Event) -> bool:
         """Whether the pod comes to reach the listener, or to miss it several times in a row."""
@@ -88,7 +88,7 @@ class Isolation:
         try:
             await listener.link.tell("ping")
         except Lost as error:
-            raise Trouble(
+            raise ClusterError(
                 "evicted", listener.pod.disruption or f"the listener's pod was lost: {error}"
             ) from None
         return streak == needed
@@ -104,7 +104,7 @@ class Isolation:
                     f"the network policy {policy['metadata']['name']} would let traffic past the gate;"
                     f" use a namespace without it, or have it leave out pods with the label {SESSION_LABEL}"
                 )
-                raise Trouble("not_started", message)
+                raise ClusterError("not_started", message)
 
     def close(self) -> None:
         if self._listener:

@@ -11,7 +11,7 @@ from ts_core.problems import Problem, Refusal
 from ts_run.runtimes.keeper import link as keeper_link
 from ts_run.runtimes.keeper.link import RUN_LABEL, Link, Lost
 from ts_run.runtimes.kubernetes import objects
-from ts_run.runtimes.kubernetes.api import LOST, Api, Trouble
+from ts_run.runtimes.kubernetes.api import LOST, Api, ClusterError
 from ts_run.runtimes.kubernetes.objects import KEEPER, LEASE_SECONDS, PACK, ROLE_LABEL, SESSION_LABEL, Json
 from ts_run.waits import first_of
 
@@ -115,17 +115,17 @@ class Pods:
             try:
                 await self.api.call(self.api.batch.patch_namespaced_job, name=name, body=[change])
                 renewed = now
-            except Trouble as trouble:
-                if trouble.status == 404:
+            except ClusterError as failure:
+                if failure.status == 404:
                     return f"{LOST}: the job {name}, which owns the pods, was deleted or its lease ran out"
                 if time.monotonic() - renewed > LEASE_SECONDS:
-                    return str(trouble)
+                    return str(failure)
 
     async def _watch(self) -> None:
         selector = f"{SESSION_LABEL}={self._session}"
         while True:
             known = list(self._pods.values())
-            with suppress(Trouble):
+            with suppress(ClusterError):
                 listed = await self.api.call(self.api.core.list_namespaced_pod, label_selector=selector)
                 present = {pod["metadata"]["name"]: pod for pod in listed["items"]}
                 for pod in known:
@@ -160,10 +160,10 @@ class Pods:
             try:
                 created = await self.api.call(self.api.core.create_namespaced_pod, body=body)
                 break
-            except Trouble as trouble:
+            except ClusterError as failure:
                 if self.packs_running:
                     deadline = time.monotonic() + RETRY_SECONDS
-                if "exceeded quota" not in str(trouble) or time.monotonic() > deadline:
+                if "exceeded quota" not in str(failure) or time.monotonic() > deadline:
                     raise
             await first_of(stop, seconds=1)
         pod = self._pods.setdefault(name, Pod(created))
@@ -171,20 +171,20 @@ class Pods:
         try:
             policy = objects.policy(self.describe(name, role, created))
             await self.api.call(self.api.networking.create_namespaced_network_policy, body=policy)
-        except Trouble:
+        except ClusterError:
             self.remove(pod)
             raise
         return pod
 
     def check(self, stop: asyncio.Event, pod: Pod | None = None) -> None:
         if self.lost.done():
-            raise Trouble("engine_lost", self.lost.result())
+            raise ClusterError("engine_lost", self.lost.result())
         if pod and pod.disruption:
-            raise Trouble("evicted", pod.disruption)
+            raise ClusterError("evicted", pod.disruption)
         if pod and pod.link and pod.link.lost.done():
             raise Lost(pod.link.lost.result())
         if stop.is_set():
-            raise Trouble("interrupted", "stopped")
+            raise ClusterError("interrupted", "stopped")
 
     async def await_start(self, pod: Pod, container: str, stop: asyncio.Event) -> None:
         began = unhindered = time.monotonic()
@@ -202,15 +202,17 @@ class Pods:
             if not first_obstacle:
                 unhindered = now
             elif now - unhindered > min(RETRY_SECONDS, self.wait_seconds):
-                raise Trouble("not_started", first_obstacle)
+                raise ClusterError("not_started", first_obstacle)
             if not first_obstacle and now - began > self.wait_seconds:
                 waited = f"{self.wait_seconds:g} s ({WAIT_VARIABLE})"
                 if unschedulable:
-                    raise Trouble(
+                    raise ClusterError(
                         "not_started", f"the pod could not be scheduled in {waited}: {unschedulable}"
                     )
                 events = f"kubectl -n {self.api.namespace} get events"
-                raise Trouble("not_started", f"the pod {pod.name} did not start in {waited}; see `{events}`")
+                raise ClusterError(
+                    "not_started", f"the pod {pod.name} did not start in {waited}; see `{events}`"
+                )
 
     async def start_keeper(self, pod: Pod, stop: asyncio.Event) -> Link:
         await self.await_start(pod, KEEPER, stop)
@@ -222,7 +224,7 @@ class Pods:
         """The task ends when the pod is gone, or is left to the lease."""
 
         async def remove() -> None:
-            with suppress(Trouble):
+            with suppress(ClusterError):
                 # Without a grace period the pod and its policy would go while its processes still ran.
                 await self.api.call(
                     self.api.core.delete_namespaced_pod, name=pod.name, grace_period_seconds=1
@@ -240,7 +242,7 @@ class Pods:
         if self._anchor:
             self.lost.cancel()
             self._watching.cancel()
-            with suppress(Trouble):
+            with suppress(ClusterError):
                 name = self._anchor["metadata"]["name"]
                 await self.api.call(
                     self.api.batch.delete_namespaced_job, name=name, propagation_policy="Background"

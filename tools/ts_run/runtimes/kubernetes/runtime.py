@@ -13,7 +13,7 @@ from ts_format.records.run import Containment
 from ts_run.runtimes.interface import Exit, Job, Watcher
 from ts_run.runtimes.keeper.link import Link, Lost
 from ts_run.runtimes.kubernetes import objects
-from ts_run.runtimes.kubernetes.api import LOST, Api, Trouble
+from ts_run.runtimes.kubernetes.api import LOST, Api, ClusterError
 from ts_run.runtimes.kubernetes.isolation import Isolation
 from ts_run.runtimes.kubernetes.objects import PACK
 from ts_run.runtimes.kubernetes.pods import Pod, Pods
@@ -44,8 +44,8 @@ class KubeRuntime:
             self._version = await self._pods.api.version()
             await self._pods.open()
             await self._send_canary()
-        except (Trouble, Lost) as trouble:
-            said = str(trouble).replace(LOST, "the cluster does not answer")
+        except (ClusterError, Lost) as failure:
+            said = str(failure).replace(LOST, "the cluster does not answer")
             raise Refusal(Problem("no_cluster", f"cannot run in {self._namespace}: {said}")) from None
 
     async def _send_canary(self) -> None:
@@ -78,8 +78,8 @@ class KubeRuntime:
                 return await self._see_through(pod, link, job, watcher)
             finally:
                 self._pods.packs_running -= 1
-        except (Trouble, Lost) as trouble:
-            return await self._explain(trouble, pod)
+        except (ClusterError, Lost) as failure:
+            return await self._explain(failure, pod)
         except OSError as error:
             return Exit(
                 None, "not_started", f"cannot read {Path(error.filename or '').name}: {error.strerror}"
@@ -105,7 +105,7 @@ class KubeRuntime:
         await link.tell("release", objects.MARKER)
         try:
             await self._pods.await_start(pod, PACK, watcher.stop)
-        except Trouble:
+        except ClusterError:
             # The pack may have started, and written rows, before the cluster said so.
             with suppress(Lost):
                 await link.end()
@@ -121,11 +121,11 @@ class KubeRuntime:
             log.cancel()
         # A pack that is told to stop may well exit with 0, and has still not finished.
         if disruption:
-            raise Trouble("evicted", disruption)
+            raise ClusterError("evicted", disruption)
         if not ended:
             self._pods.check(watcher.stop)
         if ended.get("reason") in ("StartError", "ContainerCannotRun", "CreateContainerError"):
-            raise Trouble("not_started", f"the pack did not start: {ended.get('message')}")
+            raise ClusterError("not_started", f"the pack did not start: {ended.get('message')}")
         return link.conclude(job, ended.get("exitCode"), ended.get("reason") == "OOMKilled", report)
 
     async def _copy_log(self, pod: Pod, link: Link) -> None:
@@ -144,17 +144,17 @@ class KubeRuntime:
                 return
             since_seconds = math.ceil(time.monotonic() - heard)
 
-    async def _explain(self, trouble: Trouble | Lost, pod: Pod | None) -> Exit:
-        if isinstance(trouble, Lost):
-            trouble = Trouble("engine_lost", f"the connection to the pod was lost: {trouble}")
-        if trouble.ending == "interrupted":
+    async def _explain(self, failure: ClusterError | Lost, pod: Pod | None) -> Exit:
+        if isinstance(failure, Lost):
+            failure = ClusterError("engine_lost", f"the connection to the pod was lost: {failure}")
+        if failure.ending == "interrupted":
             return Exit(None)
         # The news that a pod was taken away can come after its effects.
-        if pod and (trouble.ending == "engine_lost" or trouble.status):
+        if pod and (failure.ending == "engine_lost" or failure.status):
             await first_of(pod.disrupted, seconds=NEWS_SECONDS)
             if pod.disruption:
                 return Exit(None, "evicted", pod.disruption)
-        return Exit(None, trouble.ending, str(trouble))
+        return Exit(None, failure.ending, str(failure))
 
     async def close(self) -> None:
         if self._opened:

@@ -53,7 +53,7 @@ class Caps(NamedTuple):
         return {"pids.max": str(self.tasks)}
 
 
-class InForce:
+class AppliedLimits:
     """The limits that a process is really under, in a cgroup called `name`, and the kernel's counts there."""
 
     def __init__(self, membership: str, name: str, caps: Caps) -> None:

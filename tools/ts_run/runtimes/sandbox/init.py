@@ -12,14 +12,14 @@ import resource
 import sys
 
 
-def join_cgroups(doors: list[int]) -> None:
-    for door in doors:
+def join_cgroups(join_files: list[int]) -> None:
+    for join_file in join_files:
         # ts-run reads back where this process is, so a refusal is not overlooked.
         try:  # noqa: SIM105
-            posix.write(door, b"0")
+            posix.write(join_file, b"0")
         except OSError:
             pass
-        posix.close(door)
+        posix.close(join_file)
 
 
 def hand_over(control: _socket.socket, port: int, folders: list[str]) -> None:
@@ -57,7 +57,7 @@ def main() -> None:
     control = _socket.socket(fileno=int(sys.argv[1]))
     posix.set_inheritable(control.fileno(), False)
     _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
-    join_cgroups([int(door) for door in sys.argv[3].split()])
+    join_cgroups([int(join_file) for join_file in sys.argv[3].split()])
     hand_over(control, int(sys.argv[2]), sys.argv[4:])
     try:
         with open(control.fileno(), "rb", closefd=False) as orders:

@@ -13,7 +13,7 @@ from ts_format.records.lock import LockedPack
 from ts_run.runtimes import overruns
 from ts_run.runtimes.interface import Exit
 from ts_run.runtimes.sandbox.cgroups import CONTROLLERS
-from ts_run.runtimes.sandbox.start import Box
+from ts_run.runtimes.sandbox.start import StartedSandbox
 
 POLL_SECONDS = 0.05
 CPU_BURST_SECONDS = 0.1
@@ -29,8 +29,8 @@ class Usage(NamedTuple):
     cpu_seconds: float
 
 
-class Warden:
-    def __init__(self, box: Box, pack: LockedPack) -> None:
+class LimitWatch:
+    def __init__(self, box: StartedSandbox, pack: LockedPack) -> None:
         self._folders, self._cgroup, self._pack = box.folders, box.cgroup, pack
         self._watched = CONTROLLERS.keys() - box.cgroup.limits
         self._most_tasks = 0
@@ -143,7 +143,7 @@ def _send_signal(process: int, number: int) -> bool:
 
 
 def kernel_is_recent() -> bool:
-    """Whether it has what a Warden needs, which Linux has since 5.3."""
+    """Whether it has what a LimitWatch needs, which Linux has since 5.3."""
     process = os.open("/proc/self", os.O_RDONLY)
     try:
         return _send_signal(process, 0) and "Pss_Anon" in Path("/proc/self/smaps_rollup").read_text()

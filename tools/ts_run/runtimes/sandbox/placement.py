@@ -30,16 +30,16 @@ _numbers = itertools.count(1)
 
 
 class Placement(NamedTuple):
-    """How one sandbox gets into the cgroup `name`. Whether it did is for `cgroups.InForce` to say.
+    """How one sandbox gets into the cgroup `name`. Whether it did is for `cgroups.AppliedLimits` to say.
 
-    `launcher` goes before its command, with these `variables`. Its process 1 writes 0 to each of `doors`.
+    `launcher` goes before its command, with these `variables`. Process 1 writes 0 to each of `join_files`.
     """
 
     name: str
     caps: Caps
     launcher: list[str]
     variables: dict[str, str]
-    doors: list[int]
+    join_files: list[int]
 
 
 class NoCgroup:
@@ -51,7 +51,7 @@ class NoCgroup:
         """Nothing is left."""
 
 
-class Beneath(NoCgroup):
+class ChildCgroup(NoCgroup):
     """A child of each cgroup that ts-run is in and may write to."""
 
     def __init__(self, parents: dict[str, Folder]) -> None:
@@ -70,7 +70,7 @@ class Beneath(NoCgroup):
 
     @contextmanager
     def placing(self, resources: Resources) -> Iterator[Placement]:
-        name, caps, doors = _new_name(), Caps.of(resources, own_tasks=1), []
+        name, caps, join_files = _new_name(), Caps.of(resources, own_tasks=1), []
         with ExitStack() as cleanup:
             for limit, parent in self._parents.items():
                 # A limit can be refused, such as a CPU quota above the parent's, and is then watched for.
@@ -82,15 +82,17 @@ class Beneath(NoCgroup):
                     if limit == "memory":
                         _forbid_swapping_and_waiting(path, caps)
                     # A thread that moves itself through `tasks` spares the kernel a pause of milliseconds.
-                    doors.append(os.open(path / ("cgroup.procs" if parent.unified else "tasks"), os.O_WRONLY))
-                    cleanup.callback(os.close, doors[-1])
-            yield Placement(name, caps, [], {}, doors)
+                    join_files.append(
+                        os.open(path / ("cgroup.procs" if parent.unified else "tasks"), os.O_WRONLY)
+                    )
+                    cleanup.callback(os.close, join_files[-1])
+            yield Placement(name, caps, [], {}, join_files)
 
     def close(self) -> None:
         self._guard.communicate()
 
 
-class Scope(NoCgroup):
+class SystemdScope(NoCgroup):
     """A scope of the user's systemd, which removes it once it is empty."""
 
     def __init__(self, systemd_run: str) -> None:
@@ -113,14 +115,14 @@ class Scope(NoCgroup):
         yield Placement(name, caps, [*launcher, "--"], variables, [])
 
 
-def offered() -> NoCgroup:
+def available() -> NoCgroup:
     """The way that this machine seems to offer. Only a trial shows whether it works."""
     own = {} if os.environ.get("TS_NO_CGROUPS") else cgroups.own_folders()
     if parents := {limit: folder for limit, folder in own.items() if _takes_children(limit, folder)}:
-        return Beneath(parents)
+        return ChildCgroup(parents)
     systemd_run = shutil.which("systemd-run")
     if systemd_run and (memory := own.get("memory")) and memory.unified and free_to_leave(memory.path):
-        return Scope(systemd_run)
+        return SystemdScope(systemd_run)
     return NoCgroup()
 
 

@@ -16,8 +16,8 @@ from ts_format.records.run import Containment, Enforcement
 from ts_run.runtimes import local
 from ts_run.runtimes.interface import Exit, Job, Watcher, output_bytes
 from ts_run.runtimes.sandbox import cgroups, mounts, placement
-from ts_run.runtimes.sandbox.limits import Warden, kernel_is_recent
-from ts_run.runtimes.sandbox.start import Box, NotStarted, started
+from ts_run.runtimes.sandbox.limits import LimitWatch, kernel_is_recent
+from ts_run.runtimes.sandbox.start import NotStarted, StartedSandbox, started
 from ts_run.waits import beside
 
 OLDEST_BUBBLEWRAP = (0, 8)
@@ -42,7 +42,7 @@ def probe() -> Containment:
         sandbox = Sandbox()
         try:
             await sandbox.prepare([Resources()])
-            return sandbox.holding(Resources())
+            return sandbox.containment_for(Resources())
         finally:
             await sandbox.close()
 
@@ -61,8 +61,8 @@ class Sandbox:
     async def prepare(self, wanted: Iterable[Resources]) -> None:
         """Start a sandbox with each of these resources, to learn whether it works and how hard they are."""
         self._bwrap, self._version = _find_bubblewrap()
-        self._cgroups = placement.offered()
-        if isinstance(self._cgroups, placement.Scope):
+        self._cgroups = placement.available()
+        if isinstance(self._cgroups, placement.SystemdScope):
             # The user may have no systemd of their own running.
             with suppress(Refusal):
                 self._by_cgroup = {resources: await self._try(resources) for resources in wanted}
@@ -84,7 +84,7 @@ class Sandbox:
         hint = "it needs unprivileged user namespaces, which a container or an AppArmor policy may forbid"
         raise _no_sandbox(f"bubblewrap does not work here ({cause}); {hint}")
 
-    def holding(self, resources: Resources) -> Containment:
+    def containment_for(self, resources: Resources) -> Containment:
         hard = {*self._by_cgroup[resources], "output", *(["pids"] if self._rlimit_holds else [])}
         limits: dict[str, Enforcement] = {
             name: "hard" if name in hard else "soft" for name in (*cgroups.CONTROLLERS, "output")
@@ -92,7 +92,7 @@ class Sandbox:
         return Containment(runtime="sandbox", version=self._version, limits=limits)
 
     def containment(self, pack: LockedPack) -> Containment:
-        return self.holding(pack.resources)
+        return self.containment_for(pack.resources)
 
     async def close(self) -> None:
         self._cgroups.close()
@@ -109,22 +109,22 @@ class Sandbox:
         except NotStarted as error:
             return Exit(None, "not_started", str(error))
 
-    async def _run_in(self, box: Box, job: Job, watcher: Watcher, log: local.LogPipe) -> Exit:
+    async def _run_in(self, box: StartedSandbox, job: Job, watcher: Watcher, log: local.LogPipe) -> Exit:
         variables = {**local.base_variables("/usr/local/bin:/usr/bin:/bin"), **job.variables(), **job.secrets}
         # Process 1 is ours, and counts too.
         tasks = job.pack.resources.pids + 1 if self._rlimit_holds else 0
-        warden = Warden(box, job.pack)
+        limits = LimitWatch(box, job.pack)
         with local.serving(box.listener, watcher):
             watcher.started()
             await box.order(local.command(job), variables, tasks)
             report = asyncio.create_task(box.report())
             try:
-                async with beside(warden.watch(watcher.stop, report)):
+                async with beside(limits.watch(watcher.stop, report)):
                     await local.copy_until(box.ended, box.folders.output, watcher)
             finally:
                 ended, tasks_ever = await report
         log.read()
-        return warden.verdict(ended, tasks_ever, log.end)
+        return limits.verdict(ended, tasks_ever, log.end)
 
 
 def _find_bubblewrap() -> tuple[str, str]:

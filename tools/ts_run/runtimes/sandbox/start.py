@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ts_run.runtimes import local
 from ts_run.runtimes.interface import GATE_PORT, OUTPUT_DIR, Exit
 from ts_run.runtimes.sandbox import mounts
-from ts_run.runtimes.sandbox.cgroups import InForce
+from ts_run.runtimes.sandbox.cgroups import AppliedLimits
 from ts_run.runtimes.sandbox.placement import Placement
 
 WATCHED = ["/proc", OUTPUT_DIR, "/tmp", "/dev/shm"]
@@ -44,13 +44,13 @@ class Folders(NamedTuple):
         return b""
 
 
-class Box(NamedTuple):
+class StartedSandbox(NamedTuple):
     """A sandbox that waits for its order. `ended` is done once it has no process left."""
 
     control: socket.socket
     listener: socket.socket
     folders: Folders
-    cgroup: InForce
+    cgroup: AppliedLimits
     ended: asyncio.Task[int]
 
     async def order(self, argv: list[str], variables: dict[str, str], tasks: int) -> None:
@@ -73,7 +73,7 @@ class Box(NamedTuple):
 
 
 @asynccontextmanager
-async def started(bwrap: list[str], place: Placement, log: int) -> AsyncIterator[Box]:
+async def started(bwrap: list[str], place: Placement, log: int) -> AsyncIterator[StartedSandbox]:
     """`bwrap` is the program with its mounts. The sandbox has ended when the block has."""
     with ExitStack() as cleanup:
         try:
@@ -90,8 +90,10 @@ async def started(bwrap: list[str], place: Placement, log: int) -> AsyncIterator
             if len(opened) <= len(WATCHED):
                 raise NotStarted("the sandbox did not start")
             listener, folders = cleanup.enter_context(socket.socket(fileno=opened[0])), Folders(*opened[1:])
-            cgroup = InForce(folders.read_proc("1/cgroup").decode(errors="replace"), place.name, place.caps)
-            yield Box(control, listener, folders, cgroup, ended)
+            cgroup = AppliedLimits(
+                folders.read_proc("1/cgroup").decode(errors="replace"), place.name, place.caps
+            )
+            yield StartedSandbox(control, listener, folders, cgroup, ended)
         finally:
             control.close()  # process 1 takes this as its cue
             await ended
@@ -104,14 +106,14 @@ async def _spawn(
         etc = {name: cleanup.enter_context(_pipe_holding(content)) for name, content in ETC.items()}
         files = [word for name, pipe in etc.items() for word in ("--file", str(pipe), name)]
         init = [local.PYTHON, "-I", "-S", "-X", "utf8", "-c", _init_source()]
-        init += [str(control.fileno()), str(GATE_PORT), " ".join(map(str, place.doors)), *WATCHED]
+        init += [str(control.fileno()), str(GATE_PORT), " ".join(map(str, place.join_files)), *WATCHED]
         # In a session of its own, Ctrl-C reaches only ts-run, which then records why the pack ended.
         return await asyncio.create_subprocess_exec(
             *(*place.launcher, *bwrap, *files, *mounts.SEAL, *init),
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            pass_fds=[control.fileno(), *etc.values(), *place.doors],
+            pass_fds=[control.fileno(), *etc.values(), *place.join_files],
             env=place.variables,
             start_new_session=True,
         )
