@@ -11,3 +11,24 @@ MAX_MAGNITUDE = 1e50
 def folded(text: str) -> str:
     """Texts that fold alike differ only by case, spaces or Unicode form."""
     return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+class Spellings:
+    """Among the values of one stratum, or the names of one kind, no two may fold alike.
+
+    Whoever first sees a value checks it, so that the slip is found while it can still be mended.
+    """
+
+    def __init__(self) -> None:
+        self._first: dict[str, tuple[str, str]] = {}
+
+    def clash(self, text: str, place: str) -> str | None:
+        """What is wrong, if an earlier text is another spelling of this one. `place` is where it stands."""
+        other, where = self._first.setdefault(folded(text), (text, place))
+        if other == text:
+            return None
+        show = ascii if unicodedata.normalize("NFC", text) == unicodedata.normalize("NFC", other) else repr
+        return (
+            f"{show(text)} here and {show(other)} at {where} differ only by case, spaces or Unicode form; "
+            "spell them alike"
+        )

@@ -1,0 +1,120 @@
+"""JSON as Python's own encoder writes it, read one part at a time. NaN and Infinity read as null."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from ts_core.problems import Refusal
+from ts_tables import text
+from ts_tables.table import is_text, refusal
+
+MAX_VALUE_CHARACTERS = 256 << 20
+CHUNK_CHARACTERS = 1 << 20
+LOOKAHEAD = 32
+"""A fault or a number this near the end of the buffer may only have been cut by it."""
+NOT_SPACE = re.compile(r"[^ \t\r\n]")
+DECODER = json.JSONDecoder(parse_constant=lambda _: None)
+
+
+class Stream:
+    """A document too large to hold. Follow each of `names()` by `value()`, `elements()` or `names()`."""
+
+    def __init__(self, file: TextIO, name: str) -> None:
+        self._file, self._name = file, name
+        self._text, self._at, self._lines_dropped = "", 0, 0
+        self.is_text = True
+        """Whether all that has been read so far is UTF-8."""
+
+    def names(self) -> Iterator[str]:
+        for _ in self._members("{", "}"):
+            key = str(self.value())
+            self._take(":")
+            yield key
+
+    def elements(self) -> Iterator[Any]:
+        if self.peek() == "n":
+            self.value()  # null
+            return
+        for _ in self._members("[", "]"):
+            yield self.value()
+
+    def skip(self) -> None:
+        """A list is passed over one element at a time, so that it may have any size."""
+        if self.peek() == "[":
+            for _ in self.elements():
+                pass
+        else:
+            self.value()
+
+    def value(self) -> Any:
+        self.peek()
+        while True:
+            try:
+                value, end = DECODER.raw_decode(self._text, self._at)
+                if end + LOOKAHEAD < len(self._text) or not self._read_more():
+                    self._at = end
+                    return value
+            except json.JSONDecodeError as error:
+                if error.pos + LOOKAHEAD < len(self._text) and not error.msg.startswith("Unterminated"):
+                    raise self._fault(error.msg, error.pos) from None
+                if not self._read_more():
+                    raise self._fault(
+                        f"{error.msg.removesuffix(' starting at')} at the end; was it cut off?", error.pos
+                    ) from None
+            except (ValueError, RecursionError):
+                raise self._fault("a number is too long, or the nesting too deep", self._at) from None
+
+    def peek(self) -> str:
+        """The next character that is not a space, or nothing at the end."""
+        while not (found := NOT_SPACE.search(self._text, self._at)):
+            self._at = len(self._text)
+            if not self._read_more():
+                return ""
+        self._at = found.start()
+        return found[0]
+
+    def end(self) -> None:
+        if self.peek():
+            raise self._fault("something follows the document", self._at)
+
+    def _members(self, opening: str, closing: str) -> Iterator[None]:
+        self._take(opening)
+        if self.peek() == closing:
+            self._take(closing)
+            return
+        yield
+        while self._take("," + closing) == ",":
+            yield
+
+    def _take(self, choices: str) -> str:
+        if not (character := self.peek()):
+            raise self._fault("it ends too soon; was it cut off?", self._at)
+        if character not in choices:
+            raise self._fault(f"expected {' or '.join(choices)}", self._at)
+        self._at += 1
+        return character
+
+    def _read_more(self) -> bool:
+        """Doubles what is held, so that trying a long value again stays linear."""
+        held = len(self._text) - self._at
+        if held > MAX_VALUE_CHARACTERS:
+            raise refusal(f"one value is longer than the limit of {MAX_VALUE_CHARACTERS:,} characters", self._name)
+        if data := self._file.read(max(CHUNK_CHARACTERS, min(held, MAX_VALUE_CHARACTERS - held))):
+            self.is_text = self.is_text and is_text(data)
+            self._lines_dropped += self._text.count("\n", 0, self._at)
+            self._text, self._at = self._text[self._at :] + data, 0
+        return bool(data)
+
+    def _fault(self, message: str, position: int) -> Refusal:
+        return refusal(
+            f"is not JSON: {message}", self._name, self._lines_dropped + self._text.count("\n", 0, position) + 1
+        )
+
+
+@contextmanager
+def streaming(path: Path, name: str) -> Iterator[Stream]:
+    with text.opened(path) as file:
+        yield Stream(file, name)
