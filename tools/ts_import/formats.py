@@ -11,8 +11,9 @@ from pathlib import Path
 
 from ts_core import cli, files
 from ts_core.problems import Problem, Refusal
-from ts_import import csv_table, inspect_log, jsonfile, lm_eval_log, promptfoo_log
+from ts_import import jsonfile
 from ts_import.collector import Collector, Origin, Unusable
+from ts_import.readers import inspect, lm_eval, promptfoo, table
 
 
 class Format(Enum):
@@ -36,11 +37,11 @@ TELLING_KEYS = {
     "item_id": Format.ROWS,
 }
 READERS: dict[Format, tuple[str, Callable[[Path, Origin, Collector], None]]] = {
-    Format.ZIP: (inspect_log.TOOL, inspect_log.read_eval),
-    Format.INSPECT_JSON: (inspect_log.TOOL, inspect_log.read_json),
-    Format.PROMPTFOO_JSON: (promptfoo_log.TOOL, promptfoo_log.read_json),
-    Format.PROMPTFOO_LINES: (promptfoo_log.TOOL, promptfoo_log.read_jsonl),
-    Format.TABLE: (csv_table.TOOL, csv_table.read),
+    Format.ZIP: (inspect.TOOL, inspect.read_eval),
+    Format.INSPECT_JSON: (inspect.TOOL, inspect.read_json),
+    Format.PROMPTFOO_JSON: (promptfoo.TOOL, promptfoo.read_json),
+    Format.PROMPTFOO_LINES: (promptfoo.TOOL, promptfoo.read_jsonl),
+    Format.TABLE: (table.TOOL, table.read),
 }
 NOT_IMPORTED = {
     Format.ROWS: "holds rows already; give it to ts-estimate",
@@ -86,7 +87,7 @@ def read_all(names: list[str], collector: Collector, *, hashed: bool) -> None:
                 reader.read_folder(Path(name))
             else:
                 reader.read_file(temporaries.enter_context(rereadable(name)), name)
-    if collector.keys.table_only() and all(origin.tool != csv_table.TOOL for origin in collector.origins):
+    if collector.keys.table_only() and all(origin.tool != table.TOOL for origin in collector.origins):
         cli.misuse("--outcome, --pack, --wide, --replicate, --confidence and --cost are for CSV and TSV only")
 
 
@@ -110,7 +111,7 @@ class Reader:
     def __init__(self, collector: Collector, hashed: bool) -> None:
         self.collector, self.hashed = collector, hashed
         self.origins: dict[Path, Origin] = {}
-        self.results: dict[Path, tuple[lm_eval_log.Results, dict[str, Path]]] = {}
+        self.results: dict[Path, tuple[lm_eval.Results, dict[str, Path]]] = {}
 
     def read_folder(self, folder: Path) -> None:
         found = False
@@ -131,7 +132,7 @@ class Reader:
             if kind in NOT_IMPORTED:
                 raise Unusable(NOT_IMPORTED[kind])
             if kind is Format.LM_EVAL_SAMPLES:
-                self.read_lm_eval(*lm_eval_log.results_of(path))
+                self.read_lm_eval(*lm_eval.results_of(path))
             elif kind is Format.LM_EVAL_RESULTS:
                 self.read_lm_eval(path, None)
             elif origin := self.first_time(path, name, READERS[kind][0]):
@@ -139,9 +140,9 @@ class Reader:
                 self.collector.end_source(origin)
 
     def read_lm_eval(self, path: Path, only: str | None) -> None:
-        if origin := self.first_time(path, str(path), lm_eval_log.TOOL):
+        if origin := self.first_time(path, str(path), lm_eval.TOOL):
             with blaming(str(path)):
-                self.results[path.resolve()] = lm_eval_log.read_results(path, origin)
+                self.results[path.resolve()] = lm_eval.read_results(path, origin)
                 self.collector.end_source(origin)
         results, samples = self.results[path.resolve()]
         for task in samples if only is None else [only]:
@@ -151,9 +152,9 @@ class Reader:
                 raise Unusable(
                     f"needs {samples[task].name} beside it; lm-eval writes that with --log_samples"
                 )
-            if origin := self.first_time(samples[task], str(samples[task]), lm_eval_log.TOOL):
+            if origin := self.first_time(samples[task], str(samples[task]), lm_eval.TOOL):
                 with blaming(str(samples[task])):
-                    lm_eval_log.read_samples(samples[task], origin, self.collector, results, task)
+                    lm_eval.read_samples(samples[task], origin, self.collector, results, task)
                     self.collector.end_source(origin)
                 self.origins[path.resolve()].packs += origin.packs
 

@@ -13,7 +13,7 @@ from ts_core import files
 from ts_import import jsonfile
 from ts_import.collector import Collector, Labels, Observation, Origin, Unusable, Values
 from ts_import.logs import MAX_UNRUN_SAMPLES, Labeller, finite, model_name
-from ts_import.promptfoo_records import Assertion, Grading, Result, Surroundings, Test, Tokens
+from ts_import.readers.promptfoo_records import Assertion, Grading, Result, Surroundings, Test, Tokens
 
 TOOL = "promptfoo"
 PROVIDER_ERROR = 2

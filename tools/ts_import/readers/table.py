@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ts_import import cells
 from ts_import.collector import Collector, Labels, Observation, Origin, Pack, Unusable, positional_id
-from ts_import.margins import Margins, Numbers
 from ts_import.sheet import NOT_UTF8, Sheet, is_utf8
+from ts_import.summary_rows import Margins, Numbers
 
 TOOL = "CSV"
 USUAL_IDS = ("item_id", "id")
