@@ -63,7 +63,9 @@ def number(value: float, code: str) -> str:
     choices = sections(code)
     own = 1 if value < 0 and len(choices) > 1 else 2 if value == 0 and len(choices) > 2 else 0
     tokens = choices[own]
-    patterns = [token for token in tokens if token.rstrip(",")[-1:] in ("#", "0", "?") and token[0] in "#0?.,"]
+    patterns = [
+        token for token in tokens if token.rstrip(",")[-1:] in ("#", "0", "?") and token[0] in "#0?.,"
+    ]
     # Fractions, conditions, digits in several groups and a hidden or dashed value keep the number itself.
     if len(patterns) != 1 or not patterns[0].strip("?") or any(re.match(r"\[[<>=]", part) for part in tokens):
         return general(value)
@@ -93,7 +95,9 @@ def moment(value: datetime, tokens: list[str]) -> str:
     codes = [token.lower() for token in tokens]
     if not any(code.startswith(".0") for code in codes):
         value += timedelta(milliseconds=500)
-    units = [(at, code.strip("[")[0]) for at, code in enumerate(codes) if re.fullmatch(r"\[?[ymdhs]+\]?", code)]
+    units = [
+        (at, code.strip("[")[0]) for at, code in enumerate(codes) if re.fullmatch(r"\[?[ymdhs]+\]?", code)
+    ]
     elapsed = int((value - DAY_ZERO).total_seconds())
     hour = (value.hour % 12 or 12) if "am/pm" in codes else value.hour
     texts = [literal(token) for token in tokens]
@@ -108,7 +112,12 @@ def moment(value: datetime, tokens: list[str]) -> str:
         elif length > 2 and unit in "md":
             texts[at] = value.strftime({"m": ("%b", "%B"), "d": ("%a", "%A")}[unit][length > 3])
         else:
-            parts = {"m": value.minute if minutes else value.month, "d": value.day, "h": hour, "s": value.second}
+            parts = {
+                "m": value.minute if minutes else value.month,
+                "d": value.day,
+                "h": hour,
+                "s": value.second,
+            }
             texts[at] = f"{parts[unit]:0{length}}"
     for at, code in enumerate(codes):
         if code == "am/pm":

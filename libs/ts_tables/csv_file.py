@@ -33,7 +33,8 @@ class CsvFile(Sheet):
         else:
             self.columns = list(header)
             self.separator = max(
-                SEPARATORS, key=lambda mark: sum(len(cells) == len(header) for cells in leading_records(top, mark))
+                SEPARATORS,
+                key=lambda mark: sum(len(cells) == len(header) for cells in leading_records(top, mark)),
             )
         self.decimal_comma = self.separator == ";"
         self.too_wide = f"put quotes around a cell that holds {self.separator!r}"

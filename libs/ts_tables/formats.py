@@ -14,7 +14,12 @@ ZIP = b"PK\x03\x04"
 NOT_READ = {
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "is UTF-16; save it as UTF-8",
     (b"\xd0\xcf\x11\xe0",): "is an old or password-protected workbook; save it as .xlsx or CSV",
-    (GZIP, b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh91AY"): "is compressed in a way that is not read; unpack it",
+    (
+        GZIP,
+        b"\x28\xb5\x2f\xfd",
+        b"\xfd7zXZ",
+        b"BZh91AY",
+    ): "is compressed in a way that is not read; unpack it",
 }
 
 

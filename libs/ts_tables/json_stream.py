@@ -101,7 +101,9 @@ class Stream:
         """Doubles what is held, so that trying a long value again stays linear."""
         held = len(self._text) - self._at
         if held > MAX_VALUE_CHARACTERS:
-            raise refusal(f"one value is longer than the limit of {MAX_VALUE_CHARACTERS:,} characters", self._name)
+            raise refusal(
+                f"one value is longer than the limit of {MAX_VALUE_CHARACTERS:,} characters", self._name
+            )
         if data := self._file.read(max(CHUNK_CHARACTERS, min(held, MAX_VALUE_CHARACTERS - held))):
             self.is_text = self.is_text and is_text(data)
             self._lines_dropped += self._text.count("\n", 0, self._at)
@@ -110,7 +112,9 @@ class Stream:
 
     def _fault(self, message: str, position: int) -> Refusal:
         return refusal(
-            f"is not JSON: {message}", self._name, self._lines_dropped + self._text.count("\n", 0, position) + 1
+            f"is not JSON: {message}",
+            self._name,
+            self._lines_dropped + self._text.count("\n", 0, position) + 1,
         )
 
 

@@ -129,7 +129,9 @@ class Table(ABC):
             yield self.checked(Batch([row.number for row in batch], cells), columns)
         for column in sorted(unseen):
             if "." in column or not self.has(column):
-                raise refusal(f"no row has a value for {column!r}{suggestion(column, self.columns)}", self.name)
+                raise refusal(
+                    f"no row has a value for {column!r}{suggestion(column, self.columns)}", self.name
+                )
 
     def checked(self, batch: Batch, columns: Sequence[str]) -> Batch:
         for column, cells in zip(columns, batch.columns, strict=True):

@@ -13,7 +13,9 @@ GZIP = b"\x1f\x8b"
 
 def refuse_expansion(size: int, path: Path, name: str) -> None:
     if size > FREE_BYTES + MAX_EXPANSION * path.stat().st_size:
-        raise refusal(f"expands past the limit of {FREE_BYTES:,} bytes plus {MAX_EXPANSION} times its size", name)
+        raise refusal(
+            f"expands past the limit of {FREE_BYTES:,} bytes plus {MAX_EXPANSION} times its size", name
+        )
 
 
 def first_bytes(path: Path) -> bytes:

@@ -47,7 +47,9 @@ class Workbook(Sheet):
         title, *others = (title for title in tops if fits[title] == max(fits.values()))
         if others and (header is not None or fits[title][0] == len(set(wanted)) > 0):
             choices = listed([title, *others])
-            raise refusal(f"has several sheets that fit; name one of these, or save it by itself: {choices}", name)
+            raise refusal(
+                f"has several sheets that fit; name one of these, or save it by itself: {choices}", name
+            )
         self._sheet = sheets[title]
         if header is None:
             self.columns = max(tops[title], key=lambda cells: fit(cells, wanted))
