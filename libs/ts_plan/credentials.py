@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ts_core.problems import Problem
-from ts_format.records.plan import Plan
+from ts_core.problems import Problem, suggestion
+from ts_format.records.plan import Plan, System
 from ts_plan.yamlfile import Document, Step
 
 # Compiled on first use, since most plans have little text to search.
@@ -14,13 +14,23 @@ SECRET_NAME = (
     r"|authorization|credentials?|cookie|(api|access|auth|bearer|refresh|session|hf|github)_token)$"
     r"|^(token|auth|bearer|pwd)$"
 )
+SECRET_FIELD = r"(key|token|auth|signature|jwt)$|^(code|sig|sas|pass|pw|appid)$"
+"""Further names that mean a secret in a header or a query, and not elsewhere."""
 SECRET_VALUE = (
     r"\b(sk-[\w-]{20,}|(hf|gsk|ghp|gho|r8)_[A-Za-z0-9]{24,}|github_pat_\w{30,}|xai-[A-Za-z0-9]{30,}"
     r"|AIza[\w-]{35}|A[KS]IA[A-Z0-9]{16}\b|xox[abp]-[\w-]{20,}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\."
     r"|Bearer (?=\S*\d)[\w.~+/-]{16,})|-----BEGIN [A-Z ]*PRIVATE KEY"
 )
+PUBLIC_FIELD = (
+    r"(^|_)(accept|agent|beta|deployment|encoding|format|language|model|organization|project|provider|referer"
+    r"|region|title|type|version|alt)(_id)?$"
+)
+"""Headers and query parameters that describe a request and open nothing."""
+RANDOM_LOOKING = r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-"
+FIELDS_PARAMETER = r"(^|_)(headers?|query_params|(extra|default)_query)$"
+REFERENCE = r"\$\{([^{}]*)\}"
 URL_USER = r"://[^/\s?#@]{1,512}@"
-URL_PARAMETER = r"[?&]([\w.-]{1,64})=[^&\s]"
+URL_PARAMETER = r"[?&]([\w.-]{1,64})=([^&\s#]+)"
 PLACEHOLDERS = {"", "empty", "none", "dummy", "unused", "not-needed", "ollama", "lm-studio"}
 SET_BY_THE_RUN = ("PATH", "HOME", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
 REMEDY = "put it in an environment variable and name that under the system, as in `secrets: [MY_API_KEY]`"
@@ -30,48 +40,93 @@ def check(plan: Document[Plan]) -> Iterator[Problem]:
     for name, system in plan.value.systems.items():
         if system:
             yield from _typed_in(plan, system.params, ("systems", name, "params"))
-            for index, variable in enumerate(system.secrets):
-                if variable and (fault := _variable_fault(variable)):
-                    yield plan.problem(
-                        "bad_secret", f"system {name!r}: {fault}", "systems", name, "secrets", index
-                    )
+            yield from _typed_in(plan, system.headers, ("systems", name, "headers"))
+            for message, *steps in _variable_faults(system):
+                yield plan.problem("bad_secret", f"system {name!r}: {message}", "systems", name, *steps)
     for index, pack in enumerate(plan.value.packs):
         if pack:
             yield from _typed_in(plan, pack.params, ("packs", index, "params"))
 
 
-def _variable_fault(variable: str) -> str | None:
-    if not (variable.isascii() and variable.isidentifier()) or re.search(SECRET_VALUE, variable):
-        return "`secrets` lists the bare names of environment variables, such as MY_API_KEY, never a value"
-    if variable.upper() in SET_BY_THE_RUN or variable.startswith("TS_"):
-        return f"ts-run sets {variable} for the pack; give the secret another name"
-    return None
+def _variable_faults(system: System) -> Iterator[tuple[Step, ...]]:
+    """A message, and then its place within the system."""
+    names = []
+    for index, variable in enumerate(system.secrets):
+        if not variable:
+            continue
+        if not _is_variable(variable):
+            rule = "the bare names of environment variables, such as MY_API_KEY, never a value"
+            yield f"`secrets` lists {rule}", "secrets", index
+        elif variable.upper() in SET_BY_THE_RUN or variable.startswith("TS_"):
+            yield f"ts-run sets {variable} for the pack; give the secret another name", "secrets", index
+        else:
+            names.append(variable)
+    texts = {("headers", name): value for name, value in system.headers.items()}
+    for place, text in (texts | {("params", "base_url"): str(system.params.get("base_url"))}).items():
+        for used in re.findall(REFERENCE, text or ""):
+            if not _is_variable(used):
+                yield "${...} holds the name of one of `secrets`, never a value", *place
+            elif used not in system.secrets:
+                yield f"${{{used}}} is not one of its `secrets`{suggestion(used, names)}", *place
+
+
+def _is_variable(name: str) -> bool:
+    return name.isascii() and name.isidentifier() and not re.search(SECRET_VALUE, name)
 
 
 def _typed_in(plan: Document[Plan], value: Any, steps: tuple[Step, ...]) -> Iterator[Problem]:
     if isinstance(value, dict | list):
         for step, child in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _typed_in(plan, child, (*steps, step))
-    elif value is not None and not isinstance(value, bool):
-        key = next(step for step in reversed(steps) if isinstance(step, str))
-        if _is_credential(key, str(value), of_system=steps[0] == "systems"):
-            yield plan.problem("credential", f"{key!r} holds a credential; {REMEDY}", *steps)
+    elif value is not None and not isinstance(value, bool) and (fault := _fault(str(value), steps)):
+        yield plan.problem("credential", fault, *steps)
 
 
-def _is_credential(key: str, text: str, *, of_system: bool) -> bool:
+def _fault(text: str, steps: tuple[Step, ...]) -> str | None:
+    *_, parent, key = (step for step in steps if isinstance(step, str))
+    of_system = steps[0] == "systems"
+    if "://" in text:
+        for name, value in re.findall(URL_PARAMETER, text):
+            # A link in a prompt often ends in a long id, and it is sent to the model in any case.
+            if _is_secret_field(name, value, by_look=of_system):
+                use = f"then write `{name}=${{MY_API_KEY}}` in base_url"
+                return f"{key!r} holds a credential in its query; {REMEDY}, {use}"
+    if steps[2] == "headers":
+        if _is_secret_field(key, text, by_look=True) or re.search(SECRET_VALUE, text, re.ASCII):
+            return f"the header {key!r} holds a credential; {REMEDY}, then write ${{MY_API_KEY}} in its place"
+    elif of_system and len(steps) > 4 and _is_unknown_field(parent, key) and not _is_harmless(text):
+        use = 'then write "${MY_API_KEY}" under the system\'s `headers` or in the query of its base_url'
+        return f"{key!r} under {parent!r} may hold a credential; {REMEDY}, {use}"
     # A bare `key` of a pack is usually a column; of a system it is the API key.
-    if (_is_secret_name(key) or (of_system and key.lower() == "key")) and text.lower() not in PLACEHOLDERS:
-        return True
-    if len(text) >= 20 and re.search(SECRET_VALUE, text, re.ASCII):
-        return True
-    if "://" not in text:
-        return False
-    return bool(re.search(URL_USER, text)) or any(
-        name.lower() in ("key", "sig", "signature", "x-amz-signature") or _is_secret_name(name)
-        for name in re.findall(URL_PARAMETER, text)
-    )
+    named = re.search(SECRET_NAME, _words(key)) or (of_system and key.lower() == "key")
+    if (
+        (named and not _is_harmless(text))
+        or (len(text) >= 20 and re.search(SECRET_VALUE, text, re.ASCII))
+        or ("://" in text and re.search(URL_USER, text))
+    ):
+        return f"{key!r} holds a credential; {REMEDY}"
+    return None
 
 
-def _is_secret_name(name: str) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name).lower()
-    return bool(re.search(SECRET_NAME, words))
+def _is_unknown_field(parent: str, name: str) -> bool:
+    """Settings copied from an SDK's `extra_headers` and the like are mostly a gateway's key."""
+    return bool(re.search(FIELDS_PARAMETER, _words(parent))) and not re.search(PUBLIC_FIELD, _words(name))
+
+
+def _is_secret_field(name: str, value: str, *, by_look: bool) -> bool:
+    words = _words(name)
+    if re.search(SECRET_NAME, words) or re.search(SECRET_FIELD, words):
+        return not _is_harmless(value)
+    typed = re.sub(REFERENCE, " ", value)
+    return by_look and not re.search(PUBLIC_FIELD, words) and bool(re.search(RANDOM_LOOKING, typed))
+
+
+def _is_harmless(text: str) -> bool:
+    """A well-known stand-in for a key, or a reference to a secret with nothing like a key beside it."""
+    if re.search(REFERENCE, text):
+        return not re.search(RANDOM_LOOKING, re.sub(REFERENCE, " ", text))
+    return text.lower().removeprefix("bearer ") in PLACEHOLDERS
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name).lower()

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ts_format.records.lock import Egress
+from ts_format.records.plan import System
 
 SCHEME_PORTS = {"http": 80, "https": 443, "ws": 80, "wss": 443}
 Address = tuple[str, int]
@@ -53,15 +54,16 @@ def named_in(value: Any) -> Iterator[Address]:
         yield addresses[0]
 
 
-def resolve(entries: list[str], roles: dict[str, dict[str, Any]], params: dict[str, Any]) -> list[Egress]:
-    """`roles` has the parameters of each bound system. An optional role that is not bound opens nothing."""
-    allowed: set[Address] = set()
+def resolve(entries: list[str], roles: dict[str, System], params: dict[str, Any]) -> list[Egress]:
+    """The manifest's entries and the systems' own. An optional role that is not bound opens nothing."""
+    own = {address for system in roles.values() for entry in system.egress for address in of_entry(entry)}
+    allowed = set(own)
     for entry in entries:
         if not (wanted := placeholder(entry)):
             allowed.update(of_entry(entry))
-        elif address := of_url(roles.get(wanted[0], {}).get(wanted[1])):
+        elif wanted[0] in roles and (address := of_url(roles[wanted[0]].params.get(wanted[1]))):
             allowed.add(address)
-    named = set(named_in([roles, params]))
+    named = own.union(named_in([params, *(system.params for system in roles.values())]))
     return [
         Egress(host=host, port=port, named_by_plan=(host, port) in named) for host, port in sorted(allowed)
     ]

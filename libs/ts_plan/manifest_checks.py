@@ -1,28 +1,46 @@
 """Faults within one pack manifest."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ts_core.problems import Problem, nearest, refuse_any, suggestion
 from ts_format.records.manifest import Declaration, Manifest
+from ts_format.records.plan import PlanPack
 from ts_plan import egress, parameters, yamlfile
 from ts_plan.yamlfile import Document
 
 
 def parse(data: bytes, name: str) -> Manifest:
     document = yamlfile.parse(data, name, Manifest)
-    refuse_any([*_repeats(document), *_types(document), *_metrics(document), *_egress(document)])
+    declared = check_declarations(document.value, document.problem)
+    refuse_any([*_repeats(document), *_types(document), *declared, *_reports(document), *_egress(document)])
     return document.value
 
 
+def check_declarations(owner: Manifest | PlanPack, problem: Callable[..., Problem]) -> Iterator[Problem]:
+    """The outcomes and scores of a manifest, or those that a plan adds to one."""
+    seen = set()
+    for field in ("outcomes", "scores"):
+        for index, entry in enumerate(getattr(owner, field)):
+            if not entry:
+                continue
+            value = entry if isinstance(entry, Declaration) else Declaration(name=entry)
+            if value.name in seen:
+                yield problem("repeated_name", f"{value.name!r} is declared twice", field, index)
+            seen.add(value.name)
+            if field == "outcomes" and (value.min not in (None, 0) or value.max not in (None, 1)):
+                message = f"{value.name!r}: an outcome is true or false; declare a range under scores"
+                yield problem("bad_range", message, field, index)
+            elif value.min is not None and value.max is not None and value.min >= value.max:
+                yield problem("bad_range", f"{value.name!r}: min must be below max", field, index)
+
+
 def _repeats(document: Document[Manifest]) -> Iterator[Problem]:
-    for fields in (["input_systems"], ["input_schema"], ["strata"], ["outcomes", "scores"]):
+    for field in ("input_systems", "input_schema", "strata"):
         seen = set()
-        for field in fields:
-            for index, entry in enumerate(getattr(document.value, field)):
-                name = entry if isinstance(entry, str) else entry.name
-                if name in seen:
-                    yield document.problem("repeated_name", f"{name!r} is declared twice", field, index)
-                seen.add(name)
+        for index, entry in enumerate(getattr(document.value, field)):
+            if entry.name in seen:
+                yield document.problem("repeated_name", f"{entry.name!r} is declared twice", field, index)
+            seen.add(entry.name)
 
 
 def _types(document: Document[Manifest]) -> Iterator[Problem]:
@@ -33,22 +51,8 @@ def _types(document: Document[Manifest]) -> Iterator[Problem]:
             yield document.problem("wrong_value", message, "input_schema", index, "type")
 
 
-def _metrics(document: Document[Manifest]) -> Iterator[Problem]:
+def _reports(document: Document[Manifest]) -> Iterator[Problem]:
     manifest = document.value
-    for index, score in enumerate(manifest.scores):
-        if (
-            isinstance(score, Declaration)
-            and score.min is not None
-            and score.max is not None
-            and score.min >= score.max
-        ):
-            yield document.problem("bad_range", f"{score.name!r}: min must be below max", "scores", index)
-    for index, outcome in enumerate(manifest.outcomes):
-        if isinstance(outcome, Declaration) and (
-            outcome.min not in (None, 0) or outcome.max not in (None, 1)
-        ):
-            message = f"{outcome.name!r}: an outcome is true or false; declare a range under scores"
-            yield document.problem("bad_range", message, "outcomes", index)
     outcomes = manifest.declared_outcomes()
     if manifest.calibrates and outcomes and manifest.calibrates not in outcomes:
         message = f"calibrates {manifest.calibrates!r}, which is not an outcome"

@@ -4,11 +4,15 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+from msgspec import structs
 
 from ts_core.problems import Problem, suggestion
-from ts_format.records.manifest import Manifest
-from ts_format.records.plan import PACK_ID, Plan
-from ts_plan import egress
+from ts_format.arguments import MAX_ARGUMENT_BYTES, pack_arguments
+from ts_format.records.manifest import Manifest, Resources
+from ts_format.records.plan import PACK_ID, Plan, System
+from ts_plan import egress, manifest_checks
 from ts_plan.yamlfile import Document, Step
 
 FILE_NAME = r"[^./\\\x00-\x1f\x7f][^/\\\x00-\x1f\x7f]*"
@@ -25,6 +29,19 @@ class PackEntry:
 
     def problem(self, code: str, message: str, *steps: Step) -> Problem:
         return self.plan.problem(code, f"{self.pack.id}: {message}", "packs", self.index, *steps)
+
+    def system_problem(self, code: str, message: str, role: str, *steps: Step) -> Problem:
+        name = self.pack.systems[role]
+        return self.plan.problem(code, f"system {name!r}: {message}", "systems", name, *steps)
+
+    def roles(self) -> dict[str, System]:
+        """The system in each role, unless it is unknown or could not be read."""
+        systems = self.plan.value.systems
+        return {role: system for role, name in self.pack.systems.items() if (system := systems.get(name))}
+
+    def resources(self, manifest: Manifest) -> Resources:
+        raised = {name: value for name, value in structs.asdict(self.pack.resources).items() if value}
+        return structs.replace(manifest.resources, **raised)
 
     def input_paths(self) -> dict[str, Path]:
         return {name: beside(self.plan, path) for name, path in self.pack.inputs.items() if path}
@@ -50,6 +67,9 @@ def check_alone(entry: PackEntry) -> Iterator[Problem]:
         if system and system not in plan.systems:
             message = f"system {system!r} is not defined under `systems`{suggestion(system, plan.systems)}"
             yield entry.problem("unknown_system", message, "systems", role)
+    if pack.publish_ids and not pack.private:
+        yield entry.problem("wrong_value", "`publish_ids` is for a pack that is `private`", "publish_ids")
+    yield from manifest_checks.check_declarations(pack, entry.problem)
     folded = [name.casefold() for name in pack.inputs]
     for name, path in entry.input_paths().items():
         if not re.fullmatch(FILE_NAME, name):
@@ -67,6 +87,10 @@ def check_against(entry: PackEntry, manifest: Manifest, folder: Path | None) -> 
     pack = entry.pack
     yield from _roles(entry, manifest)
     yield from _endpoints(entry, manifest)
+    for name, value in structs.asdict(entry.resources(manifest)).items():
+        if value < (needed := getattr(manifest.resources, name)):
+            message = f"a plan can only raise {name}, and the pack's manifest asks for {needed:g}"
+            yield entry.problem("wrong_value", message, "resources", name)
     if pack.shards > 1 and not manifest.shards:
         yield entry.problem(
             "no_shards", "pack cannot be sharded: its manifest lacks `shards: true`", "shards"
@@ -76,6 +100,34 @@ def check_against(entry: PackEntry, manifest: Manifest, folder: Path | None) -> 
     if folder and not pack.image and not manifest.command and not (folder / "entrypoint.py").is_file():
         message = f"{folder} has no entrypoint.py; add one, give its manifest a `command`, or name an `image`"
         yield entry.problem("no_entrypoint", message)
+
+
+def check_arguments(entry: PackEntry, params: dict[str, Any]) -> Iterator[Problem]:
+    pack = entry.pack
+    longest = {"seed": 1 << 53, "replicate": pack.replicates - 1}
+    if pack.shards > 1:
+        longest |= {"shard": pack.shards - 1, "shards": pack.shards}
+    arguments = pack_arguments(entry.roles(), params | longest).values()
+    for key, text in zip(("systems", "params"), arguments, strict=True):
+        if len(text) > MAX_ARGUMENT_BYTES:
+            message = (
+                f"its {key} take {len(text):,} bytes as JSON, and Linux passes at most "
+                f"{MAX_ARGUMENT_BYTES:,}; give long text as a file under `inputs`, or as a column of the data"
+            )
+            yield entry.problem("long_parameters", message, key)
+
+
+def with_declarations(entry: PackEntry, manifest: Manifest) -> tuple[Manifest, list[Problem]]:
+    """The manifest, and in it the outcomes and scores that the plan declares."""
+    known = manifest.declared_outcomes() | manifest.declared_scores()
+    problems = []
+    for field in ("outcomes", "scores"):
+        for index, value in enumerate(getattr(entry.pack, field)):
+            if (name := getattr(value, "name", value)) in known:
+                problems.append(entry.problem("repeated_name", f"the pack declares {name!r}", field, index))
+            elif value:
+                manifest = structs.replace(manifest, **{field: [*getattr(manifest, field), value]})
+    return manifest, problems
 
 
 def _roles(entry: PackEntry, manifest: Manifest) -> Iterator[Problem]:
@@ -100,6 +152,6 @@ def _endpoints(entry: PackEntry, manifest: Manifest) -> Iterator[Problem]:
     for role, parameter in filter(None, map(egress.placeholder, manifest.network.egress)):
         name = entry.pack.systems.get(role, "")
         system = entry.plan.value.systems.get(name)
-        if system and not egress.of_url(system.params.get(parameter)):
+        if system and system.api != "python" and not egress.of_url(system.params.get(parameter)):
             message = f"{entry.pack.id}: system {name!r} needs params.{parameter}, an http:// or https:// URL"
             yield entry.plan.problem("bad_url", message, "systems", name, "params", parameter)

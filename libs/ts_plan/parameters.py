@@ -43,15 +43,17 @@ def typed(plan: Document[Plan], index: int, manifest: Manifest) -> tuple[dict[st
             values[name] = _convert(node, declared[name], value)
             allowed = declared[name].values
             if values[name] is FAULT:
+                del values[name]
                 wanted = WANTED[TYPES[declared[name].type.lower()]]
                 fault(
                     "wrong_type", f"parameter {name!r} must be {wanted}, not {yamlfile.describe(node)}", name
                 )
             elif allowed is not None and node.value not in allowed:
+                del values[name]
                 hint = suggestion(str(value), allowed)
                 fault("wrong_value", f"parameter {name!r} cannot be {yamlfile.describe(node)}{hint}", name)
     for name, parameter in declared.items():
-        if parameter.required and name not in values and name not in SET_BY_THE_RUN:
+        if parameter.required and pack.params.get(name) is None and name not in SET_BY_THE_RUN:
             fault("missing_parameter", f"pack needs the parameter {name!r}")
     return values, problems
 

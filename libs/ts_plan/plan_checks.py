@@ -9,8 +9,8 @@ import msgspec
 from ts_core.problems import Problem, Refusal, from_os_error, refuse_any, suggestion
 from ts_format import layout
 from ts_format.records.manifest import Manifest
-from ts_format.records.plan import Plan
-from ts_plan import credentials, manifest_checks, pack_checks, parameters, staging, yamlfile
+from ts_format.records.plan import MAX_UNITS, Plan
+from ts_plan import credentials, manifest_checks, pack_checks, parameters, staging, system_checks, yamlfile
 from ts_plan.pack_checks import PackEntry
 from ts_plan.yamlfile import Document
 
@@ -41,7 +41,7 @@ def check(
 ) -> CheckedPlan:
     """Raises Refusal with every problem. Without `read_image`, every manifest is read from its folder."""
     plan, problems = yamlfile.parse_partly(yamlfile.read(path), str(path), Plan)
-    problems += credentials.check(plan)
+    problems += [*credentials.check(plan), *system_checks.check(plan), *_check_units(plan)]
     finder = ManifestFinder(staging.search_path(path, manifests), read_image)
     packs = []
     for entry in (PackEntry(plan, index) for index, pack in enumerate(plan.value.packs) if pack):
@@ -54,6 +54,9 @@ def check(
             continue
         params, faults = parameters.typed(plan, entry.index, manifest)
         problems += [*faults, *pack_checks.check_against(entry, manifest, folder)]
+        problems += pack_checks.check_arguments(entry, params)
+        manifest, faults = pack_checks.with_declarations(entry, manifest)
+        problems += faults
         packs.append(CheckedPack(entry, manifest, folder, params))
     # Against only some of the packs, a name that belongs to another would look unknown.
     every_pack = packs if len(packs) == len(plan.value.packs) else None
@@ -91,6 +94,13 @@ class ManifestFinder:
         if name not in self.parsed:
             self.parsed[name] = manifest_checks.parse(read(), name)
         return self.parsed[name]
+
+
+def _check_units(plan: Document[Plan]) -> Iterator[Problem]:
+    units = [pack.replicates * pack.shards if pack else 0 for pack in plan.value.packs]
+    if sum(units) > MAX_UNITS:
+        message = f"replicates times shards make {sum(units):,} units, and a plan may have {MAX_UNITS:,}"
+        yield plan.problem("too_many_units", message, "packs", units.index(max(units)), "shards")
 
 
 def _check_analysis(plan: Document[Plan], packs: list[CheckedPack]) -> Iterator[Problem]:

@@ -73,7 +73,6 @@ class Pinner:
     def lock_pack(self, plan: Plan, checked: CheckedPack) -> LockedPack:
         entry, manifest, folder, params = checked
         pack = entry.pack
-        roles = {role: plan.systems[name].params for role, name in pack.systems.items()}
         inputs = {
             name: self.input(f"{layout.INPUTS}/{pack.id}/{name}", path, private=pack.private)
             for name, path in entry.input_paths().items()
@@ -95,11 +94,12 @@ class Pinner:
             shards=pack.shards,
             inputs=inputs,
             private=pack.private,
+            publish_ids=pack.publish_ids,
             strata=checked.strata,
             items=pack.items,
             timeout_s=pack.timeout_s,
-            egress=egress.resolve(manifest.network.egress, roles, params),
-            resources=manifest.resources,
+            egress=egress.resolve(manifest.network.egress, entry.roles(), params),
+            resources=entry.resources(manifest),
             calibrates=manifest.calibrates,
             emits_items=manifest.emits_items,
         )
