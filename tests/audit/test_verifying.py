@@ -95,8 +95,8 @@ def test_other_accidents_of_copying_are_given_as_the_cause():
     os.rename("run/README", "run/readme")
     write("run/sub/.DS_Store", "")
     assert failures() == [
-        "missing: README (its name changed letter case in a copy, to 'readme')",
-        "missing: caf\xe9 (its name changed Unicode form in a copy, to 'cafe\\u0301')",
+        "missing: README (its name changed letter case in a copy)",
+        "missing: caf\xe9 (its name changed Unicode form in a copy)",
         "not recorded: sub/.DS_Store (added by a file browser; delete it)",
     ]
 

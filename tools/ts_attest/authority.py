@@ -64,10 +64,8 @@ def _checked_time(scratch: Path, query: bytes, reply: bytes) -> str:
     asked, answer, carried = scratch / "query.tsq", scratch / "reply.tsr", scratch / "carried.pem"
     asked.write_bytes(query)
     answer.write_bytes(reply)
-    try:
-        time = ts_verify.stated_time(str(answer))
-    except ts_verify.Failed:
-        raise _refusal("did not grant a timestamp") from None
+    if not (time := ts_verify.stated_time(ts_verify.Attestation(answer.name, reply, str(answer)))):
+        raise _refusal("did not grant a timestamp")
     failure = "the authority's reply does not hold"
     token = programs.output(["openssl", "ts", "-reply", "-in", str(answer), "-token_out"], failure)
     carried.write_bytes(

@@ -31,7 +31,7 @@ def _attest_bundle(run: Path, key: str | None, url: str | None) -> Attested:
     failures = ts_verify.verify(str(run)).failures
     refuse_any(Problem("not_verified", ts_verify.describe(failure), str(run)) for failure in failures)
     manifest = (run / layout.MANIFEST).read_bytes()
-    stem = ts_verify.beside(str(run))
+    stem = ts_verify.Folder(str(run)).stem + ".manifest"
     if not run.is_absolute():
         stem = os.path.relpath(stem)
     signature = Path(f"{stem}.sig")

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """usage: ts-verify [--expect HASH] [--signers FILE] [--tsa-ca FILE] [--json] RUN
 
-Check that RUN holds exactly the files that were sealed. Exit 0 if so, 1 if not, 2 for bad usage.
+Check that RUN holds exactly the files that were sealed. Exit 0 if so, 1 if not, 2 for no answer.
+RUN is a folder, a .zip or a .tar.gz.
 
       --expect HASH   require this bundle hash, which you were given some other way
       --signers FILE  require a signature by a key in this OpenSSH allowed_signers file
@@ -17,6 +18,7 @@ example: ts-verify --signers allowed_signers run-004
 from __future__ import annotations
 
 import hashlib
+import io
 import json
 import os
 import re
@@ -25,72 +27,86 @@ import stat
 import sys
 import time
 from collections import namedtuple
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from unicodedata import normalize
 
 VERSION = "0.2.0"
 MANIFEST = "MANIFEST.json"
 LOCK = "plan.lock.json"
 LOCK_ATTESTATION = "attestations/plan.lock.json"
+BUNDLE_ATTESTATIONS = SIGNATURE, SIGNATURE_STAMP, STAMP = (
+    ".manifest.sig",
+    ".manifest.sig.tsr",
+    ".manifest.tsr",
+)
 BUNDLE_NAMESPACE, PLAN_NAMESPACE = "evidence-bundle", "evidence-plan"
 MANIFEST_KEYS = {"bundle_format", "touchstone_version", "sealed_utc", "run_ledger", "sha256", "files"}
 MAX_MANIFEST_BYTES = 256 << 20
-MAX_ATTESTATION_BYTES = 1 << 20
+MAX_ATTESTATION_BYTES = MAX_TAR_HEADER_BYTES = 1 << 20
+MAX_ENTRIES, MAX_NAME_BYTES = 1_000_000, 4096
+MAX_EXPANSION, EXPANSION_ALLOWANCE = 200, 256 << 20
 BLOCK = 1 << 16
 # Should a file turn into a symlink or a FIFO after the walk, it is neither followed nor waited for.
 OPEN_FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 HASH = re.compile("[0-9a-f]{64}")
 UTC = "%Y-%m-%dT%H:%M:%SZ"
-LITTER = (".DS_Store", "._", "Thumbs.db", "desktop.ini")
+LITTER = {
+    r"(^|/)(\.DS_Store|\._.*|Icon\r|Thumbs\.db|desktop\.ini)$": "added by a file browser; delete it",
+    r"^\.git(/|attributes$|ignore$)": "added for git; keep the bundle in a folder below the repository's top",
+}
 VALUED_OPTIONS = ("--expect", "--signers", "--tsa-ca")
 
 Failure = namedtuple("Failure", "label path cause", defaults=[""])
 Verdict = namedtuple("Verdict", "failures sha256 files attestations")
+Attestation = namedtuple("Attestation", "name content path")  # in an archive it has no path
+Hashed = dict[str, tuple[int, str]]  # each file's size and hash
 
 
 class Failed(Exception):
     """A failure after which its check cannot go on. Its arguments are those of a Failure."""
 
 
-def verify(folder: str, expect: str = "", signers: str = "", tsa_ca: str = "") -> Verdict:
-    """Every check. The hash is None if the manifest is unusable; no failures means verified."""
+class NoAnswer(Exception):
+    """A helper program could not check, which says nothing about the bundle."""
+
+
+def open_bundle(path: str, gunzip: Callable[[str], io.BufferedIOBase] | None = None) -> Folder | Archive:
+    if not os.path.isfile(path):
+        return Folder(path)
+    with open(path, "rb") as file:
+        magic = file.read(2)
+    if magic not in (b"PK", b"\x1f\x8b"):
+        raise Failed("bad archive", os.path.basename(path), "neither a folder, a .zip nor a .tar.gz")
+    return Zip(path) if magic == b"PK" else Tar(path, gunzip)
+
+
+def verify(bundle: str | Folder | Archive, expect: str = "", signers: str = "", tsa_ca: str = "") -> Verdict:
+    """Every check. No failures means verified. The hash is None if the manifest is unusable."""
     try:
-        manifest = read_plain(os.path.join(folder, MANIFEST), MANIFEST, MAX_MANIFEST_BYTES)
+        bundle = open_bundle(bundle) if isinstance(bundle, str) else bundle
+        manifest = bundle.read(MANIFEST, MAX_MANIFEST_BYTES)
         sha256, recorded = parse_manifest(manifest)
+        failures = check_files(bundle, recorded)
     except Failed as failed:
-        return Verdict([Failure(*failed.args)], None, 0, [])
-    failures = check_files(folder, recorded)
+        return Verdict([Failure(*failed.args)], None, {}, [])
     if expect and expect != sha256:
         failures.append(Failure("unexpected bundle", MANIFEST, f"its hash is {sha256}"))
     attestations = []
     if not failures and (signers or tsa_ca):
         try:
-            attestations.append(bundle_attestation(folder, manifest, signers, tsa_ca))
+            attestations.append(bundle_attestation(bundle, manifest, signers, tsa_ca))
             if LOCK in recorded:
-                attestations.append(plan_attestation(folder, signers, tsa_ca))
+                attestations.append(plan_attestation(bundle, recorded, signers, tsa_ca))
         except Failed as failed:
             failures.append(Failure(*failed.args))
-    return Verdict(failures, sha256, len(recorded), attestations)
+    return Verdict(failures, sha256, recorded, attestations)
 
 
 # The manifest
 
 
-def read_plain(path: str, shown: str, limit: int) -> bytes:
-    try:
-        status = os.lstat(path)
-        if not stat.S_ISREG(status.st_mode):
-            raise Failed("symlink" if stat.S_ISLNK(status.st_mode) else "not a plain file", shown)
-        if status.st_size > limit:
-            raise Failed("malformed", shown, f"larger than {limit >> 20} MiB")
-        with open(os.open(path, OPEN_FLAGS), "rb") as file:
-            return file.read()
-    except FileNotFoundError:
-        raise Failed("missing", shown) from None
-    except OSError as error:
-        raise Failed("unreadable", shown, error.strerror) from None
-
-
-def parse_manifest(content: bytes) -> tuple[str, dict[str, tuple[int, str]]]:
+def parse_manifest(content: bytes) -> tuple[str, Hashed]:
     """The bundle hash, and each recorded path's size and hash. No listed file is opened here."""
     try:
         manifest = json.loads(content.decode("utf-8-sig"), object_pairs_hook=without_repeats)
@@ -110,10 +126,10 @@ def parse_manifest(content: bytes) -> tuple[str, dict[str, tuple[int, str]]]:
     return manifest["sha256"], recorded
 
 
-def parse_entries(entries: object) -> dict[str, tuple[int, str]]:
+def parse_entries(entries: object) -> Hashed:
     if not isinstance(entries, list) or not entries:
         raise ValueError("files is not a list of at least one file")
-    recorded: dict[str, tuple[int, str]] = {}
+    recorded: Hashed = {}
     for place, entry in enumerate(entries, 1):
         need(type(entry) is dict and len(entry) == 3, f"entry {place} is not just path, size and sha256")
         path, size, sha256 = entry.get("path"), entry.get("size"), entry.get("sha256")
@@ -149,27 +165,106 @@ def need(condition: object, otherwise: str) -> None:
 # The files
 
 
-def check_files(folder: str, recorded: dict[str, tuple[int, str]]) -> list[Failure]:
-    """Only what the walk finds is opened, so no entry of the manifest can lead outside the folder."""
-    found, failures = walk(folder)
-    actual, unreadable = hash_files({name: path for name, path in found.items() if name in recorded})
-    failures += unreadable
-    for name, (size, sha256) in actual.items():
-        if sha256 != recorded[name][1]:
-            failures.append(Failure("hash mismatch", name, why_changed(found[name], size, recorded[name])))
-        elif size != recorded[name][0]:
+def check_files(bundle: Folder | Archive, recorded: Hashed) -> list[Failure]:
+    """Only what the survey finds is opened, so no entry of the manifest can lead outside the bundle."""
+    found, actual, failures = bundle.survey(recorded)
+    for name in found:
+        if name not in actual or actual[name] == recorded[name]:
+            continue
+        if actual[name][1] == recorded[name][1]:
             failures.append(Failure("size mismatch", name))
-    added = found.keys() - recorded.keys() - {MANIFEST}
-    missing = recorded.keys() - found.keys() - {failure.path for failure in failures}
+        else:
+            cause = why_changed(bundle.blocks(name), actual[name][0], recorded[name])
+            failures.append(Failure("hash mismatch", name, cause))
+    added = set(found) - recorded.keys() - {MANIFEST}
+    missing = recorded.keys() - found - {failure.path for failure in failures}
     renamed = {folded(name): name for name in added}
     for name in sorted(missing):
         twin = renamed.pop(folded(name), None)
         failures.append(Failure("missing", name, why_renamed(name, twin) if twin else ""))
         added.discard(twin or "")
     for name in added:
-        litter = name.rpartition("/")[2].startswith(LITTER)
-        failures.append(Failure("not recorded", name, "added by a file browser; delete it" if litter else ""))
-    return sorted(failures, key=lambda failure: failure.path.split("/"))
+        cause = next((cause for pattern, cause in LITTER.items() if re.search(pattern, name)), "")
+        failures.append(Failure("not recorded", name, cause))
+    return sorted(failures, key=lambda failure: path_order(failure.path))
+
+
+def why_changed(blocks: Iterable[bytes], size: int, recorded: tuple[int, str]) -> str:
+    """Whether undoing a conversion of line ends gives the recorded hash."""
+    if size == recorded[0] or not recorded[0] / 2 <= size <= recorded[0] * 2:
+        return ""
+    line_end, digest, held = b"\n" if size > recorded[0] else b"\r\n", hashlib.sha256(), b""
+    for block in blocks:
+        text = (held + block).replace(b"\r\n", b"\n")
+        held = b"\r" if text.endswith(b"\r") else b""
+        digest.update(text.removesuffix(held).replace(b"\n", line_end))
+    digest.update(held)
+    converted = digest.hexdigest() == recorded[1]
+    return "its line ends were converted, as git does; copy it again as binary" if converted else ""
+
+
+def why_renamed(name: str, twin: str) -> str:
+    change = "Unicode form" if normalize("NFC", name) == normalize("NFC", twin) else "letter case"
+    return f"its name changed {change} in a copy"
+
+
+def folded(name: str) -> str:
+    """What two names share if some file system takes them for the same."""
+    return normalize("NFC", normalize("NFD", name).casefold())
+
+
+def path_order(name: str) -> str:
+    """Sorts paths by their components."""
+    return name.replace("/", "\0")
+
+
+def hash_blocks(blocks: Iterable[bytes]) -> tuple[int, str]:
+    digest, size = hashlib.sha256(), 0
+    for block in blocks:
+        digest.update(block)
+        size += len(block)
+    return size, digest.hexdigest()
+
+
+# A bundle in a folder
+
+
+class Folder:
+    def __init__(self, path: str) -> None:
+        self.path = path
+        # How the paths of its signature and timestamp begin. A link may later name another run.
+        self.stem = os.path.realpath(path)
+
+    def survey(self, recorded: Hashed) -> tuple[Collection[str], Hashed, list[Failure]]:
+        """The names of the plain files, the hashes of those that are recorded, and what else is there."""
+        found, failures = walk(self.path)
+        actual, unreadable = hash_files({name: path for name, path in found.items() if name in recorded})
+        return found, actual, failures + unreadable
+
+    def blocks(self, name: str) -> Iterator[bytes]:
+        with open(os.open(os.path.join(self.path, name), OPEN_FLAGS), "rb") as file:
+            yield from iter(lambda: file.read(BLOCK), b"")
+
+    def read(self, name: str, limit: int) -> bytes:
+        return read_plain(os.path.join(self.path, name), name, limit)
+
+    def attestations(self) -> dict[str, Attestation]:
+        return attestations_beside(self.stem)
+
+
+def read_plain(path: str, shown: str, limit: int) -> bytes:
+    try:
+        status = os.lstat(path)
+        if not stat.S_ISREG(status.st_mode):
+            raise Failed("symlink" if stat.S_ISLNK(status.st_mode) else "not a plain file", shown)
+        if status.st_size > limit:
+            raise Failed("malformed", shown, f"larger than {limit >> 20} MiB")
+        with open(os.open(path, OPEN_FLAGS), "rb") as file:
+            return file.read()
+    except FileNotFoundError:
+        raise Failed("missing", shown) from None
+    except OSError as error:
+        raise Failed("unreadable", shown, error.strerror) from None
 
 
 def walk(folder: str) -> tuple[dict[str, str], list[Failure]]:
@@ -194,7 +289,7 @@ def walk(folder: str) -> tuple[dict[str, str], list[Failure]]:
     return found, failures
 
 
-def hash_files(paths: dict[str, str]) -> tuple[dict[str, tuple[int, str]], list[Failure]]:
+def hash_files(paths: dict[str, str]) -> tuple[Hashed, list[Failure]]:
     """Each file's size and hash. Large ones go to every core; for small ones, threads only cost time."""
     hashed, failures = {}, []
 
@@ -230,37 +325,220 @@ def hash_files(paths: dict[str, str]) -> tuple[dict[str, tuple[int, str]], list[
     return hashed, failures
 
 
-def why_changed(path: str, size: int, recorded: tuple[int, str]) -> str:
-    """Whether undoing a conversion of line ends gives the recorded hash."""
-    if size == recorded[0] or not recorded[0] / 2 <= size <= recorded[0] * 2:
-        return ""
-    line_end, digest, held = b"\n" if size > recorded[0] else b"\r\n", hashlib.sha256(), b""
-    with open(os.open(path, OPEN_FLAGS), "rb") as file:
-        while block := file.read(BLOCK):
-            text = (held + block).replace(b"\r\n", b"\n")
-            held = b"\r" if text.endswith(b"\r") else b""
-            digest.update(text.removesuffix(held).replace(b"\n", line_end))
-    digest.update(held)
-    converted = digest.hexdigest() == recorded[1]
-    return "its line ends were converted, as git does; copy it again as binary" if converted else ""
+# A bundle in an archive. Nothing is unpacked.
 
 
-def folded(name: str) -> str:
-    """What two names share if some file system takes them for the same."""
-    return normalize("NFC", normalize("NFD", name).casefold())
+class Archive:
+    """`entries` has each file's size and place, by its name in the archive. The bundle is under `top`."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self.stem = re.sub(r"(?i)\.(zip|tar\.gz|tgz)$", "", os.path.realpath(path))
+        self.room = os.path.getsize(path) * MAX_EXPANSION + EXPANSION_ALLOWANCE
+        self.entries: dict[str, tuple[int, int]] = {}
+        self.folders: set[str] = set()
+        self.hashed: Hashed = {}
+        with self.reading():
+            self.list_entries()
+            names = sorted([*self.entries, *self.folders], key=path_order)
+            for name, following in zip(names, names[1:]):
+                need(name in self.folders or not following.startswith(name + "/"), f"{name} is also a folder")
+            tops = [name.removesuffix(MANIFEST) for name in self.entries if basename(name) == MANIFEST]
+            need(tops, f"it holds no {MANIFEST}; only a sealed bundle is read from an archive")
+            self.top = min(tops, key=lambda top: top.count("/"))
+            need(all(top.startswith(self.top) for top in tops), "it holds more than one bundle")
+        self.own = {end: self.top[:-1] + end for end in BUNDLE_ATTESTATIONS if self.top}
+
+    def list_entries(self) -> None:
+        raise NotImplementedError
+
+    def content(self, size: int, place: int) -> Iterator[bytes]:
+        raise NotImplementedError
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """zipfile, tarfile, gzip and zlib have a dozen kinds of exception for damage."""
+        try:
+            yield
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise Failed(
+                "bad archive", os.path.basename(self.path), str(error) or "it is cut short"
+            ) from None
+
+    def spend(self, size: int) -> None:
+        self.room -= size
+        limit = f"{MAX_EXPANSION} times its size plus {EXPANSION_ALLOWANCE >> 20} MiB"
+        need(size >= 0 and self.room >= 0, f"it expands past the limit of {limit}")
+
+    def add(self, written: bytes, kind: int, size: int, place: int) -> str:
+        """Take in one entry, whose `kind` is a file type of `stat`, and give its name."""
+        need(len(written) <= MAX_NAME_BYTES, f"a name is longer than the limit of {MAX_NAME_BYTES:,} bytes")
+        name = written.decode(errors="surrogateescape")
+        need(kind != stat.S_IFLNK, f"{name} is a link")
+        need(kind in (stat.S_IFREG, stat.S_IFDIR), f"{name} is neither a plain file nor a folder")
+        need(
+            not re.search(r"^/|^[A-Za-z]:/|(^|/)\.\.(/|$)|[\\\0]", name), f"{name} leads outside the archive"
+        )
+        need(kind == stat.S_IFREG or not size, f"{name} is a folder with content")
+        need(kind == stat.S_IFDIR or basename(name) not in ("", "."), f"{name} is also a folder")
+        name = "/".join(part for part in name.split("/") if part not in ("", "."))
+        need(name not in self.entries and name not in self.folders, f"{name} is there twice")
+        need(len(self.entries) + len(self.folders) < MAX_ENTRIES, f"it has over {MAX_ENTRIES:,} entries")
+        self.spend(size)
+        if kind == stat.S_IFDIR:
+            self.folders.add(name)
+        else:
+            self.entries[name] = size, place
+        return name
+
+    def survey(self, recorded: Hashed) -> tuple[Collection[str], Hashed, list[Failure]]:
+        """As a folder's, in the archive's order, so that going through it never means going back."""
+        found, actual, failures = [], {}, []
+        for entry in self.entries:
+            inside, name = entry.startswith(self.top), entry.removeprefix(self.top)
+            if inside and name in recorded:
+                actual[name] = self.hashed.get(entry) or hash_blocks(self.blocks(name))
+            elif basename(entry).startswith("._") or entry in self.own.values():
+                continue  # macOS packs each file's attributes as ._NAME, and unpacks no such file
+            if inside:
+                found.append(name)
+            else:
+                failures.append(Failure("not recorded", entry, "in the archive, beside the bundle"))
+        return found, actual, failures
+
+    def blocks(self, name: str) -> Iterator[bytes]:
+        with self.reading():
+            yield from self.content(*self.entries[self.top + name])
+
+    def read(self, name: str, limit: int) -> bytes:
+        return self.read_entry(self.top + name, limit)
+
+    def read_entry(self, entry: str, limit: int) -> bytes:
+        if self.entries[entry][0] > limit:
+            raise Failed("malformed", basename(entry), f"larger than {limit >> 20} MiB")
+        with self.reading():
+            return b"".join(self.content(*self.entries[entry]))
+
+    def attestations(self) -> dict[str, Attestation]:
+        return {
+            end: Attestation(basename(entry), self.read_entry(entry, MAX_ATTESTATION_BYTES), None)
+            for end, entry in self.own.items()
+            if entry in self.entries
+        } or attestations_beside(self.stem)
 
 
-def why_renamed(name: str, twin: str) -> str:
-    change = "Unicode form" if normalize("NFC", name) == normalize("NFC", twin) else "letter case"
-    return f"its name changed {change} in a copy, to {twin!a}"
+class Zip(Archive):
+    def list_entries(self) -> None:
+        import zipfile
+
+        self.zip = zipfile.ZipFile(self.path)
+        for place, info in enumerate(self.zip.infolist()):
+            # Finder and zip write UTF-8 without setting its flag. PowerShell writes backslashes.
+            name = info.orig_filename.replace("\\", "/").encode(
+                "utf-8" if info.flag_bits & 0x800 else "cp437"
+            )
+            kind = stat.S_IFMT(info.external_attr >> 16) or (
+                stat.S_IFDIR if name[-1:] == b"/" else stat.S_IFREG
+            )
+            shown, extra = self.add(name, kind, info.file_size, place), info.extra
+            need(not info.flag_bits & 1, f"{shown} is encrypted")
+            need(info.compress_type in (0, 8), f"{shown} is neither stored nor deflated")
+            while extra:  # unzip prefers the name in a Unicode Path field
+                end = 4 + int.from_bytes(extra[2:4], "little")
+                need(extra[:2] != b"up" or extra[9:end] == name, f"{shown} has two names")
+                extra = extra[end:]
+        packed = sum(info.compress_size for info in self.zip.infolist())
+        need(packed <= os.path.getsize(self.path), "its entries overlap")
+
+    def content(self, size: int, place: int) -> Iterator[bytes]:
+        with self.zip.open(self.zip.infolist()[place]) as file:
+            yield from iter(lambda: file.read(4 * BLOCK), b"")
+
+
+class Tar(Archive):
+    """Hashes every file in the one pass that lists them. tarfile's own loop is not used: it takes a
+    damaged header for the end, and reads an extended header of any size into memory."""
+
+    def __init__(self, path: str, gunzip: Callable[[str], io.BufferedIOBase] | None) -> None:
+        import gzip
+
+        self.stream = (gunzip or gzip.GzipFile)(path)
+        self.kept: dict[int, bytes] = {}
+        super().__init__(path)
+
+    def list_entries(self) -> None:
+        from tarfile import TarInfo
+
+        kinds = {b"0": stat.S_IFREG, b"\0": stat.S_IFREG, b"5": stat.S_IFDIR}
+        kinds |= dict.fromkeys([b"1", b"2", b"K"], stat.S_IFLNK)
+        extended: dict[bytes, bytes] = {}
+        headers = 0
+        while (block := self.stream.read(512)) != bytes(512):
+            info, place = TarInfo.frombuf(block, "latin-1", "strict"), self.stream.tell()
+            size, headers = info.size, headers + 1
+            if info.type in (b"L", b"x", b"g"):
+                need(0 <= size <= MAX_TAR_HEADER_BYTES and headers < 4, "its extended headers are too long")
+                self.spend(size)
+                text = self.stream.read(size)
+                fields = {b"path": text.rstrip(b"\0")} if info.type == b"L" else pax_fields(text)
+                need(not fields or (info.type != b"g" and not extended), "its extended headers conflict")
+                extended |= fields
+            else:
+                size = int(extended.get(b"size", size))
+                written = extended.get(b"path", info.name.encode("latin-1"))
+                name = self.add(written, kinds.get(info.type, 0), size, place)
+                # Going back means starting again, so keep the few files that will be wanted.
+                if name.endswith((MANIFEST, LOCK, ".sig", ".tsr")) and len(self.kept) < 8 and size < 32 << 20:
+                    self.kept[place] = b"".join(self.content(size, place))
+                self.hashed[name] = hash_blocks(self.content(size, place))
+                extended, headers = {}, 0
+            self.spend(512 + len(self.stream.read(-size % 512)))
+        while block := self.stream.read(BLOCK):
+            self.spend(len(block))
+            need(block == bytes(len(block)), "there is more after its end")
+
+    def content(self, size: int, place: int) -> Iterator[bytes]:
+        if place in self.kept:
+            yield self.kept[place]
+            return
+        for start in range(0, size, 4 * BLOCK):
+            self.stream.seek(place + start)
+            block = self.stream.read(wanted := min(4 * BLOCK, size - start))
+            need(len(block) == wanted, "it is cut short")
+            yield block
+
+
+def pax_fields(text: bytes) -> dict[bytes, bytes]:
+    """The path and size among the records of a POSIX extended header, each `LENGTH KEY=VALUE\\n`."""
+    fields, start = {}, 0
+    for _ in range(100):
+        if start == len(text):
+            return {key: fields[key] for key in (b"path", b"size") if key in fields}
+        space = text.find(b" ", start)
+        end = start + int(text[start:space]) if text[start:space].isdigit() and space < start + 9 else 0
+        need(start < space < end and text[end - 1 : end] == b"\n", "an extended header is damaged")
+        key, _equals, fields[key] = text[space + 1 : end - 1].partition(b"=")
+        need(not key.startswith(b"GNU.sparse"), "it holds a sparse file")
+        start = end
+    raise ValueError("its extended headers are too long")
+
+
+def basename(name: str) -> str:
+    return name.rpartition("/")[2]
 
 
 # Who and when. The cryptography is that of ssh-keygen and openssl.
 
 
-def beside(folder: str) -> str:
-    """How the names of a bundle's signature and timestamp begin. A link may later name another run."""
-    return os.path.realpath(folder) + ".manifest"
+def attestations_beside(stem: str) -> dict[str, Attestation]:
+    found = {}
+    for end in BUNDLE_ATTESTATIONS:
+        if os.path.lexists(path := stem + end):
+            name = os.path.basename(path)
+            found[end] = Attestation(name, read_plain(path, name, MAX_ATTESTATION_BYTES), path)
+    return found
 
 
 def manifest_line(manifest: bytes) -> bytes:
@@ -271,75 +549,95 @@ def manifest_line(manifest: bytes) -> bytes:
     return f"{hashlib.sha256(manifest).hexdigest()}  {MANIFEST}\n".encode()
 
 
-def bundle_attestation(folder: str, manifest: bytes, signers: str, tsa_ca: str) -> dict[str, str | None]:
-    signature = beside(folder) + ".sig"
+def bundle_attestation(
+    bundle: Folder | Archive, manifest: bytes, signers: str, tsa_ca: str
+) -> dict[str, str | None]:
+    found = bundle.attestations()
+    stamp = SIGNATURE_STAMP if SIGNATURE in found else STAMP
+    for end, wanted in ((stamp, tsa_ca), (SIGNATURE, signers)):
+        if wanted and end not in found:
+            raise Failed("missing", os.path.basename(bundle.stem) + end)
     who = when = None
-    if tsa_ca and os.path.lexists(signature):
-        signed = read_attestation(signature)
-        when = check_timestamp(signature + ".tsr", signed, tsa_ca)
-        if not signed.endswith(manifest_line(manifest)):
-            raise Failed("bad timestamp", os.path.basename(signature), "it does not name this manifest")
-    elif tsa_ca:
-        when = check_timestamp(beside(folder) + ".tsr", manifest, tsa_ca)
+    if tsa_ca:
+        dated = found[SIGNATURE].content if SIGNATURE in found else manifest
+        when = check_timestamp(found[stamp], dated, tsa_ca)
+        if SIGNATURE in found and not dated.endswith(manifest_line(manifest)):
+            raise Failed("bad timestamp", found[SIGNATURE].name, "it does not name this manifest")
     if signers:
-        who = check_signature(signature, manifest, BUNDLE_NAMESPACE, signers, when)
+        who = check_signature(found[SIGNATURE], manifest, BUNDLE_NAMESPACE, signers, when)
     return {"subject": "bundle", "signer": who, "timestamp": when}
 
 
-def plan_attestation(folder: str, signers: str, tsa_ca: str) -> dict[str, str | None]:
+def plan_attestation(
+    bundle: Folder | Archive, recorded: Hashed, signers: str, tsa_ca: str
+) -> dict[str, str | None]:
     """A plan need not have been attested, but an attestation that is there must hold."""
-    lock = read_plain(os.path.join(folder, LOCK), LOCK, MAX_MANIFEST_BYTES)
-    stem = os.path.join(folder, LOCK_ATTESTATION)
+
+    def attestation(name: str) -> Attestation:
+        path = os.path.join(bundle.path, name) if isinstance(bundle, Folder) else None
+        return Attestation(basename(name), bundle.read(name, MAX_ATTESTATION_BYTES), path)
+
+    lock = bundle.read(LOCK, MAX_MANIFEST_BYTES)
     who = when = None
-    if tsa_ca and os.path.lexists(stem + ".tsr"):
-        when = check_timestamp(stem + ".tsr", lock, tsa_ca)
-    if signers and os.path.lexists(stem + ".sig"):
-        who = check_signature(stem + ".sig", lock, PLAN_NAMESPACE, signers, when)
+    if tsa_ca and (name := LOCK_ATTESTATION + ".tsr") in recorded:
+        when = check_timestamp(attestation(name), lock, tsa_ca)
+    if signers and (name := LOCK_ATTESTATION + ".sig") in recorded:
+        who = check_signature(attestation(name), lock, PLAN_NAMESPACE, signers, when)
     return {"subject": "plan", "signer": who, "timestamp": when}
 
 
-def read_attestation(path: str) -> bytes:
-    return read_plain(path, os.path.basename(path), MAX_ATTESTATION_BYTES)
-
-
-def check_signature(path: str, message: bytes, namespace: str, signers: str, when: str | None) -> str:
+def check_signature(
+    signature: Attestation, message: bytes, namespace: str, signers: str, when: str | None
+) -> str:
     """The signer's name in the auditor's file. The key must be valid now, or at a proven time `when`."""
-    read_attestation(path)
-    name, options = os.path.basename(path), ["-f", signers, "-s", path]
+    options = ["-f", signers, "-s"]
     if when:
-        options.append(time.strftime("-Overify-time=%Y%m%d%H%M%S", time.localtime(seconds(when))))
-    known, principals = call(["ssh-keygen", "-Y", "find-principals", *options])
-    if not known:
-        raise Failed("bad signature", name, f"not made by a valid key in {signers}")
+        options.insert(0, time.strftime("-Overify-time=%Y%m%d%H%M%S", time.localtime(seconds(when))))
+    found = call(["ssh-keygen", "-Y", "find-principals", *options], signature)
+    if not agrees(found, no="No principal matched"):
+        raise Failed("bad signature", signature.name, f"not made by a valid key in {signers}")
     # Finding a principal only looks the key up. This is the step that reads the message.
-    for principal in principals.splitlines():
-        if call(["ssh-keygen", "-Y", "verify", "-I", principal, "-n", namespace, *options], message)[0]:
-            return principal
-    raise Failed("bad signature", name, f"not over this file, or its key may not sign for {namespace}")
+    for principal in found.out.splitlines():
+        command = ["ssh-keygen", "-Y", "verify", "-I", principal, "-n", namespace, *options]
+        if agrees(call(command, signature, message), no="Could not verify signature"):
+            return str(principal)
+    raise Failed(
+        "bad signature", signature.name, f"not over this file, or its key may not sign for {namespace}"
+    )
 
 
-def check_timestamp(path: str, message: bytes, tsa_ca: str) -> str:
+def check_timestamp(stamp: Attestation, message: bytes, tsa_ca: str) -> str:
     """The time that the authority vouches for."""
-    name, when = os.path.basename(path), stated_time(path)
+    command = ["openssl", "ts", "-verify", "-digest", hashlib.sha256(message).hexdigest(), "-CAfile", tsa_ca]
+    when = stated_time(stamp)
     # An authority's certificate must have been valid when it signed; it may have expired since.
-    at = str(seconds(when))
-    options = ["-digest", hashlib.sha256(message).hexdigest(), "-in", path, "-CAfile", tsa_ca, "-attime", at]
-    if not call(["openssl", "ts", "-verify", *options])[0]:
-        raise Failed("bad timestamp", name, f"not over this file, or not from an authority under {tsa_ca}")
+    reply = call([*command, *(["-attime", str(seconds(when))] if when else []), "-in"], stamp)
+    if not reply.ok and "Verification:" not in reply.out:
+        # LibreSSL has no -attime, so it judges certificates as of now. Older ones know only SHA-1 names.
+        reply = call([*command, "-in"], stamp)
+        if found := re.search("certificate has expired|ess signing certificate error", reply.err):
+            raise NoAnswer(f"this openssl cannot check {stamp.name} ({found[0]}); use OpenSSL 1.1 or later")
+    holds = agrees(reply, no="Verification: FAILED")
+    if holds and not when:
+        raise NoAnswer(f"this openssl does not show the time in {stamp.name}; use OpenSSL 1.1 or later")
+    if not when:
+        raise Failed("bad timestamp", stamp.name, "not a granted RFC 3161 reply")
+    if not holds:
+        raise Failed(
+            "bad timestamp", stamp.name, f"not over this file, or not from an authority under {tsa_ca}"
+        )
     return when
 
 
-def stated_time(path: str) -> str:
+def stated_time(stamp: Attestation) -> str | None:
     """The time in a timestamp, not yet checked."""
-    read_attestation(path)
     # Only the token is printed: the status text around it is unsigned, and could say anything.
-    readable, text = call(["openssl", "ts", "-reply", "-in", path, "-token_out", "-text"])
-    found = re.search(r"^Time stamp: (\w+ +\d+ [\d:]+)[.\d]* (\d+) GMT$", text, re.MULTILINE)
-    try:
-        when = time.strptime(" ".join(found.groups()) if readable and found else "", "%b %d %H:%M:%S %Y")
-    except ValueError:
-        raise Failed("bad timestamp", os.path.basename(path), "not a granted RFC 3161 reply") from None
-    return time.strftime(UTC, when)
+    reply = call(["openssl", "ts", "-reply", "-token_out", "-text", "-in"], stamp)
+    found = re.search(r"^Time stamp: (\w+ +\d+ [\d:]+)[.\d]* (\d+) GMT$", reply.out, re.MULTILINE)
+    with suppress(ValueError):
+        if reply.ok and found:
+            return time.strftime(UTC, time.strptime(" ".join(found.groups()), "%b %d %H:%M:%S %Y"))
+    return None
 
 
 def seconds(when: str) -> int:
@@ -348,11 +646,40 @@ def seconds(when: str) -> int:
     return calendar.timegm(time.strptime(when, UTC))
 
 
-def call(command: list[str], message: bytes = b"") -> tuple[bool, str]:
-    import subprocess
+Reply = namedtuple("Reply", "program ok out err")
 
-    done = subprocess.run(command, input=message, capture_output=True)
-    return done.returncode == 0, done.stdout.decode(errors="replace").replace("\r\n", "\n")
+
+def call(command: list[str], attestation: Attestation, message: bytes = b"") -> Reply:
+    """Run a command whose last word is the attestation's path. One from an archive goes through a pipe."""
+    import subprocess
+    from threading import Thread
+
+    def feed() -> None:
+        with suppress(BrokenPipeError), open(writer, "wb") as pipe:
+            pipe.write(attestation.content)
+
+    path, passed = attestation.path, []
+    if not path:
+        if not os.path.isdir("/dev/fd"):
+            raise NoAnswer("on this system, unpack the archive to check its attestations")
+        reader, writer = os.pipe()
+        path, passed = f"/dev/fd/{reader}", [reader]
+        Thread(target=feed, daemon=True).start()
+    try:
+        done = subprocess.run([*command, path], input=message, capture_output=True, pass_fds=passed)
+    finally:
+        for descriptor in passed:
+            os.close(descriptor)
+    out, err = (text.decode(errors="replace").replace("\r\n", "\n") for text in (done.stdout, done.stderr))
+    return Reply(command[0], done.returncode == 0, out, err)
+
+
+def agrees(reply: Reply, no: str) -> bool:
+    """A program has said no only in these words of its own. An old or broken one fails in other ways."""
+    if not reply.ok and no not in reply.out + reply.err:
+        said = reply.err.strip().partition("\n")[0] or "it gave no reason"
+        raise NoAnswer(f"{reply.program} could not check, and may be too old: {said}")
+    return bool(reply.ok)
 
 
 # The command
@@ -394,6 +721,23 @@ def describe(failure: Failure) -> str:
     return f"{failure.label}: {failure.path}" + (f" ({failure.cause})" if failure.cause else "")
 
 
+def summarise(failures: list[Failure]) -> list[str]:
+    """A line for each failure, then one for each cause that many share, so that it hides no other."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for label, path, cause in failures:
+        groups.setdefault((label, cause), []).append(path)
+    many = {key: paths for key, paths in groups.items() if key[1] and len(paths) > 3}
+    lines = [describe(failure) for failure in failures if (failure.label, failure.cause) not in many]
+    for (label, cause), paths in many.items():
+        lines.append(describe(Failure(label, f"{paths[0]} and {len(paths) - 1:,} more", cause)))
+    return lines
+
+
+def printable(line: str) -> str:
+    """A name from a bundle must not be able to drive the terminal, or to pass for a line of ours."""
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line)
+
+
 def as_problem(code: str, message: str, path: str | None = None) -> dict[str, object]:
     return {"code": code.replace(" ", "_"), "message": message, "path": path, "line": None, "column": None}
 
@@ -401,20 +745,30 @@ def as_problem(code: str, message: str, path: str | None = None) -> dict[str, ob
 def report(folder: str, verdict: Verdict, options: dict[str, str]) -> None:
     if "--json" in options:
         problems = [as_problem(f.label, describe(f), f.path) for f in verdict.failures]
-        result = {"verified": not problems, "sha256": verdict.sha256, "files": verdict.files}
+        result = {"verified": not problems, "sha256": verdict.sha256, "files": len(verdict.files)}
         print(json.dumps({**result, "attestations": verdict.attestations, "problems": problems}, indent=2))
         return
     lines = [f"{folder}: {len(verdict.failures)} failure(s)" if verdict.failures else f"{folder}: verified"]
-    lines += [f"  {describe(failure)}" for failure in verdict.failures]
+    lines += [f"  {line}" for line in summarise(verdict.failures)]
     for found in [] if verdict.failures else verdict.attestations:
         subject, signer, when = found["subject"], found["signer"], found["timestamp"]
         if "--signers" in options:
             lines.append(f"  {subject} signed by {signer}" if signer else f"  {subject} not signed")
         if "--tsa-ca" in options:
             lines.append(f"  {subject} timestamped {when}" if when else f"  {subject} not timestamped")
-    # A name from a bundle must not be able to drive the terminal, or to pass for a line of ours.
-    for line in lines:
-        print("".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in line))
+    print("\n".join(map(printable, lines)))
+
+
+def note_unchecked(bundle: Folder | Archive, verdict: Verdict, options: dict[str, str]) -> None:
+    """Nobody should take `verified` to cover a signature that was not looked at."""
+    names = [bundle.stem + end for end in BUNDLE_ATTESTATIONS if os.path.lexists(bundle.stem + end)]
+    if isinstance(bundle, Archive):
+        names = [entry for entry in bundle.own.values() if entry in bundle.entries] or names
+    names += [name for end in (".sig", ".tsr") if (name := LOCK_ATTESTATION + end) in verdict.files]
+    for end, option in ((".sig", "--signers"), (".tsr", "--tsa-ca")):
+        unchecked = " and ".join(os.path.basename(name) for name in names if name.endswith(end))
+        if unchecked and option not in options:
+            print(printable(f"ts-verify: not checked: {unchecked}; give {option} FILE"), file=sys.stderr)
 
 
 def answer(words: list[str]) -> int:
@@ -426,32 +780,44 @@ def answer(words: list[str]) -> int:
         print(f"ts-verify {VERSION}" if "--version" in options else (__doc__ or "").strip())
         return 0
     try:
-        verdict = verify(folder, *(options.get(name, "") for name in VALUED_OPTIONS))
+        bundle = open_bundle(folder)
+        verdict = verify(bundle, *(options.get(name, "") for name in VALUED_OPTIONS))
+    except Failed as failed:
+        verdict = Verdict([Failure(*failed.args)], None, {}, [])
+    except NoAnswer as error:
+        return no_answer("cannot_check", str(error), "--json" in words)
     except OSError as error:
         return no_answer("io", f"{error.filename}: {error.strerror}", "--json" in words)
     report(folder, verdict, options)
-    return 1 if verdict.failures else 0
+    if verdict.failures:
+        return 1
+    note_unchecked(bundle, verdict, options)
+    return 0
 
 
 def no_answer(code: str, message: str, as_json: bool) -> int:
     if as_json:
         print(json.dumps({"problems": [as_problem(code, message)]}, indent=2))
     else:
-        print(f"ts-verify: {message}", file=sys.stderr)
+        print(printable(f"ts-verify: {message}"), file=sys.stderr)
     return 2
 
 
 def main() -> None:
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # closed by the caller, who wants only the exit status
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         status = answer(sys.argv[1:])
         sys.stdout.flush()
-    except (OSError, MemoryError) as error:
+    except Exception as error:  # uncaught, it would exit 1, which means no
         if isinstance(error, BrokenPipeError) and hasattr(signal, "SIGPIPE"):
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)
             signal.raise_signal(signal.SIGPIPE)
-        print(f"ts-verify: no answer: {str(error) or 'out of memory'}", file=sys.stderr)
+        with suppress(OSError):
+            print(f"ts-verify: no answer: {str(error) or 'out of memory'}", file=sys.stderr)
         os._exit(2)  # a normal exit would try a failed flush again
     sys.exit(status)
 
