@@ -49,13 +49,17 @@ def read_json(path: Path, record: type[T]) -> T:
 
 def read_jsonl(path: Path, record: type[T]) -> Iterator[T]:
     """The records of a JSON Lines file that one of the tools wrote. Rows from users go through `rowfile`."""
-    decode = msgspec.json.Decoder(record).decode
     with path.open("rb") as file:
-        for number, line in enumerate(file, 1):
-            try:
-                yield decode(line)
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-                raise Refusal(Problem("bad_json", str(error), str(path), number)) from None
+        yield from decode_lines(file, record, str(path))
+
+
+def decode_lines(file: BinaryIO, record: type[T], place: str) -> Iterator[T]:
+    decode = msgspec.json.Decoder(record).decode
+    for number, line in enumerate(file, 1):
+        try:
+            yield decode(line)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise Refusal(Problem("bad_json", str(error), place, number)) from None
 
 
 def temporary_beside(path: Path) -> Path:

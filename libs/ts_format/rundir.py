@@ -1,20 +1,19 @@
 """What every stage asks of a run directory before it trusts or touches it."""
 
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-import msgspec
-
 from ts_core import files
 from ts_core.problems import Problem, Refusal, refuse_any
-from ts_format import layout, trees
+from ts_format import documents, layout, trees
 from ts_format.records.lock import Lock, Pin
 from ts_format.records.run import Environment
-from ts_format.upgrades.lock import upgrade
 
 
 def is_sealed(run: Path) -> bool:
-    return (run / layout.MANIFEST).exists()
+    """Only a sealed bundle is read from an archive."""
+    return run.is_file() or os.path.lexists(run / layout.MANIFEST)
 
 
 def refuse_sealed(run: Path) -> None:
@@ -25,7 +24,9 @@ def refuse_sealed(run: Path) -> None:
 def refuse_inside_bundle(target: Path) -> None:
     """For a path that the user chose, such as --out."""
     for folder in target.resolve().parents:
-        if is_sealed(folder) and b'"bundle_format"' in (folder / layout.MANIFEST).read_bytes():
+        if (folder / layout.MANIFEST).is_file() and documents.is_seal(
+            (folder / layout.MANIFEST).read_bytes()
+        ):
             raise Refusal(Problem("sealed", "is inside a sealed bundle; write it elsewhere", str(target)))
 
 
@@ -35,21 +36,10 @@ def plan_hash_line(sha256: str) -> bytes:
 
 def load_lock(run: Path) -> tuple[Lock, str] | None:
     """The lock and its hash, checked against PLAN.sha256. None if nothing was frozen."""
-    path = run / layout.LOCK
-    if not path.exists() and not (run / layout.PLAN_HASH).exists():
-        return None
-    sha256 = files.sha256_file(path)
-    if (run / layout.PLAN_HASH).read_bytes() != plan_hash_line(sha256):
-        message = f"has changed since it was frozen: it does not match {layout.PLAN_HASH}"
-        raise Refusal(Problem("lock_changed", message, str(path)))
-    if b'"lock_format":' in path.read_bytes() and b'"format":"ts-lock/' not in path.read_bytes():
-        message = f"was frozen by another tool; freeze the plan with ts-freeze, or name {layout.ITEMS} itself"
-        raise Refusal(Problem("foreign_lock", message, str(path)))
-    plain = files.read_json(path, dict)
-    try:
-        return msgspec.convert(upgrade(plain) if plain.get("format") == "ts-lock/1" else plain, Lock), sha256
-    except (msgspec.ValidationError, LookupError, TypeError) as error:
-        raise Refusal(Problem("bad_json", str(error), str(path))) from None
+    from ts_format.reader import Run
+
+    opened = Run(run)
+    return (opened.lock, opened.sha256(layout.LOCK)) if opened.lock else None
 
 
 def pinned_paths(lock: Lock) -> dict[str, Pin]:

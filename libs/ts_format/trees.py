@@ -60,15 +60,18 @@ def listing(folder: Path, *, everything: bool = False) -> dict[str, Path]:
     return found
 
 
-def pin_listing(sources: Mapping[str, Path]) -> Pin:
+def folder_pin(hashed: ts_verify.Hashed) -> Pin:
     """A folder's hash is made as a bundle's is: over its sorted list of paths, sizes and hashes."""
-    entries = [(name, sources[name]) for name in sorted(sources, key=lambda name: name.split("/"))]
-    sizes = [path.stat().st_size for _, path in entries]
-    listed = [
-        {"path": name, "size": size, "sha256": files.sha256_file(path)}
-        for (name, path), size in zip(entries, sizes, strict=True)
-    ]
-    return Pin(kind="folder", sha256=files.sha256(files.canonical_json(listed)), size=sum(sizes))
+    names = sorted(hashed, key=ts_verify.path_order)
+    listed = [{"path": name, "size": hashed[name][0], "sha256": hashed[name][1]} for name in names]
+    size = sum(size for size, _ in hashed.values())
+    return Pin(kind="folder", sha256=files.sha256(files.canonical_json(listed)), size=size)
+
+
+def pin_listing(sources: Mapping[str, Path]) -> Pin:
+    return folder_pin(
+        {name: (path.stat().st_size, files.sha256_file(path)) for name, path in sources.items()}
+    )
 
 
 def pin(path: Path, *, everything: bool = False) -> Pin:
