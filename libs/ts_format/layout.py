@@ -5,6 +5,7 @@ PLAN_HASH = "PLAN.sha256"
 CARD = "score_card.json"
 INPUTS = "inputs"
 PACKS = "packs"
+PINNED_DATA = "pinned-data.jsonl"  # the input that freeze makes of a qa pack's data set
 
 RUNS = "runs"
 LEDGER = "ledger/RUNLOG.jsonl"

@@ -4,12 +4,19 @@ from typing import Any
 
 from msgspec import Struct
 
-from ts_qa.values import Json, Mistake, shorten
+from ts_qa.values import Json, Mistake, parse_json
+
+
+class NoValue(Mistake):
+    """A row lacks a column that it must have."""
+
+    column = ""
 
 
 class Item(Struct, frozen=True):
-    """`place` is file:line. `options` are the row's own choices, from `choices_column`.
+    """`fields` has the columns that the plan uses, as it spells them. `place` is file:line.
 
+    `options` are the row's own choices, from `choices_column`.
     `decimal_comma` is set for CSV with semicolons, where 1,234 may be a fraction.
     """
 
@@ -22,20 +29,13 @@ class Item(Struct, frozen=True):
     decimal_comma: bool = False
 
     def get(self, column: str) -> Any:
-        """The value or None. Letter case counts only between two columns; `a.b` and `a.0` reach inside a."""
-        if column in self.fields:
-            return self.fields[column]
-        found = _child(self.fields, column)
-        if found is None and "." in column:
-            found = self.fields
-            for step in column.split("."):
-                found = _child(found, step)
-        return found
+        return self.fields.get(column)
 
     def value(self, column: str, use: str) -> Any:
-        if (value := self.get(column)) is None:
-            columns = shorten(", ".join(self.fields))
-            raise self.mistake(f"no value for {column!r}, which {use} names; the row has: {columns}")
+        if (value := self.fields.get(column)) is None:
+            mistake = NoValue(f"{self.place}: no value for {column!r}, which {use} names")
+            mistake.column = column
+            raise mistake
         return value
 
     def mistake(self, message: str) -> Mistake:
@@ -47,12 +47,31 @@ class Item(Struct, frozen=True):
         return {name: value for name, value in fields.items() if value}
 
 
-def _child(parent: object, name: str) -> Any:
-    if isinstance(parent, list):
-        return parent[int(name)] if name.isdecimal() and int(name) < len(parent) else None
-    if not isinstance(parent, dict):
-        return None
-    if name in parent:
-        return parent[name]
-    folded = name.strip().casefold()
-    return next((value for key, value in parent.items() if key.strip().casefold() == folded), None)
+def unpacked(cell: Any) -> Any:
+    """The list that a sheet's cell spells out, as JSON or as Python and pandas print one. Else the cell."""
+    if not (isinstance(cell, str) and cell.startswith("[") and cell.endswith("]")):
+        return cell
+    try:
+        return parse_json(cell)
+    except (ValueError, RecursionError):
+        return _python_list(cell)
+
+
+def _python_list(cell: str) -> Any:
+    import ast
+    import json
+    import re
+
+    # numpy prints no commas, and Python would read its ['a' 'b'] as ['ab'].
+    between_texts = re.sub(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", "\0", cell)
+    if re.search(r"\0\s*\0", between_texts):
+        return cell
+    try:
+        return parse_json(json.dumps(ast.literal_eval(cell)))
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        return cell
+
+
+def letter(index: int) -> str:
+    """A to Z, and then AA, AB and so on."""
+    return (letter(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)

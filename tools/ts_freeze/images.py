@@ -41,6 +41,7 @@ def pin(reference: str) -> tuple[Image, bytes]:
         reference=reference,
         id=details["Id"],
         digest=registry_digest(reference, details.get("RepoDigests") or []),
+        architecture=details.get("Architecture"),
         layers=details["RootFS"]["Layers"],
         command=command,
         uid=uid,

@@ -9,9 +9,6 @@ from ts_format.records.base import Positive, Record, Sha256
 from ts_format.records.manifest import Manifest, Resources
 from ts_format.records.plan import Analysis, System
 
-PINNED_DATA = "pinned-data.jsonl"
-"""The input that freeze makes of a qa pack's data set."""
-
 
 class Pin(Record, frozen=True, kw_only=True):
     """A file's SHA-256, or for a folder the hash of its file list, made as a bundle's is."""
@@ -32,6 +29,7 @@ class Image(Record, frozen=True, kw_only=True):
     reference: str
     id: str
     digest: str | None = None
+    architecture: str | None = None
     layers: list[str]
     command: list[str]
     uid: Positive
@@ -49,7 +47,7 @@ class Egress(Record, frozen=True, kw_only=True):
 
 
 class DataSet(Record, frozen=True, kw_only=True):
-    """What the input PINNED_DATA was made from. `name` is an input of the plan, or a file inside one."""
+    """What pinned-data.jsonl was made from. `name` is an input of the plan, or a file inside one."""
 
     name: str
     source: Pin
