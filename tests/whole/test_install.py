@@ -1,7 +1,6 @@
 """Each way of installing gives tools that work far from the checkout."""
 
 import os
-import shutil
 import sys
 from pathlib import Path
 
@@ -11,26 +10,13 @@ from support import starter
 from support.commands import ROOT, program, ts
 
 
-def python313():
-    found = os.environ.get("TS_PYTHON313") or shutil.which("python3.13")
-    works = found and ts(found, "-c", "", status=None).returncode == 0
-    return found if works else pytest.skip("no Python 3.13: put it on PATH or name it in TS_PYTHON313")
+def other_python(variable):
+    return os.environ.get(variable) or pytest.skip(f"{variable} does not name a Python")
 
 
 def pip_install(python, what):
-    # One pip serves every environment, which spares installing it into each.
-    ts(python, "-m", "venv", "--without-pip", "env")
-    ts(
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        "env/bin/python",
-        "install",
-        "--no-compile",
-        what,
-        timeout=600,
-    )
+    ts(python, "-m", "venv", "env")
+    ts("env/bin/pip", "install", "--no-compile", what, timeout=600)
     return "env/bin"
 
 
@@ -52,10 +38,24 @@ def uv_tool(python):
     return "bin"
 
 
-@pytest.mark.parametrize("install", [wheel_from_sdist, from_git, uv_tool])
-@pytest.mark.parametrize("version", ["this", "3.13"])
-def test_an_installed_copy_takes_a_new_project_to_a_verified_bundle(install, version):
-    tools = Path(install(python313() if version == "3.13" else sys.executable)).absolute()
+def lowest_versions(python):
+    ts("uv", "venv", "--python", python, "env")
+    options = ["--system-certs", "--python", "env", "--resolution", "lowest-direct"]
+    ts("uv", "pip", "install", *options, ROOT, timeout=600)
+    return "env/bin"
+
+
+@pytest.mark.parametrize(
+    ("install", "python"),
+    [
+        (wheel_from_sdist, "TS_PYTHON3123"),  # Ubuntu 24.04's, whose compiler has faults of its own
+        (from_git, "TS_PYTHON_NEWEST"),
+        (uv_tool, None),
+        (lowest_versions, None),
+    ],
+)
+def test_an_installed_copy_takes_a_new_project_to_a_verified_bundle(install, python):
+    tools = Path(install(other_python(python) if python else sys.executable)).absolute()
     bare = {"PATH": os.defpath, "MAKEFLAGS": ""}
     ts(tools / "ts-init", "my first", env=bare)
     made = ts(program("make"), "-C", starter.on_a_spare_port("my first"), env=bare)
