@@ -11,6 +11,9 @@ class Inputs(Protocol):
     def exists(self, name: str) -> bool:
         """Whether this is a file. A name may reach into an input that is a folder: `photos/cat.png`."""
 
+    def files(self, name: str) -> list[str]:
+        """The input itself if it is a file, and otherwise every file in it, sorted."""
+
     def open(self, name: str) -> IO[bytes]: ...
 
 
@@ -23,6 +26,10 @@ class Folder:
 
     def exists(self, name: str) -> bool:
         return not name.startswith("/") and ".." not in name.split("/") and (self.path / name).is_file()
+
+    def files(self, name: str) -> list[str]:
+        found = [self.path / name, *(self.path / name).rglob("*")]
+        return sorted(path.relative_to(self.path).as_posix() for path in found if path.is_file())
 
     def open(self, name: str) -> IO[bytes]:
         return (self.path / name).open("rb")
