@@ -57,9 +57,9 @@ def test_seeds_follow_from_the_plan(edit):
 def test_only_an_address_that_the_plan_names_may_be_private():
     assert [tuple(entry.values()) for entry in frozen_pack()["egress"]] == [
         ("127.0.0.1", True, 8080),
-        ("example.org", 80),
-        ("example.org", 443),
-        ("localhost", 9),
+        ("example.org", False, 80),
+        ("example.org", False, 443),
+        ("localhost", False, 9),
     ]
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from ts_core import files
 from ts_core.problems import Problem, Refusal
 from ts_format import layout, trees
-from ts_format.defaults import without_defaults
 from ts_format.records.lock import Image, Lock, LockedPack, Pin
 from ts_format.records.plan import Plan
+from ts_freeze import lock_file
 from ts_plan import egress, plan_checks, staging
 from ts_plan.plan_checks import CheckedPack
 
@@ -50,7 +50,7 @@ def pin(path: Path, manifests: str | None) -> Frozen:
         systems=plan.systems,
         packs=locked,
     )
-    texts[layout.LOCK] = files.canonical_json(without_defaults(lock))
+    texts[layout.LOCK] = lock_file.encode(lock)
     return Frozen(lock, files.sha256(texts[layout.LOCK]), pinner.copies, texts, pinner.folders, pinner.pinned)
 
 

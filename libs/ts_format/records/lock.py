@@ -1,7 +1,4 @@
-"""plan.lock.json: a plan with everything that it names pinned. It holds no time and no path.
-
-A field that has its default is left out of the file, so a later option changes no earlier lock.
-"""
+"""plan.lock.json: a plan with everything that it names pinned. It holds no time and no path."""
 
 from typing import Any, Literal
 

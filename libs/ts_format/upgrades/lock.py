@@ -4,7 +4,7 @@ from typing import Any
 
 
 def upgrade(old: dict[str, Any]) -> dict[str, Any]:
-    """Version 1 spells out its defaults, which version 2 can read. It could not mark qa's latency."""
+    """Version 2 only adds keys. Of those, one was true of a pack before it could be said."""
     for pack in old["packs"]:
         if pack["manifest"]["name"] == "qa":
             for score in pack["manifest"]["scores"]:
