@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from ts_run.attempt.blanking import Blanker
+from ts_core.secrets import Blanker
 from ts_run.attempt.copier import Copier, Fault
 from ts_run.runtimes import follow
 

@@ -12,7 +12,7 @@ import pytest
 
 from support.commands import write
 from support.runs import also_uncontained
-from ts_run.attempt.blanking import Blanker
+from ts_core.secrets import Blanker
 from ts_run.attempt.copier import Copier
 from ts_run.runtimes import follow
 

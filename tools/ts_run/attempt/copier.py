@@ -5,9 +5,9 @@ import os
 from pathlib import Path
 
 from ts_core import files
+from ts_core.secrets import Blanker, as_ending
 from ts_format import trees
 from ts_format.records.run import Ending
-from ts_run.attempt.blanking import Blanker, as_ending
 from ts_run.runtimes import follow
 from ts_run.runtimes.interface import MAX_OUTPUT_FILES
 from ts_verify import ts_verify

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from ts_core import files
 from ts_core.problems import Problem, Refusal, refuse_any, suggestion
+from ts_core.secrets import Blanker
 from ts_format import layout, trees
 from ts_format.records.lock import LockedPack
-from ts_run.attempt.blanking import Blanker
 from ts_run.runtimes.interface import Job
 from ts_run.units import Run, Unit
 
