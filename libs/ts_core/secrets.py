@@ -1,17 +1,32 @@
-"""Take secrets out of whatever a pack writes, in the spellings that programs commonly give them."""
+"""Take secrets out of what a pack writes, in the spellings that programs commonly give them.
+
+ts-run blanks everything on its way to the disk. qa blanks a reply before that, so as not to score it.
+"""
 
 import base64
 import json
 import os
 import re
-import sys
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote_from_bytes, quote_plus
 
-SHORTEST_SECRET = 8
-"""A shorter value is a dummy such as `none`, and blanking it would damage ordinary text."""
+PLACEHOLDER = re.compile(
+    r"(sk)?(any(thing)?|blank|dummy|empty|fake|ignored|lmstudio|local|na|no|none|null|ollama|placeholder|test"
+    r"|unused|vllm|whatever|no(t|key)(needed|required|used)|(?P<repeated>.)(?P=repeated)*)?(api)?(key|token)?"
+)
+SHORTEST_SECRET, SHORTEST_NUMBER = 6, 12
+TELLING_PREFIX = 8
 BLANK = b"[secret]"
+
+
+def is_placeholder(value: str) -> bool:
+    """Whether this only says "no key", as local servers are given. It is no secret, and is never blanked."""
+    return bool(PLACEHOLDER.fullmatch(re.sub(r"[\s_./-]", "", value.lower())))
+
+
+def is_too_short(value: str) -> bool:
+    """Whether this would turn up by chance in ordinary text, or among the digits of a measurement."""
+    return len(value) < (SHORTEST_NUMBER if re.fullmatch(r"[\d.]+", value) else SHORTEST_SECRET)
 
 
 def spellings(secret: str) -> Iterator[bytes]:
@@ -42,25 +57,18 @@ class Blanker:
         self._pattern = re.compile(b"|".join(map(re.escape, self._longest_first)))
 
     @classmethod
-    def of(cls, secrets: Mapping[str, str]) -> "Blanker":
-        values = [value for secret in secrets.values() if len(value := secret.strip()) >= SHORTEST_SECRET]
+    def of(cls, secrets: Iterable[str]) -> "Blanker":
+        values = [secret.strip() for secret in secrets if not is_placeholder(secret)]
         return cls({spelling: BLANK for value in values for spelling in spellings(value)})
 
-    def and_places(self, run: Path) -> "Blanker":
-        """For logs, where a traceback from the machine's own Python would name the operator's folders."""
-        places = {"~": Path(os.path.expanduser("~")), "RUN": run.resolve()}
-        if sys.prefix != sys.base_prefix:
-            places["VENV"] = Path(sys.prefix)
-        names = {
-            os.fsencode(f"{place}/"): f"{word}/".encode()
-            for word, place in places.items()
-            # A folder at the top, such as /run or /tmp, names nobody and is common in other text.
-            if place.is_absolute() and (len(place.parts) > 2 or place == Path("/root"))
-        }
-        return Blanker({**self._replacements, **names})
+    def also(self, replacements: Mapping[bytes, bytes]) -> "Blanker":
+        return Blanker({**self._replacements, **replacements})
+
+    def finds(self, data: bytes) -> bool:
+        return any(spelling in data for spelling in self._longest_first)
 
     def blank(self, data: bytes) -> bytes:
-        if not any(spelling in data for spelling in self._longest_first):
+        if not self.finds(data):
             return data
         return self._pattern.sub(lambda found: self._replacements[found[0]], data)
 
@@ -74,10 +82,9 @@ class Blanker:
             cut = next((m.start() for m in self._pattern.finditer(data) if m.start() < cut < m.end()), cut)
         return self.blank(data[:cut]), data[cut:]
 
-
-def as_ending(held: bytes) -> bytes:
-    """What to write for the end that `split` held back, if the stream stops there."""
-    return held if len(held) < SHORTEST_SECRET else BLANK
+    def as_ending(self, held: bytes) -> bytes:
+        """What to write for the end that `split` held back, if the stream stops there."""
+        return self.blank(held) if len(held) < TELLING_PREFIX else BLANK
 
 
 def _start_of_prefix(data: bytes, spelling: bytes) -> int:

@@ -12,7 +12,7 @@ import pytest
 
 from support.commands import write
 from support.runs import also_uncontained
-from ts_core.secrets import Blanker
+from ts_core.secrets import Blanker, is_placeholder
 from ts_run.attempt.copier import Copier
 from ts_run.runtimes import follow
 
@@ -88,8 +88,8 @@ def test_a_secret_is_on_no_command_line(sandbox):
 
 
 def test_a_secret_is_blanked_wherever_the_stream_is_cut(tmp_path):
-    secrets = {"SHORT": "abcabcab", "LONG": "abcabcab-and-more", "OTHER": "0123456789"}
-    blanker, chance = Blanker.of(secrets), random.Random(3)
+    secrets = {"SHORT": "abcabcab", "LONG": "abcabcab-and-more", "OTHER": "0123456789", "TINY": "sk-12s"}
+    blanker, chance = Blanker.of(secrets.values()), random.Random(3)
     copier = Copier(tmp_path, blanker, 1 << 20)
     for _ in range(500):
         text = (
@@ -162,3 +162,54 @@ def test_a_private_input_must_be_given_and_be_the_frozen_one(sandbox):
     write("data/cases.txt", "other")
     assert "is not what was frozen" in run.run("--input", "data=data", status=2).stderr
     assert not (run.path / "runs").exists()
+
+
+def test_a_short_key_is_blanked_and_the_attempt_says_so(sandbox):
+    code = "key = os.environ['BOT_KEY']\nput('trace', 'bad key ' + key)\nprint(key)\nrow(0, error=key)"
+    run = sandbox.freeze(code, system=WITH_KEY)
+    assert "a secret was blanked in 2 file(s)" in run.run(env={"BOT_KEY": "sk-1234"}).stderr
+    assert b"sk-1234" not in run.everything()
+    assert run.attempt()["blanked_files"] == 2
+    run.recompute()
+
+
+def test_a_key_that_blanking_would_do_damage_with_is_refused_and_a_placeholder_is_left_alone(sandbox):
+    write("data.txt", "ask-anything\nask-Swordfish\n")
+    run = sandbox.freeze("row(0, item_id='ask-anything')", system=WITH_KEY, inputs={"data": "data.txt"})
+    for key, words in {
+        "hunt": "has under 6 characters",
+        "20270102": "or 12 digits",
+        "Swordfish": "inputs/probe/data: holds the value of BOT_KEY",
+        "outcome": "entrypoint.py: holds the value of BOT_KEY",
+    }.items():
+        said = run.run(status=2, env={"BOT_KEY": key}).stderr
+        assert words in said
+        assert "set it to `none`" in said
+    assert not (run.path / "runs").exists()
+    run.run(env={"BOT_KEY": "anything"})
+    assert run.rows()[0]["item_id"] == "ask-anything"
+
+
+def test_which_values_are_placeholders():
+    dummies = (
+        "none EMPTY x xxxx sk-xxx - ollama lm-studio not-needed sk-no-key-required dummy_key N/A test-key"
+    )
+    assert all(map(is_placeholder, dummies.split()))
+    assert not any(map(is_placeholder, ["sk-1234", "hunter2", "password", "token-abc123", "test-key-9f3a"]))
+
+
+def test_blanking_never_changes_an_id_or_a_stratum_unnoticed(sandbox):
+    code = """
+        key = os.environ["BOT_KEY"]
+        [
+            lambda: row(0, item_id="ask-" + key),
+            lambda: row(0, stratum={"topic": key.lower()}),
+            lambda: expect([0], cluster=key),
+            lambda: row(0, item_id="[secret]"),
+        ][params["replicate"]]()
+    """
+    run = sandbox.freeze(code, system=WITH_KEY, replicates=4)
+    run.run(status=1, env={"BOT_KEY": "Swordfish"})
+    for number, field in enumerate(["item_id", "stratum", "cluster"]):
+        assert f"`{field}` holds the value of a secret" in run.attempt(unit=f"probe-{number}")["message"]
+    assert run.attempt(unit="probe-3")["ending"] == "succeeded"

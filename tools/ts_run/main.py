@@ -7,6 +7,7 @@ RUN/items.jsonl. Run it again after any fault or interruption: it does only what
   -u, --unit NAME        run only this unit, and do not merge; may be repeated
   -l, --list             print the name of every unit, and run nothing
       --retry-errors     make a new attempt at each unit that has errored or unreported items
+      --as-intended      tell the packs that results which look like a broken plan are meant
       --input NAME=PATH  where an input of a private pack is; may be repeated
       --kube NAMESPACE   run each unit as a pod in this Kubernetes namespace
       --uncontained      run packs that have no image without a sandbox; the evidence says so
@@ -59,6 +60,7 @@ def ts_run(args: cli.Args) -> int:
     options = stages.Options(
         jobs=jobs,
         retry_errors=args.flag("--retry-errors"),
+        as_intended=args.flag("--as-intended"),
         inputs=[(name, Path(place)) for name, _, place in inputs],
         namespace=args.value("--kube"),
         uncontained=args.flag("--uncontained"),

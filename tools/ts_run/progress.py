@@ -53,6 +53,8 @@ class Progress:
             result = f"{rows:,} row(s)" if unit.pack.emits_items else "a summary"
             with_errors = f", {errors:,} with an error" if errors else ""
             self.say(f"{unit.name}: {result}{with_errors}")
+        if verdict.blanked_files:
+            self.say(f"{unit.name}: a secret was blanked in {verdict.blanked_files:,} file(s) of its output")
 
     def skipped(self) -> None:
         self._units -= 1

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ts_core.problems import Problem, refuse_any
-from ts_format import layout, rundir
+from ts_format import layout, reader, rundir
 from ts_format.records.base import Record
 from ts_format.records.lock import LockedPack
 from ts_format.records.run import Ending, Environment
@@ -24,6 +24,7 @@ from ts_run.units import Run, Unit, UnitLocks, run_id
 class Options(NamedTuple):
     jobs: int
     retry_errors: bool
+    as_intended: bool
     inputs: list[tuple[str, Path]]
     namespace: str | None
     uncontained: bool
@@ -66,7 +67,7 @@ class Result(Record, frozen=True, kw_only=True):
 
 def advance(run: Run, units: Sequence[Unit], options: Options) -> Result:
     rundir.refuse_sealed(run.path)
-    rundir.check_pins(run.path, run.lock)
+    reader.Run(run.path).check_pins(run.lock)
     locks = UnitLocks(run)
     if (run.path / layout.ENVIRONMENT).exists():
         with locks.no_merge():
@@ -75,7 +76,7 @@ def advance(run: Run, units: Sequence[Unit], options: Options) -> Result:
     work = _work(run, before, options)
     if work:
         packs = list({unit.pack.id: unit.pack for unit, _ in work}.values())
-        jobs = JobBuilder(run, packs, options.inputs)
+        jobs = JobBuilder(run, packs, options.inputs, options.as_intended)
         runtimes, spellings = _runtimes(run, packs, options), _spellings(run, packs, before)
         shared = Shared(run, jobs, Router(), Progress(len(work)), spellings)
         Schedule(shared, locks, work).perform(runtimes, options.jobs)

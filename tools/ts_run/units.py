@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ts_core import cli, files
 from ts_core.problems import Problem, Refusal, refuse_any, suggestion
-from ts_format import layout, rundir
+from ts_format import layout, reader
 from ts_format.records.lock import Lock, LockedPack
 from ts_format.records.run import Attempt
 
@@ -61,10 +61,10 @@ class Run:
 
     @classmethod
     def open(cls, path: Path) -> "Run":
-        if not path.is_dir():
+        if not reader.is_run(path):
             problem = "is not a directory" if path.exists() else "does not exist"
-        elif loaded := rundir.load_lock(path):
-            return cls(path, *loaded)
+        elif lock := (stored := reader.open_run(path)).lock:
+            return cls(path, lock, stored.sha256(layout.LOCK))
         else:
             problem = f"has no {layout.LOCK}"
         raise Refusal(Problem("not_frozen", f"{problem}; ts-freeze PLAN -o RUN makes a run", str(path)))

@@ -11,6 +11,7 @@ Ending = Literal[
     "out_of_memory",
     "process_limit",
     "output_full",
+    "open_files",
     "bad_output",
     "engine_lost",
     "disk_full",
@@ -27,6 +28,13 @@ class Containment(Record, frozen=True, kw_only=True):
     runtime: Literal["docker", "sandbox", "kubernetes", "uncontained"]
     version: str
     limits: dict[str, Enforcement]
+
+
+class Python(Record, frozen=True, kw_only=True):
+    """The Python of a pack that has no image, and the version of each distribution installed for it."""
+
+    version: str
+    distributions: dict[str, str]
 
 
 class Contact(Record, frozen=True, kw_only=True):
@@ -63,10 +71,11 @@ class Closed(Record, frozen=True, kw_only=True, tag_field="event", tag="close"):
 GateLine = Opened | Closed
 
 
-class Started(Record, frozen=True, kw_only=True):
+class Started(Record, frozen=True, kw_only=True, omit_defaults=True):
     """started.json, written before the pack starts, so that a killed attempt still leaves a record.
 
-    `pack_pin` says what ran: the image's id, or else the folder's hash.
+    `pack_pin` says what ran: the image's id, or else the folder's hash. `certificates` has each variable
+    that named authorities for the pack to trust, with the hash of what it named.
     """
 
     unit: str
@@ -80,12 +89,16 @@ class Started(Record, frozen=True, kw_only=True):
     retry_errors: bool
     started_utc: str
     containment: Containment
+    python: Python | None = None
+    certificates: dict[str, Sha256] = {}
+    as_intended: bool = False
 
 
 class Attempt(Started, frozen=True, kw_only=True):
     """attempt.json, written once. `inputs` hashes its rows, expected items and result.
 
     `counted` says whether its rows take part in the merge. `cost` adds up its own rows, counted or not.
+    `blanked_files` counts the files of its output that a secret was taken out of.
     """
 
     finished_utc: str | None
@@ -98,6 +111,7 @@ class Attempt(Started, frozen=True, kw_only=True):
     errors: int
     cost: dict[str, float]
     contacts: list[Contact]
+    blanked_files: int = 0
     inputs: Hashes
 
 

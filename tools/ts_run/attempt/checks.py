@@ -6,10 +6,11 @@ import posixpath
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
+from ts_core.secrets import BLANK
 from ts_format import layout
 from ts_format.records.row import MAX_LINE_BYTES, Expected, Row
 from ts_format.rowfile import CHUNK_BYTES
@@ -32,6 +33,8 @@ class Lines(Generic[T]):
         self._decode = msgspec.json.Decoder(record).decode
         self._unfinished = b""
         self.number = 0
+        self.blanked = False
+        """Whether a secret was taken out of this file, so that a blank in it is not the pack's own text."""
         self.fault: Fault | None = None
 
     def feed(self, data: bytes) -> None:
@@ -61,12 +64,21 @@ class Lines(Generic[T]):
                 self.number += 1
                 if len(line) > MAX_LINE_BYTES:
                     raise BadRow(f"the line is longer than the limit of {MAX_LINE_BYTES:,} bytes")
+                if self.blanked and BLANK in line:
+                    _check_blanks(decode(line))
                 if line.strip(JSON_SPACE):
                     take(decode(line), line)
         except (BadRow, msgspec.ValidationError) as error:
             self.fault = bad_output(f"{self._name}:{self.number}", str(error)[:500])
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             self.fault = bad_output(f"{self._name}:{self.number}", preface + _why_not_json(line, error))
+
+
+def _check_blanks(record: Any) -> None:
+    """A changed id would not pair with other runs, and a changed name or value would be another figure."""
+    for field, value in msgspec.structs.asdict(record).items():
+        if field not in ("error", "trace_ref") and BLANK in msgspec.json.encode(value):
+            raise BadRow(f"`{field}` holds the value of a secret, and blanking it would change the results")
 
 
 def _why_not_json(data: bytes, error: Exception) -> str:

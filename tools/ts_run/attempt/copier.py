@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from ts_core import files
-from ts_core.secrets import Blanker, as_ending
+from ts_core.secrets import Blanker
 from ts_format import trees
 from ts_format.records.run import Ending
 from ts_run.runtimes import follow
@@ -37,6 +37,8 @@ class Copier:
         self._held: dict[str, bytes] = {}
         self._folders = {""}
         self._total = 0
+        self.blanked: set[str] = set()
+        """The files in which a secret was found."""
 
     def apply(self, change: follow.Change) -> bytes:
         """Returns the bytes that were added to the copy for good."""
@@ -69,8 +71,10 @@ class Copier:
     def _append(self, name: str, data: bytes) -> bytes:
         earlier = self._held.pop(name, b"")
         clean, held = self._blanker.split(earlier + data)
+        if clean + held != earlier + data:
+            self.blanked.add(name)
         if self._total + len(clean) > self._limit:
-            raise Fault("output_full", f"/output has passed its limit of {self._limit >> 20} MiB")
+            raise Fault("output_full", f"the pack's output has passed its limit of {self._limit >> 20:,} MiB")
         if name not in self._sizes:
             self._make_way_for(name)
         flags = os.O_WRONLY if name in self._sizes else os.O_WRONLY | os.O_CREAT | os.O_EXCL
@@ -79,7 +83,7 @@ class Copier:
             if size:
                 file.seek(size)
             # The copy is complete at every moment, since ts-run may be killed at any.
-            file.write(clean + as_ending(held))
+            file.write(clean + self._blanker.as_ending(held))
             if earlier:
                 file.truncate()
         self._sizes[name] += len(clean)
@@ -152,7 +156,7 @@ class PackLog:
 
     def close(self) -> None:
         with self._file:
-            self._add(as_ending(self._held))
+            self._add(self._blanker.as_ending(self._held))
             if (beyond := self._size - LOG_HEAD_BYTES) > len(self._tail):
                 self._file.write(f"\n[ts-run: {beyond - len(self._tail):,} bytes left out]\n".encode())
             if beyond > 0:

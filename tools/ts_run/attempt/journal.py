@@ -10,12 +10,14 @@ import msgspec
 
 from ts_core import files
 from ts_core.problems import Problem, Refusal
-from ts_format import layout, rundir
+from ts_format import layout, reader
 from ts_format.records.lock import LockedPack
 from ts_format.records.run import Attempt, Containment, Ending, Started
 from ts_run.attempt.checks import Output
 from ts_run.attempt.declared import Spellings
+from ts_run.attempt.jobs import JobBuilder
 from ts_run.gate.contacts import recorded_contacts
+from ts_run.runtimes import local
 from ts_run.units import History, Run, Unit, attempt_name
 
 RESERVE = ".ts-reserve.tmp"
@@ -30,13 +32,14 @@ class Verdict(NamedTuple):
     sound: bool
     exit_code: int | None = None
     wall_seconds: float | None = None
+    blanked_files: int = 0
 
 
 def utc_now() -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
 
-def begin(run: Run, unit: Unit, history: History, containment: Containment) -> Started:
+def begin(run: Run, unit: Unit, history: History, containment: Containment, jobs: JobBuilder) -> Started:
     """The attempt's folder appears with its record in it, or not at all."""
     started = Started(
         unit=unit.name,
@@ -50,6 +53,9 @@ def begin(run: Run, unit: Unit, history: History, containment: Containment) -> S
         retry_errors=history.done,
         started_utc=utc_now(),
         containment=containment,
+        python=None if unit.pack.image else local.describe_python(),
+        certificates=jobs.certificates.hashes if unit.pack.egress else {},
+        as_intended=jobs.as_intended,
     )
     folder = run.folder(unit, started.attempt)
     if unit.pack.private and (taken := run.pack_side(unit, started.attempt)).exists():
@@ -60,7 +66,7 @@ def begin(run: Run, unit: Unit, history: History, containment: Containment) -> S
     try:
         files.write_json(draft / layout.STARTED, started)
         # Room for attempt.json, so that even a full disk gets its entry in the ledger.
-        (draft / RESERVE).write_bytes(os.urandom(RESERVE_BYTES))
+        (draft / RESERVE).write_bytes(os.urandom((draft / layout.STARTED).stat().st_size + RESERVE_BYTES))
         draft.rename(folder)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
@@ -97,7 +103,8 @@ def finish(run: Run, unit: Unit, started: Started, output: Output, verdict: Verd
         errors=output.rows.errors,
         cost=output.rows.cost,
         contacts=recorded_contacts(folder / layout.GATE_LOG),
-        inputs=rundir.hashes(run.path, present),
+        blanked_files=verdict.blanked_files,
+        inputs=reader.Run(run.path).hashes(present),
     )
     with open(os.open(folder / RESERVE, os.O_WRONLY | os.O_CREAT, 0o666), "wb") as record:
         record.write(files.pretty_json(attempt))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from ts_format import layout, rundir
+from ts_format import layout, reader
 from ts_format.records.lock import LockedPack
 from ts_format.records.row import Row
 from ts_format.records.run import Attempt
@@ -15,12 +15,13 @@ from ts_format.rowfile import CHUNK_BYTES
 from ts_run.attempt.declared import BadRow, Declared, Spellings
 from ts_run.units import History, attempt_name
 
+ERRORS = "errors.jsonl"
 ROWS = msgspec.json.Decoder(Row)
 
 
 def check_unchanged(run: Path, attempt: Attempt) -> None:
     record = f"{attempt_name(attempt.unit, attempt.attempt)}/{layout.ATTEMPT}"
-    rundir.check_fresh(run, record, attempt.inputs, "restore it, since it is evidence")
+    reader.Run(run).check_fresh(record, attempt.inputs)
 
 
 def output_name(attempt: Attempt, name: str) -> str:
@@ -56,15 +57,22 @@ def spellings(run: Path, pack: LockedPack, attempts: Iterable[Attempt]) -> Spell
     return known
 
 
-def write_answered(run: Path, history: History, target: Path) -> int:
-    """Write the rows that a pack need not ask for again, and count them."""
+def write_resume_folder(run: Path, history: History, folder: Path) -> int:
+    """Write the rows that a pack need not ask for again, and the others beside them. Count the first."""
     answered: set[str] = set()
-    with target.open("xb") as file:
+    errors: dict[str, bytes] = {}
+    with (folder / layout.ITEMS).open("xb") as file:
         for attempt in history.counted:
             for chunk in chunks(run, attempt, layout.ITEMS):
                 for line in filter(bytes.strip, chunk.split(b"\n")):
-                    row = ROWS.decode(line)
-                    if row.error is None and row.item_id not in answered:
+                    if (row := ROWS.decode(line)).item_id in answered:
+                        continue
+                    if row.error is None:
                         answered.add(row.item_id)
+                        errors.pop(row.item_id, None)
                         file.write(line + b"\n")
+                    else:
+                        errors[row.item_id] = line + b"\n"
+    with (folder / ERRORS).open("xb") as file:
+        file.writelines(errors.values())
     return len(answered)

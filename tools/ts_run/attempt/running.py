@@ -23,7 +23,7 @@ from ts_run.gate.routes import Router
 from ts_run.gate.server import Gate
 from ts_run.progress import Progress
 from ts_run.runtimes import follow
-from ts_run.runtimes.interface import Connection, Exit, Runtime, output_bytes
+from ts_run.runtimes.interface import Connection, Exit, Runtime, copy_bytes
 from ts_run.units import History, Run, Unit
 
 MAX_REFUSED_CONNECTIONS = 100_000
@@ -51,8 +51,8 @@ class RunningAttempt:
         self._copy = self._pack_side / layout.OUTPUT
         resumed = bool(unit.pack.manifest.resumes and history.counted)
         self._output = Output(unit, self._number, spellings[unit.pack.id], resumed)
-        self._copier = Copier(self._copy, self._jobs.blanker, output_bytes(unit.pack))
-        self._gate = Gate(unit.pack.egress, router, self, self._jobs.blanker.text)
+        self._copier = Copier(self._copy, self._jobs.secrets.blanker, copy_bytes(unit.pack))
+        self._gate = Gate(unit.pack.egress, router, self, self._jobs.secrets.blanker.text)
         self._cause: Fault | None = None
         self._refused_file: Fault | None = None
         self._copying = True
@@ -64,13 +64,13 @@ class RunningAttempt:
     async def perform(self, runtime: Runtime) -> Attempt:
         run, unit = self._run, self._unit
         containment = runtime.containment(unit.pack)
-        started = await asyncio.to_thread(journal.begin, run, unit, self._history, containment)
+        started = await asyncio.to_thread(journal.begin, run, unit, self._history, containment, self._jobs)
         began, ended = time.monotonic(), Exit(None)
         with self._writing(), ExitStack() as cleanup:
             if unit.pack.private:
                 run.private.mkdir(mode=0o700, exist_ok=True)
             self._copy.mkdir(parents=True)
-            self._log = PackLog(self._pack_side / layout.PACK_LOG, self._jobs.log_blanker)
+            self._log = PackLog(self._pack_side / layout.PACK_LOG, self._jobs.secrets.log_blanker)
             cleanup.callback(self._log.close)
             gate_log = run.folder(unit, self._number) / layout.GATE_LOG
             self._gate_log = cleanup.enter_context(gate_log.open("xb"))
@@ -87,6 +87,7 @@ class RunningAttempt:
                 await self._gate.close()
             self._log_end = self._log.end()
         verdict = await asyncio.to_thread(self._judge, ended)
+        verdict = verdict._replace(blanked_files=len(self._copier.blanked))
         self._progress.ended(unit, verdict, len(self._output.rows.ids), self._output.rows.errors)
         if verdict.ending not in ("succeeded", "interrupted"):
             self._progress.show_log(self._pack_side / layout.PACK_LOG, self._log_end)
@@ -126,6 +127,7 @@ class RunningAttempt:
             if change.kind != follow.APPEND:
                 self._output.restart(change.name)
             if lines := self._output.lines(change.name):
+                lines.blanked = change.name in self._copier.blanked
                 lines.feed(added)
                 if lines.fault:
                     self.halt(lines.fault)
@@ -150,7 +152,7 @@ class RunningAttempt:
         return False
 
     def tell(self, message: str) -> None:
-        self._progress.tell_once(self._unit.pack.id, self._jobs.blanker.text(message))
+        self._progress.tell_once(self._unit.pack.id, self._jobs.secrets.blanker.text(message))
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -170,7 +172,7 @@ class RunningAttempt:
         if not self._history.counted:
             return None
         (folder := scratch / "resume").mkdir(parents=True)
-        self._answered = recorded.write_answered(self._run.path, self._history, folder / layout.ITEMS)
+        self._answered = recorded.write_resume_folder(self._run.path, self._history, folder)
         return folder.resolve()
 
     def _judge(self, ended: Exit) -> journal.Verdict:
@@ -191,4 +193,6 @@ class RunningAttempt:
         if not (cause := cause or fault):
             return journal.Verdict("succeeded", None, True, ended.code)
         sound = not fault and cause.ending != "bad_output"
-        return journal.Verdict(cause.ending, self._jobs.log_blanker.text(cause.message), sound, ended.code)
+        return journal.Verdict(
+            cause.ending, self._jobs.secrets.log_blanker.text(cause.message), sound, ended.code
+        )

@@ -62,7 +62,11 @@ class Gate:
         with suppress(OSError):
             reader = Reader(client)
             try:
-                request = proxy_requests.parse(await reader.until(b"\r\n\r\n"))
+                if (head := await reader.until(b"\r\n\r\n")).startswith(b"OPTIONS * "):
+                    # Asks about the gate itself: a pack that measures time can tell when ts-run stood still.
+                    await client.send(b"HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n")
+                    return
+                request = proxy_requests.parse(head)
             except Malformed as error:
                 self._recorder.tell(f"the gate refused a request: {error}")
                 await client.send(own_answer("400 Bad Request", "refused", str(error)))

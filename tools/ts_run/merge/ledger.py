@@ -12,7 +12,7 @@ from typing import BinaryIO
 import msgspec
 
 from ts_core import __version__, files
-from ts_format import layout, rundir
+from ts_format import layout, reader
 from ts_format.records.row import Summary
 from ts_format.records.run import Attempt, AttemptEvent, Containment, Environment, PackRun, RunFinished
 from ts_run.attempt import journal, recorded
@@ -55,13 +55,13 @@ def units_with_gaps(run: Run, histories: Histories) -> Iterator[Unit]:
 
 def check_earlier_merge(run: Run) -> Environment | None:
     """Refuse if evidence has changed since a merge, so that no attempt can be dropped and made again."""
-    if not (run.path / layout.ENVIRONMENT).exists():
+    stored = reader.Run(run.path)
+    if not (environment := stored.document(layout.ENVIRONMENT, Environment)):
         return None
-    environment = files.read_json(run.path / layout.ENVIRONMENT, Environment)
     # Without items.jsonl the merge was cut short, and its other files are written again.
     whole = (run.path / layout.ITEMS).exists()
     inputs = {name: it for name, it in environment.inputs.items() if whole or name.endswith(layout.ATTEMPT)}
-    rundir.check_fresh(run.path, layout.ENVIRONMENT, inputs, "restore it, since it is evidence")
+    stored.check_fresh(layout.ENVIRONMENT, inputs)
     return environment if whole else None
 
 
@@ -74,7 +74,7 @@ def covers(environment: Environment, histories: Histories) -> bool:
 def merge(run: Run, histories: Histories) -> Environment:
     """Every unit is done, and the caller holds every unit's lock."""
     ledger = run.path / layout.LEDGER
-    for folder in (run.path, ledger.parent):
+    for folder in (run.path, ledger.parent, run.private):
         journal.remove_unfinished(folder)
     attempts = _attempts(histories)
     with files.writing(run.path / layout.ITEMS) as items:
@@ -102,7 +102,7 @@ def merge(run: Run, histories: Histories) -> Environment:
             python=platform.python_version(),
             contained=all(attempt.containment.runtime != "uncontained" for attempt in attempts),
             packs=packs,
-            inputs={**rundir.hashes(run.path, names), layout.ITEMS: files.sha256_file(Path(items.name))},
+            inputs={**reader.Run(run.path).hashes(names), layout.ITEMS: files.sha256_file(Path(items.name))},
         )
         files.write_json(run.path / layout.ENVIRONMENT, environment)
     return environment

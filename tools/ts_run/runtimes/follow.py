@@ -51,9 +51,13 @@ class Follower:
     that walking takes a fiftieth of the time, so the cost stays linear in the number of files.
     """
 
-    def __init__(self, folder: int) -> None:
-        """`folder` is an open descriptor, which the caller closes."""
-        self._folder = folder
+    def __init__(self, folder: int, moves_traces: bool = False) -> None:
+        """`folder` is an open descriptor, which the caller closes.
+
+        With `moves_traces`, a file that a row names is finished: it is handed on whole, and then deleted.
+        """
+        self._folder, self._moves_traces = folder, moves_traces
+        self._moved: set[str] = set()
         self._sent: dict[str, _Sent] = {}
         self._large: dict[int, str] = {}
         self._unfinished_row = b""
@@ -117,7 +121,12 @@ class Follower:
             for part in parts[:-1]:
                 opened.append(os.open(part, NO_LINKS | os.O_DIRECTORY, dir_fd=opened[-1]))
             if not stat.S_ISDIR(os.lstat(parts[-1], dir_fd=opened[-1]).st_mode):
-                yield from self._file(opened[-1], parts[-1], "/".join(parts), False)
+                name = "/".join(parts)
+                yield from self._file(opened[-1], parts[-1], name, last=self._moves_traces)
+                if self._moves_traces and name in self._sent:
+                    os.unlink(parts[-1], dir_fd=opened[-1])
+                    del self._sent[name]
+                    self._moved.add(name)
         finally:
             for folder in opened[1:]:
                 os.close(folder)
@@ -129,6 +138,8 @@ class Follower:
             if not stat.S_ISREG(status.st_mode):
                 what = b"a symlink" if stat.S_ISLNK(status.st_mode) else b"not a plain file"
                 yield Change(REFUSE, name, b"is %s; only plain files are taken" % what)
+            elif name in self._moved:
+                yield Change(REFUSE, name, b"was written after its row, which `moves_traces` forbids")
             elif last or not sent or (sent.inode, sent.size) != (status.st_ino, status.st_size):
                 file = os.open(base, NO_LINKS, dir_fd=folder)
                 try:

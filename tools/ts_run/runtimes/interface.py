@@ -17,6 +17,8 @@ GATE_PORT = 3128
 INPUT_DIR = "/input"
 OUTPUT_DIR = "/output"
 RESUME_DIR = "/resume"
+CERTIFICATES_DIR, CERTIFICATES_FILE = "/certificates", "authorities.pem"
+CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 MAX_OUTPUT_FILES = 1_000_000
 
 
@@ -25,11 +27,16 @@ def output_bytes(pack: LockedPack) -> int:
     return pack.resources.memory_mb << 19
 
 
+def copy_bytes(pack: LockedPack) -> int:
+    """How large the copy of /output may grow. Traces that were moved take up disk, and no memory."""
+    return output_bytes(pack) * (64 if pack.manifest.moves_traces else 1)
+
+
 class Job(NamedTuple):
     """One attempt at one unit.
 
     `folder` is the pinned code of a pack without an image. `inputs` maps a name under INPUT_DIR to a
-    file or folder on this machine, and `resume` is a folder to show at RESUME_DIR; both are read-only.
+    file or folder on this machine. `resume` and `certificates` are folders. All are read-only.
     """
 
     unit: str
@@ -40,18 +47,30 @@ class Job(NamedTuple):
     secrets: dict[str, str]
     inputs: dict[str, Path]
     resume: Path | None
+    certificates: Path | None
+    as_intended: bool
 
-    def variables(self, gate: str = f"http://127.0.0.1:{GATE_PORT}") -> dict[str, str]:
+    def other_folders(self) -> dict[str, Path]:
+        """The read-only folders besides INPUT_DIR, by where the pack sees them."""
+        folders = {RESUME_DIR: self.resume, CERTIFICATES_DIR: self.certificates}
+        return {inside: outside for inside, outside in folders.items() if outside}
+
+    def variables(self, port: int = GATE_PORT, root: str = "") -> dict[str, str]:
         """The pack's environment, apart from its secrets and what its image sets."""
+        gate = f"http://127.0.0.1:{port}"
         proxies = {"http_proxy": gate, "https_proxy": gate, "all_proxy": gate, "no_proxy": ""}
+        authorities = f"{root}{CERTIFICATES_DIR}/{CERTIFICATES_FILE}"
         return {
             **proxies,
             **{name.upper(): value for name, value in proxies.items()},
-            "HOME": self.pack.image.home if self.pack.image else "/tmp",
+            **dict.fromkeys(CERTIFICATE_VARIABLES if self.certificates else (), authorities),
+            "HOME": self.pack.image.home if self.pack.image else f"{root}/tmp",
             "PYTHONUNBUFFERED": "1",
-            "TS_INPUT_DIR": INPUT_DIR,
-            "TS_OUTPUT_DIR": OUTPUT_DIR,
-            **({"TS_RESUME_DIR": RESUME_DIR} if self.resume else {}),
+            "TS_INPUT_DIR": root + INPUT_DIR,
+            "TS_OUTPUT_DIR": root + OUTPUT_DIR,
+            **({"TS_RESUME_DIR": root + RESUME_DIR} if self.resume else {}),
+            **({"TS_MOVES_TRACES": "1"} if self.pack.manifest.moves_traces else {}),
+            **({"TS_AS_INTENDED": "1"} if self.as_intended else {}),
         }
 
 

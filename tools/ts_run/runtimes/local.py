@@ -3,14 +3,21 @@
 import asyncio
 import errno
 import os
+import platform
+import re
 import signal
 import site
 import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from ts_format.records.run import Python
 from ts_run.gate.connections import SocketConnection
 from ts_run.runtimes import follow
 from ts_run.runtimes.interface import Exit, Job, Watcher
@@ -19,6 +26,29 @@ PYTHON = os.path.normpath(sys.executable)
 USER_PACKAGES = [path for path in sys.path if site.ENABLE_USER_SITE and path == site.USER_SITE]
 """Where `pip install --user` has put packages, if it has."""
 CHANGES_A_TURN = 64
+DISTRIBUTION = re.compile(r"([^-]+)-([^-]+)(-py.*)?\.(dist|egg)-info")
+
+
+@cache
+def package_folders() -> list[str]:
+    """Where this Python has packages installed. A folder of sources on PYTHONPATH is not among them."""
+    beside_ours = str(Path(msgspec.__file__).parents[1])
+    return [
+        path
+        for path in dict.fromkeys(map(os.path.abspath, sys.path))
+        if (path == beside_ours or path.endswith(("/site-packages", "/dist-packages")))
+        and os.path.isdir(path)
+    ]
+
+
+@cache
+def describe_python() -> Python:
+    """From the names of the folders alone: opening each distribution would take longer than a brief unit."""
+    versions: dict[str, str] = {}
+    for folder in package_folders():
+        for found in filter(None, map(DISTRIBUTION.fullmatch, sorted(os.listdir(folder)))):
+            versions.setdefault(re.sub(r"[_.]+", "-", found[1]).lower(), found[2])
+    return Python(version=platform.python_version(), distributions=versions)
 
 
 def command(job: Job) -> list[str]:
@@ -28,7 +58,10 @@ def command(job: Job) -> list[str]:
 
 
 def base_variables(search_path: str) -> dict[str, str]:
+    known = {*site.getsitepackages(), *USER_PACKAGES}
+    elsewhere = [folder for folder in package_folders() if folder not in known]
     return {
+        **({"PYTHONPATH": ":".join(elsewhere)} if elsewhere else {}),
         "PATH": f"{os.path.dirname(PYTHON)}:{search_path}",
         "LANG": "C.UTF-8",
         "PYTHONDONTWRITEBYTECODE": "1",
@@ -98,9 +131,9 @@ def serving(listener: socket.socket, watcher: Watcher) -> Iterator[None]:
             loop.remove_reader(listener)
 
 
-async def copy_until(ended: asyncio.Future[Any], folder: int, watcher: Watcher) -> None:
+async def copy_until(ended: asyncio.Future[Any], folder: int, job: Job, watcher: Watcher) -> None:
     """Follow the output folder until no process of the pack is left, and then once more."""
-    follower = follow.Follower(folder)
+    follower = follow.Follower(folder, job.pack.manifest.moves_traces)
     last = False
     while not last:
         await asyncio.wait([ended], timeout=follow.POLL_SECONDS)

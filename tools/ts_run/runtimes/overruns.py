@@ -11,13 +11,13 @@ NO_MORE_TASKS = re.compile(
 
 
 def out_of_memory(pack: LockedPack, code: int | None) -> Exit:
-    limit = f"{pack.resources.memory_mb:,} MiB of memory (resources.memory_mb)"
-    return Exit(code, "out_of_memory", f"the pack reached its limit of {limit}, and a process was killed")
+    message = f"the pack reached its limit of {pack.resources.memory_mb:,} MiB of memory, and was killed"
+    return Exit(code, "out_of_memory", message + advice(pack, "memory_mb"))
 
 
 def output_full(pack: LockedPack, code: int | None) -> Exit:
-    size = f"{output_bytes(pack) >> 20:,} MiB"
-    return Exit(code, "output_full", f"the pack filled {OUTPUT_DIR} ({size}, half of resources.memory_mb)")
+    message = f"the pack filled {OUTPUT_DIR} ({output_bytes(pack) >> 20:,} MiB, half of its memory)"
+    return Exit(code, "output_full", message + advice(pack, "memory_mb"))
 
 
 def killed_for_tasks(pack: LockedPack, code: int | None) -> Exit:
@@ -39,4 +39,9 @@ def seems_refused_a_task(pack: LockedPack, most_at_once: int, ever: int, log_end
 
 
 def _task_limit(pack: LockedPack) -> str:
-    return f"its limit of {pack.resources.pids:,} processes and threads (resources.pids)"
+    return f"its limit of {pack.resources.pids:,} processes and threads" + advice(pack, "pids")
+
+
+def advice(pack: LockedPack, limit: str) -> str:
+    more = f"`resources: {{{limit}: {2 * getattr(pack.resources, limit)}}}`"
+    return f"; for more, give the pack {more} in the plan, and freeze into a new directory"

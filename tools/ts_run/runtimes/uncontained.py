@@ -66,7 +66,7 @@ class Uncontained:
             ended = asyncio.create_task(process.wait())
             ended.add_done_callback(lambda _: _kill(guard.pid))
             async with beside(_kill_on_stop(watcher, process)):
-                await local.copy_until(ended, output, watcher)
+                await local.copy_until(ended, output, job, watcher)
             return local.plain_exit(ended.result())
 
 
@@ -76,16 +76,13 @@ def _lay_out(job: Job, home: Path, port: int) -> dict[str, str]:
         (home / name).mkdir()
     for name, path in job.inputs.items():
         (home / "input" / name).symlink_to(path)
-    if job.resume:
+    for inside, outside in job.other_folders().items():
         # A copy, since nothing here could stop the pack from changing the evidence.
-        shutil.copytree(job.resume, home / "resume")
+        shutil.copytree(outside, f"{home}{inside}")
     return {
         **local.base_variables(os.environ.get("PATH", os.defpath)),
-        **job.variables(f"http://127.0.0.1:{port}"),
-        **dict.fromkeys(["HOME", "TMPDIR"], str(home / "tmp")),
-        "TS_INPUT_DIR": str(home / "input"),
-        "TS_OUTPUT_DIR": str(home / "output"),
-        **({"TS_RESUME_DIR": str(home / "resume")} if job.resume else {}),
+        **job.variables(port, str(home)),
+        "TMPDIR": str(home / "tmp"),
         **job.secrets,
     }
 

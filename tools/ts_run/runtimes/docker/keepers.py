@@ -13,7 +13,7 @@ from docker.types import DriverConfig, Mount
 from ts_docker import engine
 from ts_run.runtimes.docker import keeper_image
 from ts_run.runtimes.docker.containers import Container, Engine
-from ts_run.runtimes.interface import INPUT_DIR, MAX_OUTPUT_FILES, OUTPUT_DIR, RESUME_DIR, Job, output_bytes
+from ts_run.runtimes.interface import INPUT_DIR, MAX_OUTPUT_FILES, OUTPUT_DIR, Job, output_bytes
 from ts_run.runtimes.keeper import link as keeper_link
 from ts_run.runtimes.keeper.link import Link, Lost
 from ts_run.waits import first_of, in_thread
@@ -124,7 +124,7 @@ class Keepers:
         }
         # The volumes have no names, so they go when the last container that uses them does.
         kinds: dict[str, DriverConfig | None] = {
-            **dict.fromkeys([INPUT_DIR, RESUME_DIR] if job.resume else [INPUT_DIR]),
+            **dict.fromkeys([INPUT_DIR, *job.other_folders()]),
             **dict.fromkeys([OUTPUT_DIR, *held], _in_memory(output_bytes(job.pack))),
         }
         mounts = [

@@ -78,7 +78,7 @@ class DockerRuntime:
         docker, link = self._docker, keeper.link
         if watcher.stop.is_set():
             return Exit(None), True
-        await link.begin(watcher)
+        await link.begin(watcher, job.pack.manifest.moves_traces)
         watcher.started()
         pack, attachment = await self._start(keeper, job)
         log = asyncio.create_task(_copy_log(attachment, link))

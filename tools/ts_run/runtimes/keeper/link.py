@@ -14,7 +14,16 @@ import msgspec
 from ts_format import trees
 from ts_format.records.lock import Image
 from ts_run.runtimes import follow, overruns
-from ts_run.runtimes.interface import GATE_PORT, INPUT_DIR, OUTPUT_DIR, RESUME_DIR, Exit, Job, Watcher
+from ts_run.runtimes.interface import (
+    CERTIFICATES_DIR,
+    GATE_PORT,
+    INPUT_DIR,
+    OUTPUT_DIR,
+    RESUME_DIR,
+    Exit,
+    Job,
+    Watcher,
+)
 from ts_run.runtimes.keeper import frames
 from ts_run.runtimes.keeper.attachments import STDOUT, Attachment
 from ts_run.waits import first_of
@@ -59,7 +68,7 @@ def group_beside(image: Image) -> int:
 
 def volumes(image: Image, *, filled: bool) -> list[str]:
     """Each VOLUME would be writable without limit, despite the read-only root, unless it is covered."""
-    own = (INPUT_DIR, OUTPUT_DIR, RESUME_DIR, "/tmp")
+    own = (INPUT_DIR, OUTPUT_DIR, RESUME_DIR, CERTIFICATES_DIR, "/tmp")
     return [path for path, has_files in image.volumes.items() if has_files == filled and path not in own]
 
 
@@ -69,8 +78,8 @@ def shown_files(job: Job) -> dict[str, dict[str, Path]]:
     for name, path in job.inputs.items():
         listed = trees.listing(path) if path.is_dir() else {"": path}
         inputs |= {f"{name}/{inner}".rstrip("/"): file for inner, file in listed.items()}
-    resumed = {RESUME_DIR: trees.listing(job.resume, everything=True)} if job.resume else {}
-    return {INPUT_DIR: inputs, **resumed}
+    others = {inside: trees.listing(path, everything=True) for inside, path in job.other_folders().items()}
+    return {INPUT_DIR: inputs, **others}
 
 
 class Lost(Exception):
@@ -192,10 +201,12 @@ class Link:
                         if len(data) < follow.CHUNK_BYTES:
                             break
 
-    async def begin(self, watcher: Watcher, kill_above: int | None = None) -> None:
+    async def begin(
+        self, watcher: Watcher, moves_traces: bool = False, kill_above: int | None = None
+    ) -> None:
         """Open the gate's port and follow /output. With `kill_above`, the keeper limits the pack's tasks."""
         self._watcher, self._log_end, self._kill_above = watcher, b"", kill_above
-        await self.tell("begin", GATE_PORT, OUTPUT_DIR, kill_above)
+        await self.tell("begin", GATE_PORT, OUTPUT_DIR, moves_traces, kill_above)
 
     def log(self, data: bytes) -> None:
         if self._watcher:

@@ -166,10 +166,10 @@ def last_pid() -> int:
 class Unit:
     """What the keeper watches while one pack runs."""
 
-    def __init__(self, output: str, kill_above: int | None) -> None:
+    def __init__(self, output: str, moves_traces: bool, kill_above: int | None) -> None:
         self._output, self._kill_above = output, kill_above
         self._folder = os.open(output, os.O_RDONLY | os.O_DIRECTORY)
-        self._follower = follow.Follower(self._folder)
+        self._follower = follow.Follower(self._folder, moves_traces)
         self._first_pid = last_pid()
         self._peak_tasks = 0
         self._was_full = False
@@ -213,8 +213,8 @@ class Keeper:
     def ping(self) -> None:
         pass
 
-    def begin(self, port: int, output: str, kill_above: int | None) -> None:
-        self._relay, self._unit = Relay(self._selector, port), Unit(output, kill_above)
+    def begin(self, port: int, output: str, moves_traces: bool, kill_above: int | None) -> None:
+        self._relay, self._unit = Relay(self._selector, port), Unit(output, moves_traces, kill_above)
 
     def end(self) -> dict[str, int | bool]:
         """Kill what is left of the pack, send the rest of its output, and make room for the next."""

@@ -8,7 +8,7 @@ import base64
 import os
 from typing import Any
 
-from ts_run.runtimes.interface import INPUT_DIR, OUTPUT_DIR, RESUME_DIR, Job, output_bytes
+from ts_run.runtimes.interface import INPUT_DIR, OUTPUT_DIR, Job, output_bytes
 from ts_run.runtimes.keeper import link as keeper_link
 
 Json = dict[str, Any]
@@ -71,7 +71,7 @@ def unit(job: Job, name: str) -> Json:
     assert job.pack.image
     image, limits = job.pack.image, job.pack.resources
     in_memory = {"medium": "Memory", "sizeLimit": str(output_bytes(job.pack))}
-    shown = {"input": INPUT_DIR, **({"resume": RESUME_DIR} if job.resume else {})}
+    shown = {path.strip("/"): path for path in (INPUT_DIR, *job.other_folders())}
     scratch = ["/tmp", *keeper_link.volumes(image, filled=False)]
     writable = {"output": OUTPUT_DIR, **{f"scratch-{number}": path for number, path in enumerate(scratch)}}
     keeper = _keeper(image.uid, keeper_link.group_beside(image))

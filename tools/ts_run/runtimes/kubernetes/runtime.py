@@ -98,7 +98,7 @@ class KubeRuntime:
         if job.secrets:
             secret = objects.secret(self._pods.describe(pod.name, "unit", pod.created), job.secrets)
             await api.call(api.core.create_namespaced_secret, body=secret)
-        await link.begin(watcher, kill_above=job.pack.resources.pids)
+        await link.begin(watcher, job.pack.manifest.moves_traces, kill_above=job.pack.resources.pids)
         return link
 
     async def _see_through(self, pod: Pod, link: Link, job: Job, watcher: Watcher) -> Exit:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from ts_run.runtimes.interface import INPUT_DIR, OUTPUT_DIR, RESUME_DIR, Job
-from ts_run.runtimes.local import PYTHON, USER_PACKAGES
+from ts_run.runtimes.interface import INPUT_DIR, OUTPUT_DIR, Job
+from ts_run.runtimes.local import PYTHON, package_folders
 
 APP_DIR = "/app"
 ISOLATION = [
@@ -41,9 +41,7 @@ def for_job(job: Job) -> Iterator[str]:
         shown |= {f"{APP_DIR}/{path.name}": path for path in job.folder.iterdir()}
     else:
         shown[APP_DIR] = job.folder
-    if job.resume:
-        shown[RESUME_DIR] = job.resume
-    for inside, outside in shown.items():
+    for inside, outside in (shown | job.other_folders()).items():
         yield from ("--ro-bind", str(outside), inside)
 
 
@@ -70,7 +68,7 @@ def _system() -> list[str]:
             words += ["--ro-bind", str(folder), str(folder)]
         shown.append(folder)
     for path in [
-        *map(Path, [*SYSTEM_FILES, *USER_PACKAGES]),
+        *map(Path, [*SYSTEM_FILES, *package_folders()]),
         *(prefix / part for prefix in _prefixes() for part in PYTHON_PARTS),
     ]:
         if path.exists() and hidden(path):

@@ -120,7 +120,7 @@ class Sandbox:
             report = asyncio.create_task(box.report())
             try:
                 async with beside(limits.watch(watcher.stop, report)):
-                    await local.copy_until(box.ended, box.folders.output, watcher)
+                    await local.copy_until(box.ended, box.folders.output, job, watcher)
             finally:
                 ended, tasks_ever = await report
         log.read()
