@@ -81,11 +81,11 @@ def test_an_attempt_that_was_deleted_is_named(sandbox):
     assert "probe-0/1: is missing; restore it" in run.run(status=2).stderr
 
 
-def test_parameters_too_long_for_a_command_line_are_refused_before_anything_runs(sandbox):
-    sandbox.freeze("rows(1)", system={"params": {"prompt": "x" * 130_000}}, into="fits").run()
-    run = sandbox.freeze("rows(1)", system={"params": {"prompt": "x" * 132_000}})
-    assert "as a file under `inputs`" in run.run(status=2).stderr
-    assert not (run.path / "runs").exists()
+def test_the_longest_parameters_that_a_plan_may_have_reach_the_pack(sandbox):
+    code = "report(length=len(systems['system_under_test']['params']['prompt']))"
+    run = sandbox.freeze(code, system={"params": {"prompt": "x" * 130_000}})
+    run.run()
+    assert run.facts() == {"length": 130_000}
 
 
 def test_without_a_sandbox_nothing_runs(sandbox):
