@@ -1,5 +1,6 @@
 """The command line of every tool. A tool's docstring is both its help and its option table."""
 
+import errno
 import gc
 import getopt
 import io
@@ -15,7 +16,17 @@ from ts_core import __version__
 from ts_core.problems import Problem, Refusal, from_os_error, suggestion
 
 OPTION_LINE = re.compile(r"^ {2,6}(?:(-\w), )?(--[a-z][\w-]*)( \S+)?(?: {2}|$)", re.MULTILINE)
-CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+# Controls, and what reorders, breaks or hides text. The joiners that Hindi and Persian need are not here.
+CONTROL = re.compile(
+    "[\x00-\x09\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u206f\ufeff\ufff9-\ufffb"
+    "\U000e0000-\U000e007f]"
+)
+# One that the caller ignores stays ignored, as under nohup.
+STOP_SIGNALS = [
+    number
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    if signal.getsignal(number) != signal.SIG_IGN
+]
 
 
 class Misuse(Exception):
@@ -23,7 +34,12 @@ class Misuse(Exception):
 
 
 class Terminated(KeyboardInterrupt):
-    """SIGTERM, raised like Ctrl-C so that the same cleanup runs."""
+    """One of STOP_SIGNALS, raised like Ctrl-C so that the same cleanup runs."""
+
+    last: int | None = None
+
+    def __init__(self, number: int = signal.SIGTERM) -> None:
+        Terminated.last = number
 
 
 def misuse(message: str) -> NoReturn:
@@ -103,13 +119,21 @@ def parse(doc: str, argv: list[str]) -> Args:
 
 
 def printable(text: str) -> str:
-    """Text from a file or a pack, made unable to drive the terminal. Line feeds stay."""
-    return CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+    """Text from a file or a pack, made unable to drive the terminal or to reorder a line. Line feeds stay."""
+    return CONTROL.sub(lambda match: _escaped(ord(match[0])), text)
+
+
+def _escaped(code: int) -> str:
+    return f"\\x{code:02x}" if code < 0x100 else ascii(chr(code))[1:-1]
 
 
 def note(message: str) -> None:
     """Progress or a caveat, on standard error."""
-    print(printable(message), file=sys.stderr, flush=True)
+    try:
+        print(printable(message), file=sys.stderr, flush=True)
+    except OSError as error:
+        if error.errno != errno.EIO:  # a terminal that has hung up must not stop the cleanup
+            raise
 
 
 def print_json(document: object) -> None:
@@ -132,16 +156,19 @@ def run(doc: str | None, command: Callable[[Args], int]) -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    signal.signal(signal.SIGTERM, _terminate)
     assert doc, "the help is the docstring, so the tools cannot run under python -OO"
     name, status = doc.split()[1], 0
     try:
+        for number in STOP_SIGNALS:
+            signal.signal(number, _terminate)
         status = _answer(name, doc, command)
         sys.stdout.flush()
+        for number in STOP_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
     except BrokenPipeError:
         _die_of(signal.SIGPIPE)
-    except KeyboardInterrupt as interrupt:
-        _die_of(signal.SIGTERM if isinstance(interrupt, Terminated) else signal.SIGINT)
+    except KeyboardInterrupt:
+        _die_of(Terminated.last or signal.SIGINT)
     except OSError as error:
         if status != 2 or "--json" in sys.argv:  # otherwise the cause has been given already
             note(f"{name}: cannot write the result: {error.strerror}")
@@ -172,6 +199,8 @@ def _answer(name: str, doc: str, command: Callable[[Args], int]) -> int:
     except MemoryError:
         problems = [Problem("out_of_memory", "out of memory")]
     except Exception as error:
+        if Terminated.last:  # an extension module that is interrupted as it loads raises ImportError instead
+            raise KeyboardInterrupt from None
         if os.environ.get("TS_TRACEBACK"):
             raise
         problems = [
@@ -192,11 +221,11 @@ def _fill_closed_streams() -> None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
 
 
-def _terminate(*_: object) -> NoReturn:
-    raise Terminated
+def _terminate(number: int, _frame: object) -> NoReturn:
+    raise Terminated(number)
 
 
-def _die_of(number: signal.Signals) -> NoReturn:
+def _die_of(number: int) -> NoReturn:
     """End by the signal itself, so that a shell or make knows to stop too."""
     signal.signal(number, signal.SIG_DFL)
     os.kill(os.getpid(), number)

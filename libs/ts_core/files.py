@@ -1,5 +1,6 @@
 """Reading, writing and hashing the files that the tools pass to one another."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -91,7 +92,7 @@ def writing(path: Path, *, replace: bool = True) -> Iterator[BinaryIO]:
         if replace:
             os.replace(temporary, path)
         else:
-            os.link(temporary, path)
+            _rename_to_new(temporary, path)
     except OSError as error:
         if error.filename in (None, str(temporary)) and not isinstance(error, BrokenPipeError):
             error.filename, error.filename2 = str(path), None
@@ -99,6 +100,27 @@ def writing(path: Path, *, replace: bool = True) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):
             temporary.unlink()
+
+
+def _rename_to_new(temporary: Path, path: Path) -> None:
+    try:
+        os.link(temporary, path)
+        return
+    except OSError as error:
+        if error.errno not in (errno.EPERM, errno.EACCES, errno.ENOTSUP, errno.EOPNOTSUPP, errno.ENOSYS):
+            raise
+    # exFAT, many shares and mounted buckets have no hard links. The lock keeps our own tools apart.
+    import fcntl
+
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        with suppress(OSError):
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        if os.path.lexists(path):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(path))
+        os.rename(temporary, path)
+    finally:
+        os.close(folder)
 
 
 def write(path: Path, data: bytes, *, replace: bool = True) -> None:

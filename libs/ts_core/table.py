@@ -9,7 +9,8 @@ from ts_core.cli import printable
 def width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in text if not unicodedata.combining(c))
+    spacing = (letter for letter in text if unicodedata.category(letter) not in ("Mn", "Me", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(letter) in "WF") for letter in spacing)
 
 
 def render(header: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[str] = ()) -> str:
