@@ -1,7 +1,11 @@
 """The files of a new project or pack, by relative name."""
 
+import os
 import re
+import socket
 import sys
+import zlib
+from contextlib import suppress
 from pathlib import Path
 
 from ts_core import data
@@ -12,13 +16,16 @@ from ts_init import phrases
 
 STARTER = Path(__file__).with_name("starter")
 TEMPLATE_PACK = "example_pack"
+DEMO_PORTS = range(12_000, 32_000)
+"""Below those that systems hand out for outgoing connections."""
 
 
-def project() -> dict[str, bytes]:
+def project(folder: Path) -> dict[str, bytes]:
     made = _read(STARTER) | _schemas("plan", "score-card")
     # Under its real name, this file would rule the folder that it is kept in.
     made[".gitignore"] = made.pop("gitignore")
     made["data/phrases.jsonl"] = phrases.data_set()
+    made["plan.yaml"] = made["plan.yaml"].replace(b":18917/", b":%d/" % _demo_port(folder))
     made["local.mk"] = _tools_on_path()
     return made
 
@@ -44,6 +51,16 @@ def _schemas(*names: str) -> dict[str, bytes]:
     """For editors. Freeze leaves a folder with a leading dot out of a pack."""
     sources = [data.folder("schemas") / f"{name}.schema.json" for name in names]
     return {f".schemas/{source.name}": source.read_bytes() for source in sources}
+
+
+def _demo_port(folder: Path) -> int:
+    """A free one, and another for each project, so that two can run at once."""
+    first = zlib.crc32(os.fsencode(folder.resolve())) % len(DEMO_PORTS)
+    for port in DEMO_PORTS[first : first + 100]:
+        with suppress(OSError), socket.socket() as trial:
+            trial.bind(("127.0.0.1", port))
+            return port
+    return DEMO_PORTS[first]
 
 
 def _tools_on_path() -> bytes:

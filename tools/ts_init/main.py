@@ -13,6 +13,7 @@ example: ts-init first && cd first && make
 
 import os
 import shlex
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from ts_core import cli, files
@@ -27,22 +28,38 @@ def init(args: cli.Args) -> int:
         made = contents.pack(name)
         advice = f"edit its entrypoint.py and manifest.yaml, and add `- id: {name}` to a plan's packs"
     else:
-        made = contents.project()
+        made = contents.project(folder)
         advice = f"cd {shlex.quote(str(folder))} && make"
     refuse_any(
         Problem("exists", "exists already, so nothing was written", str(folder / name))
         for name in made
         if os.path.lexists(folder / name)
     )
-    for name in made:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    for name, content in made.items():
-        files.write(folder / name, content, replace=False)
+    write_all(folder, made)
     if args.flag("--json"):
         cli.print_json({"folder": str(folder), "files": sorted(made)})
     else:
         print(cli.printable(f"{folder}: wrote {len(made)} file(s)\nnext: {advice}"))
     return 0
+
+
+def write_all(folder: Path, made: dict[str, bytes]) -> None:
+    """All or nothing: half a project would neither run nor let ts-init try again."""
+    with ExitStack() as undo:
+        for name, content in made.items():
+            path = folder / name
+            for parent in reversed(path.parents):
+                if not parent.is_dir():
+                    parent.mkdir(exist_ok=True)
+                    undo.callback(remove, parent)
+            files.write(path, content, replace=False)
+            undo.callback(remove, path)
+        undo.pop_all()
+
+
+def remove(path: Path) -> None:
+    with suppress(OSError):
+        path.rmdir() if path.is_dir() else path.unlink()
 
 
 def main() -> None:

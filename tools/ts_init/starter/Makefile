@@ -12,7 +12,9 @@ HASH := $(shell PATH="$(PATH)" ts-freeze --hash plan.yaml | cut -c 1-12)
 ifeq ($(HASH),)
 $(error plan.yaml cannot be frozen; see above)
 endif
-NAME := $(HASH)$(addprefix -,$(LABEL))
+# In a label, a space or anything else that make or the shell would trip over becomes a hyphen.
+SUFFIX := $(shell printf %s '$(subst ','\'',$(value LABEL))' | LC_ALL=C tr -c 'A-Za-z0-9._\200-\377' -)
+NAME := $(HASH)$(addprefix -,$(SUFFIX))
 RUN := out/$(NAME)
 
 # demo/run.py is ts-run with the demo's system alongside. Delete demo/ when you no longer need it.

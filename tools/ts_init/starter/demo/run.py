@@ -59,8 +59,9 @@ def main(arguments: list[str]) -> int:
         print("demo: no sandbox here (`ts-run --probe` says why), so passing --uncontained", file=sys.stderr)
         arguments = [*arguments, "--uncontained"]
     with subprocess.Popen(["ts-run", *arguments]) as ts_run:
-        # Ctrl-C reaches ts-run directly. Either way, it is ts-run that cleans up and ends.
+        # Ctrl-C and a hang-up reach ts-run directly. Either way, it is ts-run that cleans up and ends.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, lambda *_: ts_run.terminate())
     return ts_run.returncode if ts_run.returncode >= 0 else 128 - ts_run.returncode
 
