@@ -27,12 +27,10 @@ def format_of(data: bytes) -> tuple[str, int] | None:
         return None
 
 
-def is_seal(data: bytes) -> bool:
-    """Other programs also write a MANIFEST.json, or a manifest.json that macOS takes for one."""
+def has_key(data: bytes, key: str) -> bool:
+    """Whether this is a JSON object with that key, which tells another program's file of the same name."""
     try:
-        return "bundle_format" in msgspec.json.decode(
-            data.removeprefix(BOM_UTF8), type=dict[str, msgspec.Raw]
-        )
+        return key in msgspec.json.decode(data.removeprefix(BOM_UTF8), type=dict[str, msgspec.Raw])
     except NOT_JSON:
         return False
 

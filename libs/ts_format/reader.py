@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from ts_format.records.scorecard import Scorecard
 
 T = TypeVar("T", bound=msgspec.Struct)
+Line = TypeVar("Line")
 RESTORE = "restore it, since it is evidence"
 
 
@@ -127,7 +128,7 @@ class Run:
         """Decoded and upgraded, but not checked against any other file."""
         return documents.decode(self.read(name), record, self.place(name)) if self.exists(name) else None
 
-    def lines(self, name: str, record: type[T]) -> Iterator[T]:
+    def lines(self, name: str, record: type[Line]) -> Iterator[Line]:
         """The records of a JSON Lines file that one of the tools wrote; none if it is not there."""
         if self.exists(name):
             with self.open(name) as file:
@@ -151,7 +152,7 @@ class Run:
         if self.read(layout.PLAN_HASH) != rundir.plan_hash_line(self.sha256(layout.LOCK)):
             message = f"has changed since it was frozen: it does not match {layout.PLAN_HASH}"
             raise Refusal(Problem("lock_changed", message, place))
-        if not documents.format_of(data):
+        if documents.has_key(data, "lock_format"):
             message = (
                 f"was frozen by another tool; freeze the plan with ts-freeze, or name {layout.ITEMS} itself"
             )

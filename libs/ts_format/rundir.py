@@ -24,9 +24,8 @@ def refuse_sealed(run: Path) -> None:
 def refuse_inside_bundle(target: Path) -> None:
     """For a path that the user chose, such as --out."""
     for folder in target.resolve().parents:
-        if (folder / layout.MANIFEST).is_file() and documents.is_seal(
-            (folder / layout.MANIFEST).read_bytes()
-        ):
+        manifest = folder / layout.MANIFEST
+        if manifest.is_file() and documents.has_key(manifest.read_bytes(), "bundle_format"):
             raise Refusal(Problem("sealed", "is inside a sealed bundle; write it elsewhere", str(target)))
 
 

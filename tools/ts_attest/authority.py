@@ -56,23 +56,22 @@ def _post(url: str, query: bytes) -> bytes:
 
 
 def _checked_time(scratch: Path, query: bytes, reply: bytes) -> str:
-    """An authority answers 200 to a request that it rejects, so the reply is verified at once.
+    """An authority answers 200 to a request that it rejects, so the reply is checked at once.
 
-    Whom to trust is the auditor's choice. Here the reply's own certificates stand in, which shows
-    that it is granted, answers this request and is intact.
+    Whom to trust is the auditor's choice. This shows that it is granted, is signed by the certificate that
+    it carries, and answers this request. `ts -verify` would need -partial_chain, which LibreSSL lacks.
     """
-    asked, answer, carried = scratch / "query.tsq", scratch / "reply.tsr", scratch / "carried.pem"
-    asked.write_bytes(query)
+    answer = scratch / "reply.tsr"
     answer.write_bytes(reply)
     if not (time := ts_verify.stated_time(ts_verify.Attestation(answer.name, reply, str(answer)))):
         raise _refusal("did not grant a timestamp")
     failure = "the authority's reply does not hold"
     token = programs.output(["openssl", "ts", "-reply", "-in", str(answer), "-token_out"], failure)
-    carried.write_bytes(
-        programs.output(["openssl", "pkcs7", "-inform", "DER", "-print_certs"], failure, token)
-    )
-    check = ["-queryfile", str(asked), "-in", str(answer), "-CAfile", str(carried), "-partial_chain"]
-    programs.output(["openssl", "ts", "-verify", *check], failure)
+    signed = programs.output(["openssl", "smime", "-verify", "-noverify", "-inform", "DER"], failure, token)
+    # A request's DER ends with the digest, the nonce, and three bytes that ask for the certificate.
+    digest_end = 7 + query[6]
+    if query[digest_end - 32 : digest_end] not in signed or query[digest_end:-3] not in signed:
+        raise Refusal(Problem("attest_failed", f"{failure}: it answers another request"))
     return time
 
 

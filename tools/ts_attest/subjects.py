@@ -7,7 +7,8 @@ from typing import NamedTuple
 from ts_attest import authority, programs
 from ts_core import files
 from ts_core.problems import Problem, Refusal, refuse_any
-from ts_format import layout, rundir
+from ts_format import layout
+from ts_format.reader import Run, open_run
 from ts_verify import ts_verify
 
 
@@ -24,18 +25,20 @@ def attest(folder: str, key: str | None, url: str | None) -> Attested:
     run = Path(folder)
     if key and Path(key).resolve().is_relative_to(run.resolve()):
         raise Refusal(Problem("key_inside", "is inside the folder that will be handed over; move it", key))
-    return _attest_bundle(run, key, url) if rundir.is_sealed(run) else _attest_plan(run, key, url)
+    opened = open_run(run)
+    return _attest_bundle(opened, key, url) if opened.sealed else _attest_plan(opened, key, url)
 
 
-def _attest_bundle(run: Path, key: str | None, url: str | None) -> Attested:
-    failures = ts_verify.verify(str(run)).failures
-    refuse_any(Problem("not_verified", ts_verify.describe(failure), str(run)) for failure in failures)
-    manifest = (run / layout.MANIFEST).read_bytes()
-    stem = ts_verify.Folder(str(run)).stem + ".manifest"
-    if not run.is_absolute():
-        stem = os.path.relpath(stem)
-    signature = Path(f"{stem}.sig")
-    timestamp = Path(f"{signature if key or signature.exists() else stem}.tsr")
+def _attest_bundle(run: Run, key: str | None, url: str | None) -> Attested:
+    assert run.bundle
+    if isinstance(run.bundle, ts_verify.Archive) and run.bundle.entries.keys() & run.bundle.own.values():
+        message = "holds attestations already; attest the folder, and write the archive again"
+        raise Refusal(Problem("attested", message, str(run.path)))
+    manifest = run.read(layout.MANIFEST)
+    shown = os.path.abspath if run.path.is_absolute() else os.path.relpath
+    paths = {end: Path(shown(run.bundle.stem + end)) for end in ts_verify.BUNDLE_ATTESTATIONS}
+    signature = paths[ts_verify.SIGNATURE]
+    timestamp = paths[ts_verify.SIGNATURE_STAMP if key or signature.exists() else ts_verify.STAMP]
     _refuse_to_replace(signature if key else None, timestamp)
 
     signed = None
@@ -49,13 +52,13 @@ def _attest_bundle(run: Path, key: str | None, url: str | None) -> Attested:
     return _keep("bundle", (signature, signed), (timestamp, stamp))
 
 
-def _attest_plan(run: Path, key: str | None, url: str | None) -> Attested:
-    locked = rundir.load_lock(run)
-    if not locked:
+def _attest_plan(opened: Run, key: str | None, url: str | None) -> Attested:
+    run = opened.path
+    if not opened.lock:
         raise Refusal(Problem("nothing_to_attest", "is neither a frozen plan nor a sealed bundle", str(run)))
     _refuse_begun(run)
-    rundir.check_pins(run, locked[0])
-    lock = (run / layout.LOCK).read_bytes()
+    opened.check_pins(opened.lock)
+    lock = opened.read(layout.LOCK)
     signature, timestamp = (run / f"{ts_verify.LOCK_ATTESTATION}.{end}" for end in ("sig", "tsr"))
     _refuse_to_replace(signature if key else None, timestamp if url else None)
 

@@ -2,13 +2,13 @@
 
 import os
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
 from ts_core import __version__, files
 from ts_core.problems import Problem, Refusal, refuse_any
-from ts_format import layout
+from ts_format import layout, trees
 from ts_format.records.bundle import BundleManifest, SealedFile
 from ts_verify import ts_verify
 
@@ -27,8 +27,7 @@ def seal(folder: str) -> BundleManifest:
     hashed, failures = ts_verify.hash_files(found)
     refuse_any(_unusable(folder, failures))
 
-    # No name has a NUL, and with it for the separator, plain order is the order of path components.
-    names = sorted(hashed, key=lambda name: name.replace("/", "\0"))
+    names = sorted(hashed, key=ts_verify.path_order)
     entries = [SealedFile(path=name, size=hashed[name][0], sha256=hashed[name][1]) for name in names]
     manifest = BundleManifest(
         bundle_format=1,
@@ -53,12 +52,13 @@ def _refuse_inside_bundle(target: Path) -> None:
         rundir.refuse_inside_bundle(target)
 
 
-def _check_stages(run: Path, hashed: dict[str, tuple[int, str]]) -> Literal["complete", "absent"]:
+def _check_stages(run: Path, hashed: ts_verify.Hashed) -> Literal["complete", "absent"]:
     if STAGE_FILES.isdisjoint(hashed):
         return "absent"
     from ts_bundle import stages
+    from ts_format.reader import Run
 
-    return stages.check(run, {name: sha256 for name, (_, sha256) in hashed.items()})
+    return stages.check(Run(run, hashed))
 
 
 def _unusable(folder: str, failures: Iterable[ts_verify.Failure]) -> Iterator[Problem]:
@@ -74,23 +74,15 @@ def _unusable(folder: str, failures: Iterable[ts_verify.Failure]) -> Iterator[Pr
 def _bad_names(folder: str, names: Iterable[str]) -> Iterator[Problem]:
     for name in names:
         if not ts_verify.is_clean_path(name):
-            from ts_format import trees
-
             yield Problem("bad_name", f"{trees.unsealable(name)}; rename it", os.path.join(folder, name))
         elif files.is_unfinished(name.rpartition("/")[2]):
             message = "is half-written: wait for the tool that is writing it, or delete it if that was killed"
             yield Problem("unfinished", message, os.path.join(folder, name))
 
 
-def _clashes(folder: str, names: Collection[str]) -> Iterator[Problem]:
-    """Files and folders that would become one on macOS or Windows."""
-    folders: set[str] = set()
-    for name in names:
-        while (name := name.rpartition("/")[0]) and name not in folders:
-            folders.add(name)
-    first = {ts_verify.folded(layout.MANIFEST): layout.MANIFEST}
-    for name in sorted([*folders, *names]):
-        other = first.setdefault(ts_verify.folded(name), name)
-        if other != name and other.rpartition("/")[0] == name.rpartition("/")[0]:
-            message = f"differs from {other!a} only by letter case or Unicode form; rename one"
-            yield Problem("name_clash", message, os.path.join(folder, name))
+def _clashes(folder: str, names: Iterable[str]) -> Iterator[Problem]:
+    for name, other in trees.twins([layout.MANIFEST, *names]):
+        if name == layout.MANIFEST:
+            name, other = other, name
+        message = f"differs from {other!a} only by letter case or Unicode form; rename one"
+        yield Problem("name_clash", message, os.path.join(folder, name))

@@ -1,58 +1,42 @@
 """Whether what the earlier stages left is finished and fresh."""
 
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from ts_core import files
 from ts_core.problems import Problem, Refusal
-from ts_format import layout, rundir
+from ts_format import documents, layout
+from ts_format.reader import Run
 
-REMEDIES = {
-    layout.SOURCES: "run ts-import again",
-    layout.ESTIMATES: "run ts-estimate again",
-    layout.SCORECARD: "run ts-grade again",
-}
+DERIVED = {layout.SOURCES: "sources", layout.ESTIMATES: "estimates", layout.SCORECARD: "scorecard"}
 
 
-class Derived(msgspec.Struct):
-    """As much of a derived file as says what it was made from."""
-
+class AttemptInputs(msgspec.Struct):
     inputs: dict[str, str]
 
 
-def check(run: Path, known: Mapping[str, str]) -> Literal["complete", "absent"]:
-    """The manifest's `run_ledger`. `known` has the hash of every file in the folder."""
-    frozen = layout.LOCK in known or layout.PLAN_HASH in known
-    if frozen:
-        _check_run(run, known)
-    for name, remedy in REMEDIES.items():
-        # Any folder can be sealed, and another program's estimates.json is just a file.
-        if name in known and b'"ts-%s/' % name.removesuffix(".json").encode() in (run / name).read_bytes():
-            rundir.check_fresh(run, name, files.read_json(run / name, Derived).inputs, remedy, known)
-    return "complete" if frozen else "absent"
-
-
-def _check_run(run: Path, known: Mapping[str, str]) -> None:
+def check(run: Run) -> Literal["complete", "absent"]:
+    """The manifest's `run_ledger`."""
+    frozen = run.exists(layout.LOCK) or run.exists(layout.PLAN_HASH)
     try:
-        locked = rundir.load_lock(run)
+        environment = run.environment
     except Refusal as refusal:
         if refusal.problems[0].code != "foreign_lock":
             raise
-        _check_touchstone_run(run, known)
-        return
-    assert locked
-    rundir.check_pins(run, locked[0])
-    for name in rundir.load_merged(run, known).inputs:
-        if name.endswith(f"/{layout.ATTEMPT}"):
-            made_from = files.read_json(run / name, Derived).inputs
-            rundir.check_fresh(run, name, made_from, "restore it, since it is evidence", known)
+        environment = None
+        _check_touchstone_run(run)
+    for name in environment.inputs if environment else ():
+        if name.endswith(f"/{layout.ATTEMPT}") and (attempt := run.document(name, AttemptInputs)):
+            run.check_fresh(name, attempt.inputs)
+    for name, checked_document in DERIVED.items():
+        # Any folder can be sealed, and another program's estimates.json is just a file.
+        if run.exists(name) and documents.format_of(run.read(name)):
+            getattr(run, checked_document)
+    return "complete" if frozen else "absent"
 
 
-def _check_touchstone_run(run: Path, known: Mapping[str, str]) -> None:
+def _check_touchstone_run(run: Run) -> None:
     """Touchstone 0.8.0 marks a finished run in its ledger."""
-    events = files.read_jsonl(run / layout.LEDGER, dict) if layout.LEDGER in known else ()
-    if layout.ITEMS not in known or not any(event.get("event") == "run_finished" for event in events):
-        raise Refusal(Problem("unfinished", "the run is not finished", str(run)))
+    events = run.lines(layout.LEDGER, dict)
+    if not run.exists(layout.ITEMS) or not any(event.get("event") == "run_finished" for event in events):
+        raise Refusal(Problem("unfinished", "the run is not finished", str(run.path)))
