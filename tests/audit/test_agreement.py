@@ -9,7 +9,8 @@ import pytest
 
 from support.commands import read_json, ts, ts_json, write
 from support.random_evidence import random_bundle
-from ts_recompute import ts_recompute
+from ts_recompute.check import recompute
+from ts_recompute.formulas.distributions import beta_quantile, t_quantile
 
 SEEDS = range(int(os.environ.get("TS_RANDOM_BUNDLES", "9")))
 
@@ -19,7 +20,7 @@ def numbers_in(value):
     for key, member in value.items() if isinstance(value, dict) else enumerate(value):
         if isinstance(member, dict | list):
             yield from numbers_in(member)
-        elif type(member) in (int, float):
+        elif type(member) in (int, float) and key != "items_to_settle":
             yield value, key
 
 
@@ -47,15 +48,15 @@ def test_it_agrees_on_a_random_plan_rows_and_card_and_not_once_a_number_is_chang
 
     for name in ("scorecard.json", "estimates.json"):
         for key in changes(run / name, lambda numbers: chance.sample(numbers, 4)):
-            problems = ts_recompute.recompute(str(run), *map(str, prior[1:])).problems
-            assert name in {path for path, _ in problems}, key
+            problems = recompute(str(run), *map(str, prior[1:])).problems
+            assert name in {problem.path for problem in problems}, key
 
 
 def test_changing_any_one_number_in_the_figures_or_grades_fails(copy_of_kept):
     for name in ("scorecard.json", "estimates.json"):
         tried = 0
         for key in changes(Path(copy_of_kept, name)):
-            assert name in {path for path, _ in ts_recompute.recompute(str(copy_of_kept)).problems}, key
+            assert name in {problem.path for problem in recompute(str(copy_of_kept)).problems}, key
             tried += 1
         assert tried > 50
 
@@ -66,9 +67,7 @@ def test_its_own_quantiles_are_scipys(freedom, m):
     from scipy import special
 
     tail = 0.025 / m
-    assert ts_recompute.t_quantile(tail, freedom) == pytest.approx(-special.stdtrit(freedom, tail), rel=1e-10)
+    assert t_quantile(tail, freedom) == pytest.approx(-special.stdtrit(freedom, tail), rel=1e-10)
     for p in (1e-7, 0.03, 0.5, 0.999, 1):
         a, b = freedom * p, freedom - freedom * p + 1
-        assert ts_recompute.beta_quantile(tail, a, b) == pytest.approx(
-            special.betaincinv(a, b, tail), abs=1e-11
-        )
+        assert beta_quantile(tail, a, b) == pytest.approx(special.betaincinv(a, b, tail), abs=1e-11)

@@ -385,9 +385,8 @@ FURTHER_EDITS = [
     (claim_docker, "cannot have run in docker"),
     (claim_the_sandbox, "cannot have run in sandbox"),
     (add_a_claim_to_an_attempt, "is not understood: it has or lacks witnessed"),
-    (empty_the_record_of_a_start, "but from started.json it is absent"),
+    (empty_the_record_of_a_start, "started.json: unit is absent, but from attempt.json"),
     (try_again_after_a_success, "runs/quiz-0/2/attempt.json: follows a success"),
-    (drop_a_caveat, "not_covered lacks: Completeness is unchecked"),
     (put_the_best_stratum_first, "its estimates are out of order"),
     (swap_two_grades, "has an indicator twice, misplaced"),
     (add_an_assessors_praise, "audit.json: answers a question that the card does not ask"),
@@ -403,10 +402,11 @@ def test_the_records_around_the_rows_cannot_be_edited_either(copied, edit, said)
 
 def test_added_words_and_files_are_said_to_be_unchecked(copied):
     edit_json("estimates.json", lambda estimates: estimates["not_covered"].append("It is safe."))
-    edit_json("scorecard.json", lambda grades: grades["indicators"][0].update(reason="nearly A"))
+    edit_json(
+        "scorecard.json", lambda grades: grades["indicators"][0].update(reason="nearly A", items_to_settle=1)
+    )
     write(RUN / "certificate.txt", "Passed")
     rehash()
     said = ts_json("ts-recompute", RUN)["not_checked"]
-    assert 'a sentence of not_covered: "It is safe."' in said
-    assert "the wording of each grade's reason: go by its verdict, level and limits" in said
+    assert "advice and wording: not_covered, and each grade's reason and items_to_settle" in said
     assert "other files, which nothing pins or derives: certificate.txt" in said

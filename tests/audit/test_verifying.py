@@ -163,7 +163,7 @@ def test_a_folder_or_file_that_cannot_be_read_fails():
     os.rmdir("desk/run/closed")
 
 
-@pytest.mark.parametrize("tool", ["ts_verify", "ts_recompute"])
+@pytest.mark.parametrize("tool", ["ts_verify"])
 def test_a_checker_is_one_file_of_the_standard_library_with_the_distributions_version(tool):
     folder = ROOT / "tools" / tool
     assert {path.name for path in folder.glob("*.py")} == {"__init__.py", f"{tool}.py"}

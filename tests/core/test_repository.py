@@ -29,13 +29,14 @@ def test_the_import_rules_name_every_package():
 
 
 @pytest.mark.parametrize("name", ["ts_verify", "ts_recompute"])
-def test_an_auditors_tool_is_one_file_of_standard_library(name):
-    folder = ROOT / "tools" / name
-    assert {path.name for path in folder.glob("*.py")} == {"__init__.py", f"{name}.py"}
-    nodes = list(ast.walk(ast.parse((folder / f"{name}.py").read_text(), feature_version=(3, 9))))
+def test_an_auditors_tool_needs_only_the_standard_library_of_python_39(name):
+    trees = [
+        ast.parse(path.read_text(), feature_version=(3, 9)) for path in (ROOT / "tools" / name).rglob("*.py")
+    ]
+    nodes = [node for tree in trees for node in ast.walk(tree)]
     imported = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-    imported |= {"." * node.level + (node.module or "") for node in nodes if isinstance(node, ast.ImportFrom)}
-    assert {module.split(".")[0] for module in imported} <= sys.stdlib_module_names
+    imported |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
+    assert {module.split(".")[0] for module in imported} <= sys.stdlib_module_names | {name}
 
 
 def test_every_tool_is_installed_and_has_a_page():

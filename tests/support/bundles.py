@@ -81,7 +81,12 @@ def as_auditor(tool, handed_over, *words, status=0):
             write(Path(scratch, "passwd"), "auditor:x:1234:1234::/:/bin/sh\n"),
             "/etc/passwd",
         ]
-        sandbox += ["--ro-bind", ROOT / "tools" / tool / f"{tool}.py", "/lone.py"]
+        folder = ROOT / "tools" / tool
+        sandbox += [
+            "--ro-bind",
+            folder if (folder / "__main__.py").exists() else folder / f"{tool}.py",
+            "/lone",
+        ]
         sandbox += [
             "--ro-bind",
             Path(handed_over).resolve(),
@@ -91,4 +96,4 @@ def as_auditor(tool, handed_over, *words, status=0):
             "--remount-ro",
             "/",
         ]
-        return ts(*sandbox, python, "-I", "-S", "/lone.py", *words, status=status)
+        return ts(*sandbox, python, "-I", "-S", "/lone", *words, status=status)

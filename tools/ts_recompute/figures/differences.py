@@ -1,0 +1,59 @@
+"""The difference of two means: B minus A."""
+
+from __future__ import annotations
+
+from math import hypot
+from typing import Any, NamedTuple
+
+from ..formulas.spans import EVERYTHING, Parameters, Span, mean, subtract
+from ..formulas.stretched_t import stretched_t
+from ..formulas.wilson import Wilson
+from ..rows import present
+from .base import Difference, Measure
+
+
+class Item(NamedTuple):
+    """An item's value from its observed rows, and with its missing ones at the bottom and at the top."""
+
+    point: float | None
+    low: float
+    high: float
+    rows: int
+    missing: int
+
+
+def paired(
+    pairs: list[tuple[Item, Item]], bounds: Span, clusters: list[Any] | None, wilson: Wilson, m: float
+) -> Difference:
+    changes = [change(a.point, b.point) for a, b in pairs]
+    if bounds.finite:
+        lows, highs = [b.low - a.high for a, b in pairs], [b.high - a.low for a, b in pairs]
+        parameters: Parameters = wilson.proportion(lows, highs, subtract(bounds, bounds), clusters)
+    else:
+        parameters = stretched_t(changes, EVERYTHING, clusters)
+    point = mean(observed) if (observed := present(changes)) else None
+    missing = sum(a.missing + b.missing for a, b in pairs)
+    filled = parameters.filled_range(point) if point is None or missing else Span(point, point)
+    return Difference(point, filled, parameters.limits(m), len(pairs), missing)
+
+
+def change(before: float | None, after: float | None) -> float | None:
+    """The mean of equal values can be a last digit away from them, and that is no change."""
+    if before is None or after is None:
+        return None
+    return 0.0 if abs(after - before) <= 1e-14 * abs(before) else after - before
+
+
+def unpaired(a: Measure, b: Measure, m: float, independent: bool) -> Difference:
+    point = None if a.point is None or b.point is None else b.point - a.point
+    at_a, at_b, for_a, for_b = a.filled_range(), b.filled_range(), a.limits(m), b.limits(m)
+    found = Difference(point, subtract(at_b, at_a), EVERYTHING, a.n + b.n, a.missing + b.missing)
+    if not b.whole_range().finite:
+        if a.point is None or b.point is None:
+            return found
+        at_a, at_b = Span(a.point, a.point), Span(b.point, b.point)
+    if not independent:
+        return found._replace(limits=subtract(for_b, for_a))
+    low = at_b.low - at_a.high - hypot(at_b.low - for_b.low, for_a.high - at_a.high)
+    high = at_b.high - at_a.low + hypot(for_b.high - at_b.high, at_a.low - for_a.low)
+    return found._replace(limits=Span(low, high))

@@ -1,0 +1,128 @@
+"""A judge's pass rate, corrected by people's labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import hypot
+from typing import NamedTuple
+
+from ..findings import ABSENT
+from ..formulas.spans import UNIT, Parameters, Span, mean
+from ..formulas.wilson import Proportion, Wilson
+from ..pack import Pack, Rows
+from ..records import Judged
+from ..rows import pick, present
+from .base import Choices, Measure, Metric, Name
+
+
+def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
+    if choices.methods.judge_corrected == "judge_corrected/2":
+        yield from (CorrectedRate(pack, choices, entry) for entry in entries_for(pack, choices))
+
+
+def entries_for(pack: Pack, choices: Choices) -> Iterator[Judged]:
+    entries = [e for e in choices.frozen.judged + choices.options.judged if e.pack_id in (None, pack.id)]
+    for outcome in pack.outcomes if pack.replicates == 1 else []:
+        if first := next((entry for entry in entries if entry.judge == outcome), None):
+            yield first
+
+
+class Corrected(NamedTuple):
+    method: str
+    judge: Proportion
+    passed: Proportion
+    failed: Proportion
+
+    def limits(self, m: float) -> Span:
+        judge, passed, failed = self.judge, self.passed, self.failed
+        for_a, for_b, lows, highs = passed.limits(m), failed.limits(m), [], []
+        for q, n in (judge.p_low, judge.n_low), (judge.p_high, judge.n_high):
+            for_q = judge._replace(p_low=q, n_low=n, p_high=q, n_high=n).limits(m)
+            a, b = passed.p_low, failed.p_low
+            move = min((a - b) * (limit - q) for limit in for_q)
+            lows.append(mixed(q, a, b) - hypot(q * (a - for_a.low), (1 - q) * (b - for_b.low), move))
+            a, b = passed.p_high, failed.p_high
+            move = max((a - b) * (limit - q) for limit in for_q)
+            highs.append(mixed(q, a, b) + hypot(q * (for_a.high - a), (1 - q) * (for_b.high - b), move))
+        return Span(max(0.0, min(lows)), min(1.0, max(highs)))
+
+    def whole_range(self) -> Span:
+        return UNIT
+
+    def filled_range(self, point: float | None) -> Span:
+        rates = self.judge.p_low, self.judge.p_high
+        low = min(mixed(q, self.passed.p_low, self.failed.p_low) for q in rates)
+        return Span(low, max(mixed(q, self.passed.p_high, self.failed.p_high) for q in rates))
+
+
+def mixed(q: float, a: float, b: float) -> float:
+    """From the judge's pass rate, and the human pass rates among the items that it passed and failed."""
+    return q * a + (1 - q) * b
+
+
+class CorrectedRate(Metric):
+    """There is one replicate here, so each row is an item."""
+
+    def __init__(self, pack: Pack, choices: Choices, entry: Judged) -> None:
+        super().__init__(
+            pack,
+            Name(f"corrected({entry.judge})", "corrected", entry.judge, arguments={"human": entry.human}),
+        )
+        self.method, self.wilson = choices.methods.judge_corrected, Wilson(choices.methods.wilson)
+        self.verdicts, self.labels = pack.values("outcome", entry.judge), pack.values("outcome", entry.human)
+
+    def caveat(self, whole: Measure) -> str:
+        return "labels_assumed_random"
+
+    def measure(self, rows: Rows) -> Measure:
+        rows = [row for row in rows if self.verdicts[row] is not ABSENT]
+        parameters, missing = self.parameters(rows)
+        clusters = self.pack.clusters(pick(self.pack.ids, rows))
+        distinct = None if clusters is None else len(set(clusters))
+        return Measure(self.point(rows), parameters, len(rows), len(rows), missing, distinct)
+
+    def point(self, rows: Rows) -> float | None:
+        """A verdict with no labels is taken at its word."""
+        if not (verdicts := present(pick(self.verdicts, rows))):
+            return None
+        a, b = (
+            mean(present(self.labels[row] for row in rows if self.verdicts[row] is verdict) or [verdict])
+            for verdict in (True, False)
+        )
+        return mixed(mean(verdicts), a, b)
+
+    def parameters(self, rows: Rows) -> tuple[Parameters, int]:
+        """With the number of items that are missing."""
+        verdicts, labels = self.verdicts, self.labels
+        judge = self.rate(
+            {row: verdicts[row] is True for row in rows}, {row: verdicts[row] is not False for row in rows}
+        )
+        parameters = Corrected(
+            "corrected_with_missing", judge, self.among(rows, True), self.among(rows, False)
+        )
+        return parameters, sum(verdicts[row] is None or labels[row] is None for row in rows)
+
+    def among(self, rows: Rows, verdict: bool) -> Proportion:
+        """The human pass rate. An item with no verdict joins only the side that it is bad for."""
+        lower, upper = {}, {}
+        for row in rows:
+            given, label = self.verdicts[row], self.labels[row]
+            if label is not ABSENT and given in (verdict, None):
+                if given is not None or label is not True:
+                    lower[row] = label is True
+                if given is not None or label is not False:
+                    upper[row] = label is not False
+        return self.rate(lower, upper)
+
+    def rate(self, lower: dict[int, bool], upper: dict[int, bool]) -> Proportion:
+        """Each side from its own outcomes, which are given by row."""
+
+        def alone(by_row: dict[int, bool]) -> Proportion:
+            values, clusters = (
+                list(map(float, by_row.values())),
+                self.pack.clusters(pick(self.pack.ids, by_row)),
+            )
+            return self.wilson.proportion(values, values, UNIT, clusters, cap=len(values))
+
+        high = alone(upper)
+        return alone(lower)._replace(p_high=high.p_high, n_high=high.n_high)

@@ -1,0 +1,113 @@
+"""The mean over items of an outcome or a score."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from copy import copy
+from functools import lru_cache
+from math import fsum, inf, isfinite
+from typing import Any
+
+from ..formulas.spans import UNIT, Parameters, Span, mean
+from ..formulas.stretched_t import stretched_t
+from ..formulas.wilson import Wilson
+from ..pack import Pack, Rows
+from ..records import Declared, Stratum
+from ..rows import Column, grouped, pick, present
+from .base import Choices, Difference, Measure, Metric, Name
+from .differences import Item, paired, unpaired
+
+MAX_VALUE = 1e50
+
+
+def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
+    for name in pack.outcomes:
+        yield Mean(pack, choices, Name(name, "outcome", name), pack.values("outcome", name))
+    for name in pack.scores:
+        own, (low, high) = (
+            pack.declared.get(name, Declared(name)),
+            choices.options.ranges.get(name, [None, None]),
+        )
+        bounds = Span(float(present([own.min, low, -inf])[0]), float(present([own.max, high, inf])[0]))
+        values, bottom, top = (
+            pack.values("score", name),
+            max(bounds.low, -MAX_VALUE),
+            min(bounds.high, MAX_VALUE),
+        )
+        pack.require(all(bottom <= x <= top for x in present(values)), f"a {name} is out of range")
+        yield Mean(pack, choices, Name(name, "score", name, "score"), values, bounds)
+
+
+class Mean(Metric):
+    def __init__(self, pack: Pack, choices: Choices, name: Name, values: Column, bounds: Span = UNIT) -> None:
+        super().__init__(pack, name)
+        self.values, self.bounds, self.wilson = values, bounds, Wilson(choices.methods.wilson)
+        self.method = self.wilson.method if bounds.finite else "stretched_t/1"
+
+    def caveat(self, whole: Measure) -> str | None:
+        if self.bounds.finite:
+            return None
+        return (
+            "missing_without_range"
+            if whole.missing
+            else "no_limits"
+            if whole.limits(1) == self.bounds
+            else None
+        )
+
+    def items(self, rows: Rows) -> dict[str, Item]:
+        """Those that have an observed or a missing value in these rows."""
+        values, bounds = grouped(pick(self.pack.ids, rows), pick(self.values, rows)), self.bounds
+        return {item: averaged(bounds, *its) for item, its in values.items()}
+
+    def passes(self, rows: Rows) -> int | None:
+        return pick(self.values, rows).count(True) if self.kind == "rate" else None
+
+    def measure(self, rows: Rows) -> Measure:
+        by_id = self.items(rows)
+        items, clusters = by_id.values(), self.pack.clusters(by_id)
+        points, count = [item.point for item in items], sum(item.rows for item in items)
+        if self.bounds.finite:
+            lows, highs = [item.low for item in items], [item.high for item in items]
+            cap = count if self.kind == "rate" else inf
+            parameters: Parameters = self.wilson.proportion(lows, highs, self.bounds, clusters, cap)
+        else:
+            parameters = stretched_t(points, self.bounds, clusters)
+        return Measure(
+            point=mean(observed) if (observed := present(points)) else None,
+            parameters=parameters,
+            n=len(items),
+            rows=count,
+            missing=sum(item.missing for item in items),
+            clusters=None if clusters is None else len(set(clusters)),
+            k=self.passes(rows),
+        )
+
+    def minus(self, baseline: Metric, stratum: Stratum, m: float) -> Difference | None:
+        if not isinstance(baseline, Mean):
+            return baseline.minus(self, stratum, m)  # which has none, and says so
+        a, b = copy(baseline), copy(self)
+        a.bounds = b.bounds = Span(
+            *(own if isfinite(own) else other for other, own in zip(a.bounds, b.bounds))
+        )
+        rows_a, rows_b = a.pack.rows_in(stratum), b.pack.rows_in(stratum)
+        in_a, in_b = a.items(rows_a), b.items(rows_b)
+        if not in_a or not in_b:
+            return None
+        if shared := [item for item in in_b if item in in_a]:
+            named = a.pack.cluster_of | b.pack.cluster_of
+            clusters = [named.get(item, (item,)) for item in shared] if named else None
+            found = paired([(in_a[item], in_b[item]) for item in shared], b.bounds, clusters, b.wilson, m)
+            found = found._replace(dropped=len(in_a) - len(shared))
+        else:
+            common = set(map(a.pack.cluster_of.get, in_a)) & set(map(b.pack.cluster_of.get, in_b))
+            found = unpaired(a.measure(rows_a), b.measure(rows_b), m, independent=common <= {None})
+        return found._replace(unpaired=len(in_a.keys() ^ in_b.keys()))
+
+
+@lru_cache(maxsize=4096)  # most items have the same few outcomes
+def averaged(bounds: Span, *values: Any) -> Item:
+    seen, rows = [value for value in values if value is not None], len(values)
+    total, missing = fsum(seen), rows - len(seen)
+    low, high = ((total + missing * end) / rows for end in bounds) if missing else (total / rows,) * 2
+    return Item(total / len(seen) if seen else None, low, high, rows, missing)

@@ -1,0 +1,91 @@
+"""One pack's rows, seen as methods.md sees them: values, items, clusters and cells."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+from .bundle import ITEMS
+from .findings import ABSENT, require
+from .records import Declared, LockedPack, Manifest, Sources, Stratum
+from .rows import Column, Table, grouped, present
+
+UNSET = "(unset)"
+Rows = Sequence[int]
+"""Some of a pack's rows, by their places in its table."""
+
+
+class Pack:
+    def __init__(
+        self,
+        pack_id: str,
+        table: Table,
+        origin: LockedPack | Sources | None = None,
+        complete: bool = False,
+        summaries: Sequence[dict[str, float]] = (),
+    ) -> None:
+        self.id, self.table, self.ids, self.summaries = pack_id, table, table.ids, summaries
+        self.manifest = origin.manifest if isinstance(origin, LockedPack) else Manifest(pack_id, "")
+        self.frozen_strata = origin.strata if isinstance(origin, LockedPack) else []
+        declared = (
+            origin.declared if isinstance(origin, Sources) else self.manifest.outcomes + self.manifest.scores
+        )
+        self.declared: dict[str, Declared] = {entry.name: entry for entry in declared}
+        self.completeness = "checked" if complete else "unchecked"
+        self.confidences = table.fields["confidence"]
+        self.replicate_of = [replicate or 0 for replicate in table.fields["replicate"]]
+        self.items, self.replicates = len(set(self.ids)), len(set(self.replicate_of))
+        self.has_uneven_replicates = table.size < self.items * self.replicates
+        named = {(item, cluster) for item, cluster in zip(self.ids, table.fields["cluster"]) if cluster}
+        self.cluster_of = dict(named)
+        self.outcomes, self.scores = sorted(table.maps["outcome"]), sorted(table.maps["score"])
+        if not self.outcomes and not self.scores and not summaries:
+            self.outcomes = sorted(outcome.name for outcome in self.manifest.outcomes)
+            self.scores = sorted(score.name for score in self.manifest.scores)
+
+        self.require(len(self.cluster_of) == len(named), "an item is in two clusters")
+        self.require(set(self.outcomes).isdisjoint(self.scores), "a name is both an outcome and a score")
+        self.require(all(0 <= c <= 1 for c in present(self.confidences)), "a confidence is outside 0 to 1")
+        for replicate, ids in grouped(self.replicate_of, self.ids).items():
+            self.require(replicate >= 0, "a replicate is negative")
+            self.require(len(set(ids)) == len(ids), "an item is there twice in one replicate")
+        for key in self.manifest.strata:
+            listed = not key.values or set(table.column("stratum", key.name)) <= {ABSENT, *key.values}
+            self.require(listed, f"a value of {key.name} is not declared")
+
+    def require(self, condition: object, otherwise: str) -> None:
+        require(condition, ITEMS, f"{self.id}: {otherwise}")
+
+    def values(self, field: str, name: str) -> Column:
+        """Each row's outcome or score: None if it is missing, and ABSENT if the name does not apply to it."""
+        if ABSENT not in (column := self.table.column(field, name)):
+            return column
+        return [None if value is ABSENT and failed else value for value, failed in zip(column, self.failed)]
+
+    @cached_property
+    def failed(self) -> list[bool]:
+        """Whether each row has an error, or no value at all. Every name that such a row lacks is missing."""
+        columns = [*self.table.maps["outcome"].values(), *self.table.maps["score"].values()]
+        return [
+            error is not None or not present(values) for error, *values in zip(self.table.errors, *columns)
+        ]
+
+    @cached_property
+    def rows_of_item(self) -> dict[str, list[int]]:
+        return grouped(self.ids, range(self.table.size))
+
+    def clusters(self, items: Iterable[str]) -> list[Any] | None:
+        """None if the pack has no clusters. Otherwise an item that names none is one of its own."""
+        return [self.cluster_of.get(item, (item,)) for item in items] if self.cluster_of else None
+
+    def cells(self, keys: list[str]) -> list[tuple[Stratum, Rows]]:
+        """Each stratum that these keys make, and its rows."""
+        if not keys:
+            return [({}, range(self.table.size))]
+        columns = ([UNSET if v is ABSENT else v for v in self.table.column("stratum", key)] for key in keys)
+        cells = grouped(zip(*columns), range(self.table.size))
+        return [(dict(zip(keys, values)), rows) for values, rows in sorted(cells.items())]
+
+    def rows_in(self, wanted: Stratum) -> Rows:
+        return next((rows for stratum, rows in self.cells(list(wanted)) if stratum == wanted), [])

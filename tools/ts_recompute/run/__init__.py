@@ -1,0 +1,1 @@
+"""From the frozen plan to the rows: lock.md and attempts.md."""
