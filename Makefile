@@ -10,7 +10,7 @@ BIN := .venv/bin
 	touch $@
 
 .venv/dev-installed: .venv/installed
-	$(BIN)/pip install --quiet --editable '.[dev,kubernetes]'
+	$(BIN)/pip install --quiet --editable '.[dev,inspect,kubernetes,parquet]'
 	touch $@
 
 test: .venv/dev-installed

@@ -11,6 +11,7 @@ from ts_format import schema_files
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 TOOLS = {path.name for path in (ROOT / "tools").iterdir() if (path / "__init__.py").exists()}
 LIBRARIES = {path.name for path in (ROOT / "libs").iterdir() if (path / "__init__.py").exists()}
+CHECKERS = {"ts_verify", "ts_recompute"}
 
 
 def test_the_schemas_are_those_of_the_records():
@@ -24,8 +25,8 @@ def test_the_import_rules_name_every_package():
     linter = PROJECT["tool"]["importlinter"]
     assert set(linter["root_packages"]) == TOOLS | LIBRARIES
     layers = linter["contracts"][0]["layers"]
-    assert {name.strip() for name in layers[0].split("|")} == TOOLS - {"ts_verify"}
-    assert {name.strip() for layer in layers[1:] for name in layer.split("|")} == LIBRARIES | {"ts_verify"}
+    assert {name.strip() for name in layers[0].split("|")} == TOOLS - CHECKERS
+    assert {name.strip() for layer in layers[1:] for name in layer.split("|")} == LIBRARIES | CHECKERS
 
 
 @pytest.mark.parametrize("name", ["ts_verify", "ts_recompute"])
