@@ -17,6 +17,8 @@ from support.qa import freeze_qa, items
 from support.relay import relay
 from support.runs import Frozen, Runtime, wait_until
 from support.servers import Web
+from ts_core import files
+from ts_format import rundir
 
 pytestmark = pytest.mark.cluster
 
@@ -185,16 +187,23 @@ def test_a_lost_connection_is_named_and_the_run_goes_on_later(runtime):
     assert run.leftovers() == []
 
 
-def test_an_image_that_cannot_be_pulled_is_named(runtime):
+def test_an_image_that_cannot_be_pulled_is_refused(runtime):
     absent = runtime.pack("", id="absent", manifest={"version": f"{time.time()}"})
     run = runtime.freeze_plan([absent])
     docker.unpublish(absent["image"])
-    run.run(status=1)
-    attempt = run.attempt(unit="absent-0")
-    assert attempt["ending"] == "not_started"
-    assert "cannot be pulled" in attempt["message"]
-    assert "not found" in attempt["message"]
-    assert run.leftovers() == []
+    said = refused(run)
+    assert all(words in said for words in ("cannot be pulled", "not found", "push it"))
+    assert not (run.path / "runs").exists()
+
+
+def test_an_image_for_other_processors_than_the_nodes_is_refused(runtime):
+    run = runtime.freeze("rows(1)")
+    lock = json.loads((run.path / "plan.lock.json").read_bytes())
+    assert lock["packs"][0]["image"]["architecture"] in ("amd64", "arm64")
+    lock["packs"][0]["image"]["architecture"] = "s390x"
+    (run.path / "plan.lock.json").write_bytes(text := files.canonical_json(lock))
+    (run.path / "PLAN.sha256").write_bytes(rundir.plan_hash_line(files.sha256(text)))
+    assert "it was frozen for s390x, and no node" in refused(run, env={"TS_KUBE_WAIT": ""})
 
 
 def test_a_pod_that_fits_nowhere_is_named(runtime):

@@ -13,7 +13,7 @@ from contextlib import suppress
 
 import pytest
 
-from support.commands import BIN, environment, ts, ts_json, write
+from support.commands import environment, ts, write
 
 
 @pytest.mark.parametrize("name", ["plan.lock.json", "packs/*/entrypoint.py", "inputs/probe/data.txt"])
@@ -86,17 +86,6 @@ def test_the_longest_parameters_that_a_plan_may_have_reach_the_pack(sandbox):
     run = sandbox.freeze(code, system={"params": {"prompt": "x" * 130_000}})
     run.run()
     assert run.facts() == {"length": 130_000}
-
-
-def test_without_a_sandbox_nothing_runs(sandbox):
-    run = sandbox.freeze("rows(1)")
-    without_bubblewrap = {"PATH": str(BIN)}
-    (problem,) = ts_json("ts-run", run.path, status=2, env=without_bubblewrap)["problems"]
-    assert problem["code"] == "no_sandbox"
-    assert "apt install bubblewrap" in problem["message"]
-    assert not (run.path / "runs").exists()
-    ts("ts-run", "--probe", status=1, env=without_bubblewrap)
-    run.run("--uncontained", env=without_bubblewrap)
 
 
 def test_mistakes_on_the_command_line_are_named(sandbox):

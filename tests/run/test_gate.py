@@ -5,8 +5,10 @@ import ipaddress
 
 import pytest
 
-from support.commands import read_rows
+from support.commands import read_rows, ts
 from support.servers import Web, certificate
+from ts_core import files
+from ts_run.attempt import certificates
 from ts_run.gate import routes
 from ts_run.gate.proxy_requests import Request
 
@@ -105,23 +107,65 @@ def test_many_requests_pass_beside_a_download_that_nobody_reads(runtime):
     assert events.count("open") == events.count("close") == 201
 
 
-@pytest.mark.parametrize("secure_proxy", [False, True])
-def test_the_gate_follows_https_proxy(sandbox, tmp_path, secure_proxy):
+@pytest.mark.parametrize(
+    ("runtime", "secure_proxy", "variable"),
+    [
+        ("sandbox", True, "REQUESTS_CA_BUNDLE"),
+        ("uncontained", False, "SSL_CERT_FILE"),
+        ("docker", False, "REQUESTS_CA_BUNDLE"),
+        pytest.param("kubernetes", False, "SSL_CERT_FILE", marks=pytest.mark.cluster),
+    ],
+    indirect=["runtime"],
+)
+def test_a_companys_proxy_and_authority_hold_for_a_pack(
+    runtime, monkeypatch, tmp_path, secure_proxy, variable
+):
     tls, trusted = certificate(tmp_path)
+    trusted.write_text(trusted.read_text() + (tmp_path / "key.pem").read_text())
     code = """
-        import ssl
-        context = ssl.create_default_context(cafile=INPUT + "/ca.pem")
-        report(answer=fetch("https://api.example/", None, context), other=fetch("https://other.example/")[0])
+        assert "PRIVATE KEY" not in open(os.environ["REQUESTS_CA_BUNDLE"]).read()
+        report(answer=fetch("https://api.example/"), other=fetch("https://other.example/")[0])
     """
-    run = freeze(sandbox, code, "https://api.example/v1", inputs={"ca.pem": trusted.name})
+    run = freeze(runtime, code, "https://api.example/v1")
+    for name in certificates.VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+    assert f"absent.pem: is named by {variable}" in run.run(env={variable: "absent.pem"}, status=2).stderr
     with Web(tls=tls) as server, Web(tunnel_to=server.port, tls=tls if secure_proxy else None) as proxy:
         url = proxy.url.replace("//", "//ann:p%40ssword@")
-        run.run(env={"HTTPS_PROXY": url, "SSL_CERT_FILE": str(trusted)})
+        run.run(env={"HTTPS_PROXY": url, variable: str(trusted)})
     assert run.facts() == {"answer": [200, "hello"], "other": None}
     (asked,) = proxy.asked
     assert asked.target == "api.example:443"
     assert asked.headers["Proxy-Authorization"] == "Basic " + base64.b64encode(b"ann:p@ssword").decode()
     assert b"ssword" not in run.everything()
+    assert run.attempt()["certificates"] == {variable: files.sha256_file(trusted)}
+    assert run.leftovers() == []
+
+
+def test_the_gate_answers_for_itself_without_a_record(sandbox):
+    run = sandbox.freeze(r"report(answer=to_gate('OPTIONS * HTTP/1.1\r\n\r\n'))")
+    run.run()
+    assert run.facts()["answer"].startswith("HTTP/1.1 204")
+    assert (run.folder() / "gate.jsonl").read_text() == ""
+
+
+def test_too_few_open_files_are_named_as_the_cause_and_the_rows_are_kept(sandbox):
+    with Web() as server:
+        code = f"""
+            import socket
+            RESUME or row(1)
+            held = [socket.create_connection(("127.0.0.1", 3128)) for _ in range(100)]
+            for gate in held:
+                gate.sendall(b"CONNECT {server.address} HTTP/1.1\\r\\n\\r\\n")
+            assert all(b" 200 " in gate.recv(100) for gate in held)
+            row(2)
+        """
+        manifest = {"network": {"egress": [server.address]}, "resumes": True}
+        run = sandbox.freeze(code, manifest=manifest, system={"params": {"base_url": server.url}})
+        assert "only 200 files open" in ts("sh", "-c", "ulimit -n 200; ts-run run", status=1).stderr
+        ts("sh", "-c", "ulimit -S -n 200; ts-run run")
+    assert [run.attempt()[key] for key in ("ending", "rows", "counted")] == ["open_files", 1, True]
+    assert len(run.rows()) == 2
 
 
 def test_a_second_request_cannot_ride_along_to_the_operators_proxy(sandbox):

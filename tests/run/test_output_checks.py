@@ -5,6 +5,7 @@ import json
 import pytest
 
 from support.commands import read_rows, ts_json, write
+from support.runs import wait_until
 
 MANIFEST = {
     "strata": [{"name": "language", "values": ["en", "ha"]}, {"name": "topic"}],
@@ -95,7 +96,7 @@ def test_what_could_never_be_estimated_or_sealed_fails_the_unit(sandbox):
     check_each_fails(sandbox, NOT_ESTIMABLE, manifest={**MANIFEST, "resumes": True}, items=10)
 
 
-@pytest.mark.parametrize("same_command", [True, False])
+@pytest.mark.parametrize("first_by_itself", [True, False])
 @pytest.mark.parametrize(
     ("fields", "words"),
     [
@@ -104,24 +105,40 @@ def test_what_could_never_be_estimated_or_sealed_fails_the_unit(sandbox):
         ("{['outcome', 'score'][shard]: {'ok': None}}", "under `outcome` elsewhere (in runs/probe-0-0/1)"),
     ],
 )
-def test_a_unit_must_spell_as_the_other_units_do(sandbox, fields, words, same_command):
+def test_a_unit_must_spell_as_the_other_units_do(sandbox, fields, words, first_by_itself):
     code = f"shard = params['shard']\nrow(shard, **{fields})"
     run = sandbox.freeze(code, manifest={**MANIFEST, "shards": True}, shards=2)
-    if not same_command:
+    if first_by_itself:
         run.run("--unit", "probe-0-0")
-    assert words in run.run("--jobs", "1", status=1).stderr
+    second = ["--unit", "probe-0-1"] if first_by_itself else ["--jobs", "1"]
+    assert words in run.run(*second, status=1).stderr
     assert not run.merged()
+
+
+def test_spellings_are_compared_with_a_unit_that_another_process_finished_meanwhile(sandbox):
+    code = """
+        shard = params["shard"]
+        row(shard, stratum={"topic": "en" if shard or RESUME else "EN"})
+        shard or RESUME or pause()
+    """
+    sharded = {"manifest": {**MANIFEST, "shards": True}, "shards": 2}
+    with sandbox.run_with_pause(code, "--unit", "probe-0-0", status=1, **sharded) as run:
+        run.wait_for_rows(1, unit="probe-0-0")
+        run.run("--unit", "probe-0-1")
+    assert "'EN' and 'en' (in runs/probe-0-1/1)" in run.attempt(unit="probe-0-0")["message"]
+    run.run()
+    assert [row["stratum"] for row in run.rows()] == [{"topic": "en"}] * 2
 
 
 def test_a_pack_may_respell_its_own_rows(sandbox):
     code = """
         row(0, stratum={"topic": "Tax"})
-        time.sleep(0.2)
+        pause()
         put("items.jsonl", "")
         row(0, stratum={"topic": "tax"})
     """
-    run = sandbox.freeze(code, manifest=MANIFEST)
-    run.run()
+    with sandbox.run_with_pause(code, manifest=MANIFEST) as run:
+        run.wait_for_rows(1)
     assert run.rows()[0]["stratum"] == {"topic": "tax"}
 
 
@@ -129,12 +146,13 @@ def test_a_large_file_that_is_renamed_counts_once(runtime):
     code = """
         for _ in range(30):
             put("draft", bytes(1 << 20), "a")
-        time.sleep(0.5)
+        pause()
         os.rename(OUTPUT + "/draft", OUTPUT + "/final")
         rows(3)
     """
-    run = runtime.freeze(code, manifest={"resources": {"memory_mb": 96}})
-    run.run()
+    with runtime.run_with_pause(code, manifest={"resources": {"memory_mb": 96}}) as run:
+        draft = run.folder() / "output/draft"
+        wait_until(lambda: draft.exists() and draft.stat().st_size == 30 << 20)
     assert sorted(path.name for path in (run.folder() / "output").iterdir()) == ["final", "items.jsonl"]
 
 
@@ -146,13 +164,12 @@ def test_rows_with_a_bom_crlf_blank_lines_or_no_last_line_feed_are_as_clean_ones
 
 
 def test_the_copy_ends_as_the_output_does_however_the_pack_writes(runtime):
-    run = runtime.freeze(
-        """
+    code = """
         import shutil, tempfile
         rows(100, 103)
         for name in ("gone", "same_size", "becomes_folder", "becomes_file/inner"):
             put(name, "old")
-        time.sleep(0.3)
+        pause()
         put("items.jsonl", "")
         rows(4, trace_ref="./late.json")
         put("same_size", "new")
@@ -165,9 +182,11 @@ def test_the_copy_ends_as_the_output_does_however_the_pack_writes(runtime):
         os.write(descriptor, b"new")
         time.sleep(0.2)
         os.rename(draft, OUTPUT + "/late.json")
-        """
-    )
-    run.run()
+    """
+    with runtime.run_with_pause(code) as run:
+        run.wait_for_rows(3)
+        early = ("gone", "same_size", "becomes_folder", "becomes_file/inner")
+        wait_until(lambda: all((run.folder() / "output" / name).exists() for name in early))
     output = run.folder() / "output"
     copied = {str(path.relative_to(output)): path.read_text() for path in output.rglob("*") if path.is_file()}
     del copied["items.jsonl"]

@@ -1,14 +1,17 @@
 """After any fault, the next ts-run does only what is left, and every attempt stays on record."""
 
+import os
+import pty
 import random
 import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
-from support.commands import ts, ts_json
+from support.commands import environment, ts, ts_json
 from support.runs import also_uncontained, wait_until
 from support.servers import Web
 
@@ -240,3 +243,16 @@ def test_a_merged_attempt_cannot_be_dropped_and_made_again(sandbox):
     (run.path / "items.jsonl").unlink()
     assert "attempt.json is missing" in run.run(status=2).stderr
     assert not run.folder().exists()
+
+
+def test_a_terminal_that_closes_interrupts_the_run_and_leaves_no_litter(sandbox):
+    run = sandbox.freeze("rows(3)\nRESUME or hang()", manifest={"network": {"egress": ["api.example"]}})
+    ours, theirs = pty.openpty()
+    streams = {"stdout": theirs, "stderr": theirs, "preexec_fn": lambda: os.login_tty(theirs)}
+    with subprocess.Popen(["ts-run", run.path], env=environment(), **streams) as process:
+        os.close(theirs)
+        run.wait_for_rows(3)
+        os.close(ours)
+        assert process.wait(60) == -signal.SIGHUP
+    assert (run.attempt()["ending"], run.attempt()["message"]) == ("interrupted", "ts-run got SIGHUP")
+    assert run.leftovers() == []

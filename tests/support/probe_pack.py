@@ -79,6 +79,12 @@ def to_gate(request):
         return b"".join(iter(lambda: gate.recv(65536), b"")).decode()
 
 
+def pause():
+    """Wait until the test lets the pack go on; see `Runtime.run_with_pause`."""
+    while not fetch(systems["system_under_test"]["params"]["base_url"])[1]:
+        time.sleep(0.02)
+
+
 def hang():
     time.sleep(600)
 

@@ -17,6 +17,7 @@ from pathlib import Path
 import pytest
 
 from support.commands import environment, read_json, read_rows, ts, write
+from support.servers import Web
 from ts_core import files
 
 MANIFEST = {
@@ -80,6 +81,18 @@ class Runtime:
     def freeze(self, code, *, system=None, into="run", **pack):
         systems = {"bot": {"type": "llm_api", **(system or {})}}
         return self.freeze_plan([self.pack(code, **pack)], into=into, systems=systems)
+
+    @contextmanager
+    def run_with_pause(self, code, *words, manifest=None, status=0, **pack):
+        """The pack waits at `pause()` until the block ends, and then runs to its end."""
+        with Web("") as go:
+            manifest = {**(manifest or {}), "network": {"egress": [go.address]}}
+            run = self.freeze(code, manifest=manifest, system={"params": {"base_url": go.url}}, **pack)
+            with run.started(*words) as process:
+                yield run
+                go.text = "go"
+                said = process.communicate(timeout=120)
+                assert process.returncode == status, said
 
     def freeze_plan(self, packs, *, into="run", **plan):
         defaults = {"plan_name": "test", "access_tier": "black_box", "systems": {"bot": {"type": "llm_api"}}}

@@ -1,19 +1,19 @@
 """Running units side by side, while other ts-run processes may be at the same directory."""
 
 import asyncio
-import resource
 import signal
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, contextmanager, suppress
+from contextlib import AsyncExitStack, contextmanager
 
 from ts_core import cli
 from ts_format.records.lock import LockedPack
+from ts_run import open_files
 from ts_run.attempt import journal, recorded
 from ts_run.attempt.copier import Fault
 from ts_run.attempt.running import RunningAttempt, Shared
 from ts_run.runtimes.interface import Runtime
-from ts_run.units import History, Unit, UnitLocks
+from ts_run.units import History, Unit
 
 TICK_SECONDS = 0.2
 NO_USE_GOING_ON = ("disk_full", "engine_lost")
@@ -25,21 +25,26 @@ Work = Sequence[tuple[Unit, History]]
 class Schedule:
     """Gives each unit at most one new attempt."""
 
-    def __init__(self, shared: Shared, locks: UnitLocks, work: Work) -> None:
-        self._shared, self._run, self._progress, self._locks = shared, shared.run, shared.progress, locks
+    def __init__(self, shared: Shared, work: Work) -> None:
+        self._shared, self._run, self._progress, self._locks = (
+            shared,
+            shared.run,
+            shared.progress,
+            shared.locks,
+        )
         self._waiting = deque(work)
         self._running: set[RunningAttempt] = set()
         self._signal: signal.Signals | None = None
 
     def perform(self, runtimes: Mapping[Runtime, Sequence[LockedPack]], jobs: int) -> None:
-        _allow_many_connections()
+        open_files.raise_limit()
         try:
             asyncio.run(self._perform(runtimes, jobs))
         finally:
             self._progress.close()
         if self._signal:
-            cli.note("stopped; ts-run again does what is left")
-            raise cli.Terminated if self._signal == signal.SIGTERM else KeyboardInterrupt
+            self._progress.say("stopped; ts-run again does what is left")
+            raise cli.Terminated(self._signal)
 
     async def _perform(self, runtimes: Mapping[Runtime, Sequence[LockedPack]], jobs: int) -> None:
         async with AsyncExitStack() as cleanup:
@@ -94,7 +99,7 @@ class Schedule:
     @contextmanager
     def _stopping_on_signals(self) -> Iterator[None]:
         loop = asyncio.get_running_loop()
-        earlier = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+        earlier = {number: signal.getsignal(number) for number in cli.STOP_SIGNALS}
         for number in earlier:
             loop.add_signal_handler(number, self._stop, number)
         try:
@@ -105,16 +110,11 @@ class Schedule:
                 signal.signal(number, handler)
 
     def _stop(self, number: signal.Signals) -> None:
-        # A second signal ends ts-run at once, which is as safe as being killed.
-        signal.signal(number, signal.SIG_DFL)
+        # A second signal ends ts-run at once, which is as safe as being killed. A terminal that closes
+        # sends SIGHUP twice by itself.
+        if number != signal.SIGHUP:
+            signal.signal(number, signal.SIG_DFL)
         self._signal = number
         self._waiting.clear()
         for running in self._running:
             running.halt(Fault("interrupted", f"ts-run got {number.name}"))
-
-
-def _allow_many_connections() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 65536 if hard == resource.RLIM_INFINITY else min(hard, 65536)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))

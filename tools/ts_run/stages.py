@@ -4,21 +4,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ts_core.problems import Problem, refuse_any
 from ts_format import layout, reader, rundir
 from ts_format.records.base import Record
-from ts_format.records.lock import LockedPack
 from ts_format.records.run import Ending, Environment
 from ts_run.attempt import journal, recorded
-from ts_run.attempt.declared import Spellings
 from ts_run.attempt.jobs import JobBuilder
 from ts_run.attempt.running import Shared
 from ts_run.gate.routes import Router
 from ts_run.merge import ledger
 from ts_run.progress import Progress
-from ts_run.runtimes.interface import Runtime
+from ts_run.runtimes import choice
 from ts_run.schedule import Schedule, Work
-from ts_run.units import Run, Unit, UnitLocks, run_id
+from ts_run.units import Run, Unit, UnitLocks
 
 
 class Options(NamedTuple):
@@ -77,9 +74,10 @@ def advance(run: Run, units: Sequence[Unit], options: Options) -> Result:
     if work:
         packs = list({unit.pack.id: unit.pack for unit, _ in work}.values())
         jobs = JobBuilder(run, packs, options.inputs, options.as_intended)
-        runtimes, spellings = _runtimes(run, packs, options), _spellings(run, packs, before)
-        shared = Shared(run, jobs, Router(), Progress(len(work)), spellings)
-        Schedule(shared, locks, work).perform(runtimes, options.jobs)
+        runtimes = choice.runtimes(run, packs, options.namespace, options.uncontained)
+        spellings = {pack.id: recorded.RecordedSpellings(run, pack) for pack in packs}
+        shared = Shared(run, jobs, Router(jobs.certificates.pem), Progress(len(work)), locks, spellings)
+        Schedule(shared, work).perform(runtimes, options.jobs)
     after = [(unit, run.history(unit)) for unit in units]
     environment = None
     if options.merge and all(history.done for _, history in after):
@@ -99,40 +97,6 @@ def _work(run: Run, histories: Work, options: Options) -> Work:
         related = [(unit, run.history(unit)) for unit in run.units if unit.pack.id in packs]
         with_gaps = {unit.name for unit in ledger.units_with_gaps(run, related)}
     return [(unit, history) for unit, history in histories if not history.done or unit.name in with_gaps]
-
-
-def _spellings(run: Run, packs: list[LockedPack], histories: Work) -> dict[str, Spellings]:
-    counted = [attempt for _, history in histories for attempt in history.counted]
-    return {
-        pack.id: recorded.spellings(run.path, pack, (it for it in counted if it.pack_id == pack.id))
-        for pack in packs
-    }
-
-
-def _runtimes(run: Run, packs: list[LockedPack], options: Options) -> dict[Runtime, Sequence[LockedPack]]:
-    images, folders = [pack for pack in packs if pack.image], [pack for pack in packs if not pack.image]
-    runtimes: dict[Runtime, Sequence[LockedPack]] = {}
-    if options.namespace:
-        refuse_any(
-            Problem("no_image", f"{pack.id} has no `image` in the plan, and a cluster runs only images")
-            for pack in folders
-        )
-        from ts_run.runtimes.kubernetes.runtime import KubeRuntime
-
-        return {KubeRuntime(run_id(run.path), options.namespace): images}
-    if folders and options.uncontained:
-        from ts_run.runtimes.uncontained import Uncontained
-
-        runtimes[Uncontained()] = folders
-    elif folders:
-        from ts_run.runtimes.sandbox.runtime import Sandbox
-
-        runtimes[Sandbox()] = folders
-    if images:
-        from ts_run.runtimes.docker.runtime import DockerRuntime
-
-        runtimes[DockerRuntime(run_id(run.path))] = images
-    return runtimes
 
 
 def _result(before: Work, after: Work, environment: Environment | None) -> Result:

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import threading
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
@@ -124,10 +125,11 @@ class UnitLocks:
     is left over. Closing any descriptor of that file would drop ours: nothing else may open it now.
     """
 
-    MERGE, FIRST_UNIT = 4096, 4097
+    RECORDING, MERGE, FIRST_UNIT = 4095, 4096, 4097
 
     def __init__(self, run: Run) -> None:
         self._path = run.path / layout.PLAN_HASH
+        self._own_threads = threading.Lock()
         try:
             self._file = os.open(self._path, os.O_RDWR)
         except OSError as error:
@@ -147,6 +149,16 @@ class UnitLocks:
     def no_merge(self) -> AbstractContextManager[None]:
         """Wait until nobody merges, and keep it so."""
         return self._holding(fcntl.LOCK_SH, 1)
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """One attempt at a time is compared with the others and recorded, so that none overlooks another."""
+        with self._own_threads:
+            self._lock(fcntl.LOCK_EX, self.RECORDING, 1)
+            try:
+                yield
+            finally:
+                self._lock(fcntl.LOCK_UN, self.RECORDING, 1)
 
     @contextmanager
     def _holding(self, operation: int, length: int) -> Iterator[None]:

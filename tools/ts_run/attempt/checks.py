@@ -3,7 +3,7 @@
 import codecs
 import math
 import posixpath
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -15,7 +15,7 @@ from ts_format import layout
 from ts_format.records.row import MAX_LINE_BYTES, Expected, Row
 from ts_format.rowfile import CHUNK_BYTES
 from ts_run.attempt.copier import Fault, bad_output, check_distinct
-from ts_run.attempt.declared import BadRow, Declared, Spellings
+from ts_run.attempt.declared import BadRow, Declared, PackSpellings
 from ts_run.runtimes.interface import OUTPUT_DIR
 from ts_run.units import Unit, attempt_name
 
@@ -153,7 +153,7 @@ class ExpectedItems:
 class Output:
     """Everything that one attempt reported. `resumed` says that earlier attempts' rows stand too."""
 
-    def __init__(self, unit: Unit, attempt: int, spellings: Spellings, resumed: bool = False) -> None:
+    def __init__(self, unit: Unit, attempt: int, spellings: PackSpellings, resumed: bool = False) -> None:
         self._unit, self._resumed = unit, resumed
         self._declared = partial(Declared, unit.pack, spellings, attempt_name(unit.name, attempt))
         self.rows, self.expected = Rows(unit, self._declared()), ExpectedItems(unit, self._declared())
@@ -171,10 +171,11 @@ class Output:
             return self.rows.lines if name == layout.ITEMS else self.expected.lines
         return None
 
-    def reread(self, folder: Path) -> None:
+    def reread(self, folder: Path, blanked: Collection[str] = ()) -> None:
         for name in (layout.ITEMS, layout.EXPECTED):
             self.restart(name)
             if (lines := self.lines(name)) and (folder / name).is_file():
+                lines.blanked = name in blanked
                 lines.feed_file(folder / name)
 
     def faults(self, folder: Path, names: set[str], complete: bool) -> Iterator[Fault]:
@@ -216,7 +217,7 @@ def read_result(path: Path, unit: Unit) -> dict[str, float]:
         found = msgspec.json.decode(data, type=dict[str, object])
         if not found:
             raise BadRow("it holds no figures")
-        declared, values = Declared(unit.pack, Spellings(), unit.name), {}
+        declared, values = Declared(unit.pack, PackSpellings(), unit.name), {}
         for name, value in found.items():
             if not name or isinstance(value, bool) or not isinstance(value, int | float):
                 raise BadRow(f"{name!r} is not a named number; write a flat object of names and numbers")

@@ -10,7 +10,6 @@ from ts_format import trees
 from ts_format.records.run import Ending
 from ts_run.runtimes import follow
 from ts_run.runtimes.interface import MAX_OUTPUT_FILES
-from ts_verify import ts_verify
 
 LOG_HEAD_BYTES = 4 << 20
 LOG_TAIL_BYTES = 1 << 20
@@ -129,15 +128,8 @@ def _check_name(name: str) -> None:
 
 def check_distinct(names: set[str]) -> None:
     """Refuse names that another file system would take for one."""
-    paths = set(names)
-    for name in names:
-        while (name := name.rpartition("/")[0]) and name not in paths:
-            paths.add(name)
-    seen: dict[str, str] = {}
-    for name in sorted(paths):
-        other = seen.setdefault(ts_verify.folded(name), name)
-        if other != name:
-            raise bad_output(name, f"differs from {other} only by case or Unicode form")
+    for name, other in trees.twins(names):
+        raise bad_output(name, f"differs from {other} only by case or Unicode form")
 
 
 class PackLog:

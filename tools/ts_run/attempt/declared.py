@@ -18,11 +18,17 @@ class BadRow(Exception):
     """A cause, still without its place."""
 
 
-class Spellings:
+class PackSpellings:
     """How a pack's attempts have spelled names and values, so that all of them agree."""
 
     def __init__(self) -> None:
         self._first: dict[Hashable, tuple[str, str]] = {}
+        self.adoptions = 0
+
+    def adopt(self, recorded: "PackSpellings") -> None:
+        """The spellings of an attempt whose rows count prevail over those of one that is still running."""
+        self._first |= recorded._first
+        self.adoptions += 1
 
     def first(self, subject: Hashable, word: str, attempt: str) -> tuple[str, str]:
         """The word that another attempt has for this subject and where, or else this word."""
@@ -36,7 +42,7 @@ class Spellings:
 class Declared:
     """Each name and stratum is examined once, when it is first seen. `attempt` is its folder in the run."""
 
-    def __init__(self, pack: LockedPack, spellings: Spellings, attempt: str) -> None:
+    def __init__(self, pack: LockedPack, spellings: PackSpellings, attempt: str) -> None:
         self._spellings, self._attempt = spellings, attempt
         manifest = pack.manifest
         self._keys = {folded(key): key for key in pack.strata}

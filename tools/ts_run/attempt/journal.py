@@ -14,7 +14,7 @@ from ts_format import layout, reader
 from ts_format.records.lock import LockedPack
 from ts_format.records.run import Attempt, Containment, Ending, Started
 from ts_run.attempt.checks import Output
-from ts_run.attempt.declared import Spellings
+from ts_run.attempt.declared import PackSpellings
 from ts_run.attempt.jobs import JobBuilder
 from ts_run.gate.contacts import recorded_contacts
 from ts_run.runtimes import local
@@ -136,7 +136,7 @@ def recover(run: Run, unit: Unit) -> History:
         remove_unfinished(place)
     copy = pack_side / layout.OUTPUT
     names = {os.path.relpath(f"{top}/{name}", copy) for top, _, found in os.walk(copy) for name in found}
-    output = Output(unit, number, Spellings())
+    output = Output(unit, number, PackSpellings())
     output.reread(copy)
     sound = not any(output.faults(copy, names, complete=False))
     verdict = Verdict("interrupted", "ts-run was killed while the pack ran", sound)

@@ -1,7 +1,8 @@
 """Reading the rows of attempts that have ended."""
 
 import codecs
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,8 +13,8 @@ from ts_format.records.lock import LockedPack
 from ts_format.records.row import Row
 from ts_format.records.run import Attempt
 from ts_format.rowfile import CHUNK_BYTES
-from ts_run.attempt.declared import BadRow, Declared, Spellings
-from ts_run.units import History, attempt_name
+from ts_run.attempt.declared import BadRow, Declared, PackSpellings
+from ts_run.units import History, Run, attempt_name
 
 ERRORS = "errors.jsonl"
 ROWS = msgspec.json.Decoder(Row)
@@ -43,18 +44,37 @@ def chunks(run: Path, attempt: Attempt, name: str) -> Iterator[bytes]:
             yield chunk if attempt.ending == "succeeded" else chunk[: chunk.rfind(b"\n") + 1]
 
 
-def spellings(run: Path, pack: LockedPack, attempts: Iterable[Attempt]) -> Spellings:
-    """The spellings in the rows of these attempts, which new ones must keep to."""
-    known = Spellings()
-    for attempt in attempts:
-        check_unchanged(run, attempt)
-        declared = Declared(pack, known, attempt_name(attempt.unit, attempt.attempt))
-        # Attempts that different ts-run processes made at the same time may disagree already.
-        with suppress(BadRow):
-            for chunk in chunks(run, attempt, layout.ITEMS):
+class RecordedSpellings:
+    """Keeps a pack's `spellings` up to date with its counted attempts, whichever ts-run made them."""
+
+    def __init__(self, run: Run, pack: LockedPack) -> None:
+        self.spellings = PackSpellings()
+        self.known: set[str] = set()
+        """The attempts that are in `spellings`."""
+        self._run, self._pack = run, pack
+        self._not_done = {unit.name: unit for unit in run.units if unit.pack.id == pack.id}
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        folder = self._run.path / layout.RUNS
+        for name in sorted(self._not_done.keys() & (os.listdir(folder) if folder.is_dir() else ())):
+            history = self._run.history(self._not_done[name])
+            for attempt in history.counted:
+                if attempt_name(name, attempt.attempt) not in self.known:
+                    self._read(attempt)
+            if history.done and not history.unfinished:
+                del self._not_done[name]
+
+    def _read(self, attempt: Attempt) -> None:
+        check_unchanged(self._run.path, attempt)
+        name, found = attempt_name(attempt.unit, attempt.attempt), PackSpellings()
+        declared = Declared(self._pack, found, name)
+        with suppress(BadRow):  # it passed the rules of the release that wrote it
+            for chunk in chunks(self._run.path, attempt, layout.ITEMS):
                 for row in ROWS.decode_lines(chunk):
                     declared.check_row(row)
-    return known
+        self.spellings.adopt(found)
+        self.known.add(name)
 
 
 def write_resume_folder(run: Path, history: History, folder: Path) -> int:

@@ -13,18 +13,18 @@ import msgspec
 
 from ts_core import files
 from ts_format import layout
-from ts_format.records.run import Attempt, GateLine, Opened
+from ts_format.records.run import Attempt, GateLine, Opened, Started
+from ts_run import open_files
 from ts_run.attempt import journal, recorded
 from ts_run.attempt.checks import Output
 from ts_run.attempt.copier import Copier, Fault, PackLog
-from ts_run.attempt.declared import Spellings
 from ts_run.attempt.jobs import JobBuilder
 from ts_run.gate.routes import Router
 from ts_run.gate.server import Gate
 from ts_run.progress import Progress
 from ts_run.runtimes import follow
 from ts_run.runtimes.interface import Connection, Exit, Runtime, copy_bytes
-from ts_run.units import History, Run, Unit
+from ts_run.units import History, Run, Unit, UnitLocks, attempt_name
 
 MAX_REFUSED_CONNECTIONS = 100_000
 PRIVATE_FAULT = "the output failed its checks; the cause may quote private data, and is not recorded"
@@ -37,20 +37,24 @@ class Shared(NamedTuple):
     jobs: JobBuilder
     router: Router
     progress: Progress
-    spellings: Mapping[str, Spellings]
+    locks: UnitLocks
+    spellings: Mapping[str, recorded.RecordedSpellings]
 
 
 class RunningAttempt:
     """The `runtime.Watcher` of one attempt, and the `gate.Recorder` of its gate."""
 
     def __init__(self, shared: Shared, unit: Unit, history: History) -> None:
-        self._run, self._jobs, router, self._progress, spellings = shared
+        self._run, self._jobs, router, self._progress, self._locks, spellings = shared
         self._unit, self._history = unit, history
         self._number = len(history.attempts) + 1
         self._pack_side = self._run.pack_side(unit, self._number)
         self._copy = self._pack_side / layout.OUTPUT
         resumed = bool(unit.pack.manifest.resumes and history.counted)
-        self._output = Output(unit, self._number, spellings[unit.pack.id], resumed)
+        self._others = spellings[unit.pack.id]
+        self._others.known.add(attempt_name(unit.name, self._number))
+        self._adoptions = self._others.spellings.adoptions
+        self._output = Output(unit, self._number, self._others.spellings, resumed)
         self._copier = Copier(self._copy, self._jobs.secrets.blanker, copy_bytes(unit.pack))
         self._gate = Gate(unit.pack.egress, router, self, self._jobs.secrets.blanker.text)
         self._cause: Fault | None = None
@@ -86,15 +90,10 @@ class RunningAttempt:
                     self._timer.cancel()
                 await self._gate.close()
             self._log_end = self._log.end()
-        verdict = await asyncio.to_thread(self._judge, ended)
-        verdict = verdict._replace(blanked_files=len(self._copier.blanked))
-        self._progress.ended(unit, verdict, len(self._output.rows.ids), self._output.rows.errors)
+        verdict, attempt = await asyncio.to_thread(self._record, started, ended, began)
+        self._progress.ended(unit, verdict, attempt.rows, attempt.errors)
         if verdict.ending not in ("succeeded", "interrupted"):
             self._progress.show_log(self._pack_side / layout.PACK_LOG, self._log_end)
-        if verdict.ending == "bad_output" and unit.pack.private:
-            verdict = verdict._replace(message=PRIVATE_FAULT)
-        verdict = verdict._replace(wall_seconds=round(time.monotonic() - began, 3))
-        attempt = await asyncio.to_thread(journal.finish, run, unit, started, self._output, verdict)
         self._output.restart(layout.ITEMS)
         return attempt
 
@@ -135,7 +134,15 @@ class RunningAttempt:
                 self._progress.advance(self._unit, done, self._output.expected.count, self._answered)
 
     def connect(self, connection: Connection) -> None:
-        self._gate.connect(connection)
+        if self.has_room_to_connect():
+            self._gate.connect(connection)
+        else:
+            connection.close()
+
+    def has_room_to_connect(self) -> bool:
+        if shortage := open_files.shortage():
+            self.halt(Fault("open_files", shortage))
+        return not shortage
 
     def record(self, line: GateLine) -> bool:
         if isinstance(line, Opened) and not line.allowed:
@@ -161,6 +168,8 @@ class RunningAttempt:
             yield
         except OSError as error:
             self._copying = False
+            if error.errno == errno.EMFILE:
+                self.halt(Fault("open_files", open_files.explain()))
             full = error.errno in (errno.ENOSPC, errno.EDQUOT)
             problem = "the disk is full" if full else "the run directory cannot be written"
             self.halt(Fault("disk_full", f"{problem} ({error.strerror})"))
@@ -175,6 +184,20 @@ class RunningAttempt:
         self._answered = recorded.write_resume_folder(self._run.path, self._history, folder)
         return folder.resolve()
 
+    def _record(self, started: Started, ended: Exit, began: float) -> tuple[journal.Verdict, Attempt]:
+        """The verdict is for the operator, and may quote what a private pack's record must not."""
+        verdict = self._judge(ended)
+        with self._locks.recording():
+            self._others.catch_up()
+            if verdict.sound and self._others.spellings.adoptions != self._adoptions:
+                self._output.reread(self._copy, self._copier.blanked)
+                verdict = self._judge(ended)
+            seconds = round(time.monotonic() - began, 3)
+            kept = verdict = verdict._replace(wall_seconds=seconds, blanked_files=len(self._copier.blanked))
+            if verdict.ending == "bad_output" and self._unit.pack.private:
+                kept = verdict._replace(message=PRIVATE_FAULT)
+            return verdict, journal.finish(self._run, self._unit, started, self._output, kept)
+
     def _judge(self, ended: Exit) -> journal.Verdict:
         cause = self._cause
         if cause and cause.ending in ("timeout", "interrupted") and ended == Exit(0):
@@ -185,7 +208,7 @@ class RunningAttempt:
         elif not cause and ended.code != 0:
             cause = Fault("exit_code", ended.message or f"the pack exited with status {ended.code}")
         if not self._copying or any(map(self._copier.holds_back, (layout.ITEMS, layout.EXPECTED))):
-            self._output.reread(self._copy)
+            self._output.reread(self._copy, self._copier.blanked)
         faults = self._output.faults(self._copy, self._copier.names(), complete=not cause)
         fault = self._refused_file or next(faults, None)
         if self._jobs.changed(self._unit.pack):

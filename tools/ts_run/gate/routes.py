@@ -39,7 +39,9 @@ class Route(NamedTuple):
 
 
 class Router:
-    def __init__(self) -> None:
+    def __init__(self, authorities: bytes = b"") -> None:
+        """`authorities` are certificates that an https:// proxy may be signed by, besides the usual ones."""
+        self._authorities = authorities
         self._routes: dict[tuple[str, str, bool], tuple[float, asyncio.Task[Route]]] = {}
 
     async def route(self, request: Request, may_be_private: bool) -> Route:
@@ -48,7 +50,7 @@ class Router:
         scheme = "https" if request.path is None and request.port != 80 else "http"
         key = (scheme, request.authority, may_be_private)
         if key not in self._routes or self._routes[key][0] < time.monotonic():
-            lookup = asyncio.create_task(_find(scheme, request, may_be_private))
+            lookup = asyncio.create_task(_find(scheme, request, may_be_private, self._authorities))
             self._routes[key] = (time.monotonic() + ROUTE_SECONDS, lookup)
         route = await asyncio.shield(self._routes[key][1])
         if route.error:
@@ -56,9 +58,9 @@ class Router:
         return route
 
 
-async def _find(scheme: str, request: Request, may_be_private: bool) -> Route:
+async def _find(scheme: str, request: Request, may_be_private: bool, authorities: bytes) -> Route:
     try:
-        proxy = _proxy_for(scheme, request)
+        proxy = _proxy_for(scheme, request, authorities)
     except ValueError:
         return Route([], error=f"{scheme.upper()}_PROXY is not an http:// or https:// URL")
     if proxy and may_be_private:
@@ -89,7 +91,7 @@ def _variable(name: str) -> str:
     return os.environ.get(name, os.environ.get(name.upper(), "")).strip()
 
 
-def _proxy_for(scheme: str, request: Request) -> Proxy | None:
+def _proxy_for(scheme: str, request: Request, authorities: bytes) -> Proxy | None:
     url = _variable(f"{scheme}_proxy") or _variable("all_proxy")
     if not url or bypasses(request, _variable("no_proxy")):
         return None
@@ -101,6 +103,9 @@ def _proxy_for(scheme: str, request: Request) -> Proxy | None:
         credentials = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
         headers.append(b"Proxy-Authorization: Basic " + base64.b64encode(credentials))
     tls = ssl.create_default_context() if parts.scheme == "https" else None
+    if tls and authorities:
+        with suppress(ssl.SSLError):  # the handshake then says what is wrong
+            tls.load_verify_locations(cadata=authorities.decode())
     return Proxy(parts.hostname, parts.port or (443 if tls else 80), tls, headers)
 
 

@@ -22,6 +22,9 @@ class Recorder(Protocol):
     def record(self, line: GateLine) -> bool:
         """False if the line could not be written, and then the connection is not made."""
 
+    def has_room_to_connect(self) -> bool:
+        """False if ts-run is short of open files, and then the attempt ends for that reason."""
+
     def tell(self, message: str) -> None:
         """Something that the operator should see now."""
 
@@ -84,7 +87,7 @@ class Gate:
                 allowed=not route.refusal,
                 reason=route.refusal,
             )
-            if not self._recorder.record(opened):
+            if not self._recorder.has_room_to_connect() or not self._recorder.record(opened):
                 return
             if route.refusal:
                 message = f"refused a connection to {host}:{request.port}: {route.refusal}"

@@ -18,6 +18,8 @@ from ts_run.runtimes.keeper.link import ATTEMPT_LABEL, RUN_LABEL, UNIT_LABEL
 from ts_run.waits import first_of, in_thread
 
 REMOVAL_SECONDS = 10
+REMOVED = ("destroy", "remove")
+"""The event's name under Docker, and under Podman."""
 
 
 class Container:
@@ -37,7 +39,7 @@ class Engine:
         self.client, self.labels = client, {RUN_LABEL: run_id}
         self._of_run = f"{RUN_LABEL}={run_id}"
         self._containers: dict[str, Container] = {}
-        filters = {"label": self._of_run, "event": ["oom", "kill", "die", "destroy"]}
+        filters = {"label": self._of_run, "event": ["oom", "kill", "die", *REMOVED]}
         self._events = client.events(filters=filters, decode=True)
         self.lost = in_thread(self._follow_events, asyncio.get_running_loop())
 
@@ -54,7 +56,7 @@ class Engine:
         if action == "die":
             container.code = int(actor["Attributes"]["exitCode"])
             container.exited.set()
-        elif action == "destroy":
+        elif action in REMOVED:
             del self._containers[container.id]
             container.exited.set()
             container.removed.set()

@@ -8,6 +8,7 @@ import base64
 import os
 from typing import Any
 
+from ts_format.records.lock import Image
 from ts_run.runtimes.interface import INPUT_DIR, OUTPUT_DIR, Job, output_bytes
 from ts_run.runtimes.keeper import link as keeper_link
 
@@ -103,7 +104,18 @@ def unit(job: Job, name: str) -> Json:
         *({"name": volume, "emptyDir": {}} for volume in ["keeper", *shown]),
         *({"name": volume, "emptyDir": in_memory} for volume in writable),
     ]
-    return _pod_spec(volumes, initContainers=[keeper], containers=[pack])
+    return _pod_spec(volumes, image.architecture, initContainers=[keeper], containers=[pack])
+
+
+def image_trial(image: Image) -> Json:
+    """A pod that has a node pull the image. Its command does not exist, so nothing of the pack runs."""
+    container = _keeper(image.uid, image.gid) | {
+        "name": PACK,
+        "image": image.digest,
+        "command": [f"/ts-run-trial-{os.urandom(8).hex()}"],
+        "volumeMounts": [],
+    }
+    return _pod_spec([], image.architecture, containers=[container])
 
 
 def secret(described: Json, values: dict[str, str]) -> Json:
@@ -128,7 +140,8 @@ def _pods(labels: dict[str, str]) -> Json:
     return {"podSelector": {"matchLabels": labels}}
 
 
-def _pod_spec(volumes: list[Json], **containers: list[Json]) -> Json:
+def _pod_spec(volumes: list[Json], architecture: str | None = None, **containers: list[Json]) -> Json:
+    nodes = {"kubernetes.io/os": "linux"} | ({"kubernetes.io/arch": architecture} if architecture else {})
     return {
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
@@ -136,7 +149,7 @@ def _pod_spec(volumes: list[Json], **containers: list[Json]) -> Json:
         "shareProcessNamespace": True,
         "dnsPolicy": "None",
         "dnsConfig": {"nameservers": ["127.0.0.1"]},
-        "nodeSelector": {"kubernetes.io/os": "linux"},
+        "nodeSelector": nodes,
         "terminationGracePeriodSeconds": LAST_OUTPUT_SECONDS,
         "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
         "volumes": volumes,

@@ -18,6 +18,9 @@ from ts_run.waits import first_of
 WAIT_VARIABLE, DEFAULT_WAIT = "TS_KUBE_WAIT", 600
 RETRY_SECONDS = 15  # long enough for the kubelet's second try
 ON_THEIR_WAY = ("ContainerCreating", "PodInitializing")
+AFTER_THE_PULL = ("CreateContainerError", "RunContainerError")
+IMAGE = "image"
+"""Awaited like a container: the pack's image is on the node."""
 
 
 class Pod:
@@ -27,7 +30,7 @@ class Pod:
         self.created, self.name = created, created["metadata"]["name"]
         self.status: Json = {}
         self.disruption = ""
-        self.started = {KEEPER: asyncio.Event(), PACK: asyncio.Event()}
+        self.started = {KEEPER: asyncio.Event(), PACK: asyncio.Event(), IMAGE: asyncio.Event()}
         self.exited, self.disrupted, self.gone = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self.link: Link | None = None
 
@@ -38,6 +41,7 @@ class Pod:
         for happened, event in (
             ("running" in self.state(KEEPER), self.started[KEEPER]),
             (self.state(PACK).keys() & {"running", "terminated"}, self.started[PACK]),
+            (self._has_image(), self.started[IMAGE]),
             ("terminated" in self.state(PACK), self.exited),
             (self.disruption, self.disrupted),
             (gone, self.gone),
@@ -47,6 +51,10 @@ class Pod:
 
     def state(self, container: str) -> Json:
         return next((dict(it["state"]) for it in self._containers() if it["name"] == container), {})
+
+    def _has_image(self) -> bool:
+        state = self.state(PACK)
+        return bool(state) and ("waiting" not in state or state["waiting"].get("reason") in AFTER_THE_PULL)
 
     def _containers(self) -> list[Json]:
         return [*self.status.get("initContainerStatuses", []), *self.status.get("containerStatuses", [])]
@@ -66,6 +74,17 @@ class Pod:
 
     def unschedulable(self) -> str | None:
         return self._condition("PodScheduled", "False")
+
+    def wrong_architecture(self) -> str | None:
+        """The scheduler lists why each node will not do. Nodes that are merely full are worth waiting for."""
+        wanted = self.created.get("spec", {}).get("nodeSelector", {}).get("kubernetes.io/arch")
+        said = self.unschedulable() or ""
+        if wanted and "node affinity/selector" in said and not re.search("Insufficient|Too many", said):
+            return (
+                f"it was frozen for {wanted}, and no node that takes pods is; build or pull it with their"
+                f" `--platform` and freeze again, or set {WAIT_VARIABLE} if such a node will be added"
+            )
+        return None
 
     def obstacle(self) -> str | None:
         """Why a container that should be starting is not."""
@@ -197,8 +216,11 @@ class Pods:
             now, unschedulable = time.monotonic(), pod.unschedulable()
             if unschedulable and self.packs_running:
                 began = now  # each of our packs that ends makes room
+            obstacle = pod.obstacle()
+            if container == IMAGE and not os.environ.get(WAIT_VARIABLE):
+                obstacle = obstacle or pod.wrong_architecture()
             # A later message only says that the kubelet is backing off.
-            first_obstacle = (first_obstacle or obstacle) if (obstacle := pod.obstacle()) else None
+            first_obstacle = (first_obstacle or obstacle) if obstacle else None
             if not first_obstacle:
                 unhindered = now
             elif now - unhindered > min(RETRY_SECONDS, self.wait_seconds):

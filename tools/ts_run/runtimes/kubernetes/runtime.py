@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from ts_core.problems import Problem, Refusal, refuse_any
-from ts_format.records.lock import LockedPack
+from ts_format.records.lock import Image, LockedPack
 from ts_format.records.run import Containment
 from ts_run.runtimes.interface import Exit, Job, Watcher
 from ts_run.runtimes.keeper.link import Link, Lost
@@ -16,7 +16,7 @@ from ts_run.runtimes.kubernetes import objects
 from ts_run.runtimes.kubernetes.api import LOST, Api, ClusterError
 from ts_run.runtimes.kubernetes.isolation import Isolation
 from ts_run.runtimes.kubernetes.objects import PACK
-from ts_run.runtimes.kubernetes.pods import Pod, Pods
+from ts_run.runtimes.kubernetes.pods import IMAGE, Pod, Pods
 from ts_run.waits import first_of, in_thread
 
 NEWS_SECONDS = 3
@@ -47,6 +47,23 @@ class KubeRuntime:
         except (ClusterError, Lost) as failure:
             said = str(failure).replace(LOST, "the cluster does not answer")
             raise Refusal(Problem("no_cluster", f"cannot run in {self._namespace}: {said}")) from None
+        for image in {pack.image.digest: pack.image for pack in packs if pack.image}.values():
+            await self._try_image(image)
+
+    async def _try_image(self, image: Image) -> None:
+        """Only the cluster can tell: an engine may give a digest to an image that was never pushed."""
+        never, trial = asyncio.Event(), None
+        try:
+            trial = await self._pods.create(
+                self._pods.name("trial"), "trial", objects.image_trial(image), never
+            )
+            await self._pods.await_start(trial, IMAGE, never)
+        except ClusterError as failure:
+            hint = "; if it was only built here, push it" if "cannot be pulled" in str(failure) else ""
+            raise Refusal(Problem("no_image", f"cannot run {image.reference}: {failure}{hint}")) from None
+        finally:
+            if trial:
+                self._pods.remove(trial)
 
     async def _send_canary(self) -> None:
         """Each pod proves its own isolation. This one refuses a whole cluster before any attempt begins."""

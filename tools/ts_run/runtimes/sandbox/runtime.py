@@ -15,7 +15,7 @@ from ts_format.records.manifest import Resources
 from ts_format.records.run import Containment, Enforcement
 from ts_run.runtimes import local
 from ts_run.runtimes.interface import Exit, Job, Watcher, output_bytes
-from ts_run.runtimes.sandbox import cgroups, mounts, placement
+from ts_run.runtimes.sandbox import cgroups, mounts, placement, remedies
 from ts_run.runtimes.sandbox.limits import LimitWatch, kernel_is_recent
 from ts_run.runtimes.sandbox.start import NotStarted, StartedSandbox, started
 from ts_run.waits import beside
@@ -81,8 +81,7 @@ class Sandbox:
                         self._rlimit_holds = (await box.report())[0] == Exit(2)
                     return box.cgroup.limits
             cause = log.read().decode(errors="replace").strip() or "it did not start"
-        hint = "it needs unprivileged user namespaces, which a container or an AppArmor policy may forbid"
-        raise _no_sandbox(f"bubblewrap does not work here ({cause}); {hint}")
+        raise _no_sandbox(f"bubblewrap does not work here ({cause}): {remedies.forbidden(self._bwrap)}")
 
     def containment_for(self, resources: Resources) -> Containment:
         hard = {*self._by_cgroup[resources], "output", *(["pids"] if self._rlimit_holds else [])}
@@ -128,16 +127,21 @@ class Sandbox:
 
 
 def _find_bubblewrap() -> tuple[str, str]:
-    if sys.platform != "linux" or not kernel_is_recent():
+    if sys.platform != "linux":
+        raise _no_sandbox(
+            "only Linux has the sandbox; on a Mac, use Docker Desktop or a Linux virtual machine"
+        )
+    if not kernel_is_recent():
         raise _no_sandbox("the sandbox needs Linux 5.3 or later")
     if not (bwrap := shutil.which("bwrap")):
-        raise _no_sandbox("bubblewrap is not installed (apt install bubblewrap, dnf install bubblewrap)")
+        raise _no_sandbox(f"bubblewrap is not installed: {remedies.not_installed()}")
     version = subprocess.run([bwrap, "--version"], capture_output=True, text=True).stdout.strip()
     if tuple(map(int, re.findall(r"\d+", version))) < OLDEST_BUBBLEWRAP:
-        raise _no_sandbox(f"the sandbox needs bubblewrap 0.8 or later, and this is {version!r}")
+        raise _no_sandbox(
+            f"{version} is too old: put bubblewrap 0.8 or later, such as conda-forge's, on PATH"
+        )
     return bwrap, version
 
 
 def _no_sandbox(cause: str) -> Refusal:
-    others = "Otherwise give the pack an `image` to use Docker, or pass --uncontained to run it unprotected"
-    return Refusal(Problem("no_sandbox", f"{cause}. {others}"))
+    return Refusal(Problem("no_sandbox", cause))
