@@ -1,0 +1,50 @@
+"""Where a phrase stands in a text as itself, and not as part of a longer word or number."""
+
+import re
+from collections.abc import Iterator
+
+# A letter, digit or accent of a script that puts spaces between words. Thai, Chinese and the like do not.
+SPACED = r"(?:[^\W_\u0e00-\u10ff\u1780-\u17ff\u2e80-\U0010ffff]|[\u0300-\u036f\u0900-\u0963])"
+IS_SPACED = re.compile(SPACED).match
+WORD_BEFORE = re.compile(rf"(?<={SPACED})|(?<={SPACED}[-‐‑_])").match
+WORD_AFTER = re.compile(rf"[-‐‑_]?{SPACED}|['’]t\b|\+\+|#(?!\w)").match
+NUMBER_BEFORE = re.compile(
+    r"(?<=\d[.,/:])|(?<=(?<!\w)[-−–.])|(?<=[√^])|(?<=[\^}]\{)|(?<=(?:sqrt|frac)\{)|(?<=\d\{,\})"
+    r"|(?<=\d )(?=\d{3}\b|\d+/\d)"
+).match
+NUMBER_AFTER = re.compile(
+    r"[.,/:]\d|\{,\}\d|\^| \d{3}\b| \d+/\d| (?:hundred|thousand|[mb]illion|trillion)\b", re.IGNORECASE
+).match
+MAX_TRIES = 100_000
+
+
+class TooCostly(Exception):
+    """The reply cannot be read within the limits. Its verdict is missing."""
+
+
+def fold(text: str, case_sensitive: bool = False) -> str:
+    """One spelling of each letter and mark, with every character in its place."""
+    text = text.replace("’", "'").replace("\u00a0", " ")
+    return text if case_sensitive else text.replace("İ", "i").lower().replace("ς", "σ")
+
+
+def stands_alone(text: str, start: int, end: int) -> bool:
+    first, last = text[start], text[end - 1]
+    return not (
+        (WORD_BEFORE(text, start) and IS_SPACED(first))
+        or (WORD_AFTER(text, end) and IS_SPACED(last))
+        or (first.isdigit() and NUMBER_BEFORE(text, start))
+        or (last.isdigit() and NUMBER_AFTER(text, end))
+    )
+
+
+def occurrences(text: str, phrases: list[str]) -> Iterator[tuple[int, str]]:
+    """Each place where each phrase stands, alone or not."""
+    work = 0
+    for phrase in phrases:
+        at = text.find(phrase)
+        while at >= 0:
+            if (work := work + 1 + len(phrase) // 100) > MAX_TRIES:
+                raise TooCostly(f"the reply repeats what is sought more than {MAX_TRIES:,} times")
+            yield at, phrase
+            at = text.find(phrase, at + 1)

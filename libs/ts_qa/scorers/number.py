@@ -1,0 +1,57 @@
+"""`number`: the reply's number is within `tolerance` of the target."""
+
+import math
+import re
+from collections.abc import Sequence
+from fractions import Fraction
+
+from ts_qa.answers import numbers
+from ts_qa.answers.wrapping import core
+from ts_qa.check import Check
+from ts_qa.inputs import Inputs
+from ts_qa.item import Item
+from ts_qa.records import Message, Reply
+from ts_qa.scorers.base import Said, Verdict
+from ts_qa.scorers.targets import TextScorer
+from ts_qa.values import Mistake, shorten
+
+THOUSANDS_OR_FRACTION = re.compile(r"\D?[1-9][0-9]{0,2}[.,][0-9]{3}\D*")
+
+
+class Scorer(TextScorer):
+    takes = (*TextScorer.takes, "tolerance")
+
+    def __init__(self, check: Check, inputs: Inputs) -> None:
+        super().__init__(check, inputs)
+        if not math.isfinite(check.tolerance or 0):
+            raise Mistake("tolerance must be a finite number", "tolerance")
+        self._tolerance = Fraction(str(check.tolerance or 0))
+
+    def admit(self, item: Item, messages: Sequence[Message]) -> None:
+        super().admit(item, messages)
+        for target in self.targets(item):
+            if _value(target) is None:
+                remedy = "if it holds one, pick that out with `target_pattern`"
+                raise item.mistake(f"the target {shorten(target, 60)!r} is not a number; {remedy}")
+            if item.decimal_comma and THOUSANDS_OR_FRACTION.fullmatch(target):
+                advice = "in a file with semicolons; add a 0 to a fraction, or write thousands with no mark"
+                raise item.mistake(f"the target {target!r} could be thousands or a fraction {advice}")
+
+    def compare(self, said: Said, targets: list[str], item: Item, reply: Reply) -> Verdict:
+        rule, found = numbers.read(said.text, reply.cut_off and not self.pattern)
+        if not found or not isinstance(found.value, Fraction):
+            return self.no_answer(reply, rule)
+        # Whole numbers are compared as such, which is many times quicker.
+        least, most = found.value - self._tolerance, found.value + self._tolerance
+        first, last = math.ceil(least), math.floor(most)
+        right = any(
+            first <= value <= last if isinstance(value, int) else value is not None and least <= value <= most
+            for value in map(_value, targets)
+        )
+        return said.verdict(right, rule, (found.start, found.end))
+
+
+def _value(target: str) -> Fraction | int | None:
+    if target.isdecimal() and len(target) <= numbers.MAX_CHARACTERS:
+        return int(target)
+    return numbers.value_of(core(target))
