@@ -53,27 +53,31 @@ class Sheet(Table):
         raise refusal(message, self.name, self.header_line)
 
     def __iter__(self) -> Iterator[Row]:
+        for number, cells in self.cells():
+            fields = dict(zip(self.columns, cells, strict=False))
+            fields.pop("", None)
+            yield Row(self, number, fields)
+
+    def cells(self) -> Iterator[tuple[int, list[str]]]:
+        """Each row's line and cells, for a sheet in which a heading may stand twice."""
         width = self._width()
         if not all(map(is_text, self.columns)):
             raise refusal(f"the header {NOT_UTF8}", self.name, self.header_line)
         for records in self.records():
-            for number, cells in self._fitted(records, width, width):
+            for number, cells in self._fitted(records, width, width, set()):
                 if not is_text("".join(cells)):
                     raise refusal(NOT_UTF8, self.name, number)
-                fields = dict(zip(self.columns, cells, strict=False))
-                fields.pop("", None)
-                yield Row(self, number, fields)
+                yield number, cells
 
-    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        positions = [*map(self.position, columns)]
+    def _batches(self, columns: Sequence[str], required: int, skip: set[int]) -> Iterator[Batch]:
+        positions = [*map(self.position, columns[:required]), *map(self.columns.index, columns[required:])]
         fewest, most = max(positions) + 1, len(self.columns)
         for numbers, rows in self.records():
-            if not self._are_regular(rows, fewest, most):
-                fitted = list(self._fitted((numbers, rows), fewest, most))
+            if (skip and not skip.isdisjoint(numbers)) or not self._are_regular(rows, fewest, most):
+                fitted = list(self._fitted((numbers, rows), fewest, most, skip))
                 numbers, rows = [number for number, _ in fitted], [cells for _, cells in fitted]
             if rows:
-                cells = [list(map(str.strip, map(itemgetter(at), rows))) for at in positions]
-                yield self.checked(Batch(numbers, cells), columns)
+                yield Batch(numbers, [list(map(str.strip, map(itemgetter(at), rows))) for at in positions])
 
     def _width(self) -> int:
         return 1 + max(at for at, heading in enumerate(self.columns) if heading)
@@ -87,12 +91,17 @@ class Sheet(Table):
             for at, heading in enumerate(self.columns[:fewest])
         )
 
-    def _fitted(self, records: Records, fewest: int, most: int) -> Iterator[tuple[int, list[str]]]:
+    def _fitted(
+        self, records: Records, fewest: int, most: int, skip: set[int]
+    ) -> Iterator[tuple[int, list[str]]]:
         """Trimmed, and without empty rows or the repeats of the header that joining files leaves."""
         width = self._width()
         for number, record in zip(*records, strict=True):
             cells = list(map(str.strip, record))
             if not any(cells) or cells == self.columns:
+                continue
+            if number in skip:
+                skip.remove(number)
                 continue
             if len(cells) < fewest or (len(cells) > most and any(cells[width:])):
                 remedy = self.too_wide if len(cells) > width else "complete it, or remove it if it is a note"

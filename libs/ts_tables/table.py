@@ -1,13 +1,12 @@
 """What every format gives: rows that know their place, or chosen columns a batch at a time."""
 
+import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
-
-import msgspec
 
 from ts_core.problems import Problem, Refusal, suggestion
 from ts_format.row_rules import folded
@@ -62,7 +61,11 @@ def has(names: Iterable[str], column: str) -> bool:
 def as_cell(value: object) -> str:
     if isinstance(value, str):
         return value.strip()
-    return "" if value is None else msgspec.json.encode(value).decode()
+    if type(value) in (int, float):
+        return repr(value)
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def listed(names: Iterable[str]) -> str:
@@ -117,16 +120,26 @@ class Table(ABC):
     def has(self, column: str) -> bool:
         return has(self.columns, column)
 
-    def batches(self, columns: Sequence[str]) -> Iterator[Batch]:
-        """Only these columns are checked. Each must be in some row."""
-        rows, unseen = iter(self), set(columns)
-        while batch := list(islice(rows, BATCH_ROWS)):
-            try:
-                cells = [[as_cell(look_up(row.fields, column)) for row in batch] for column in columns]
-            except UnicodeEncodeError:
-                raise refusal("holds an escape that is no character", self.name) from None
-            unseen -= {column for column, found in zip(columns, cells, strict=True) if any(found)}
-            yield self.checked(Batch([row.number for row in batch], cells), columns)
+    def batches(
+        self, columns: Sequence[str], *, unchecked: Sequence[str] = (), skip: Set[int] = frozenset()
+    ) -> Iterator[Batch]:
+        """Only `columns` must be there and be text. `skip` has the numbers of rows to leave out unread."""
+        unskipped = set(skip)
+        for batch in self._batches([*columns, *unchecked], len(columns), unskipped):
+            yield self.checked(batch, columns)
+        for number in sorted(unskipped):
+            raise Refusal(self.problem(number, "cannot be left out, since no row begins here"))
+
+    def _batches(self, columns: Sequence[str], required: int, skip: set[int]) -> Iterator[Batch]:
+        """Takes each number out of `skip` as its row is passed."""
+        rows, unseen = iter(self), set(columns[:required])
+        while found := list(islice(rows, BATCH_ROWS)):
+            batch = [row for row in found if row.number not in skip]
+            skip.difference_update(row.number for row in found)
+            cells = [[as_cell(look_up(row.fields, column)) for row in batch] for column in columns]
+            unseen -= {column for column, texts in zip(columns, cells, strict=True) if any(texts)}
+            if batch:
+                yield Batch([row.number for row in batch], cells)
         for column in sorted(unseen):
             if "." in column or not self.has(column):
                 raise refusal(
@@ -134,7 +147,7 @@ class Table(ABC):
                 )
 
     def checked(self, batch: Batch, columns: Sequence[str]) -> Batch:
-        for column, cells in zip(columns, batch.columns, strict=True):
+        for column, cells in zip(columns, batch.columns, strict=False):
             if not is_text("".join(cells)):
                 at = next(at for at, cell in enumerate(cells) if not is_text(cell))
                 raise Refusal(self.problem(batch.numbers[at], f"{column}: the cell {NOT_UTF8}"))

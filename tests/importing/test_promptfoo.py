@@ -29,8 +29,7 @@ def test_a_broken_judge_and_a_test_without_assertions_are_missing(mixed):
     assert (values(mixed["six", 0])["pass"], mixed["six", 0]["error"]) == (None, "the test has no assertion")
 
 
-def test_the_same_test_twice_is_one_item_and_a_shared_description_is_not(mixed):
-    assert mixed["one", 0]["item_id"] == mixed["one", 1]["item_id"]
+def test_a_shared_description_does_not_make_one_item(mixed):
     assert mixed["a", 0]["item_id"] != mixed["bb", 0]["item_id"]
     assert mixed["five", 0]["item_id"] == "judged"
 
@@ -52,6 +51,61 @@ def test_repeats_are_replicates_in_any_order_and_providers_of_one_name_stay_apar
     assert (len({row["item_id"] for row in rows}), len({row["pack_id"] for row in rows})) == (3, 2)
     assert [row["replicate"] for row in rows] == [0, 1, 2] * 6
     assert imported(write_rows("reversed", read_rows(FOLDER / "twins.jsonl")[::-1])) == rows
+
+
+@pytest.mark.parametrize("repeat", [1, 2])
+def test_a_test_that_is_listed_twice_is_no_replicate_but_shares_a_cluster(repeat):
+    result = read_rows(FOLDER / "twins.jsonl")[0]
+    names = [name for name in "abca" for _ in range(repeat)]
+    tests = [{**result["testCase"], "description": name} for name in names]
+    rows = imported(
+        write_rows("log", [{**result, "testIdx": at, "testCase": test} for at, test in enumerate(tests)])
+    )
+    items = [("a", "a"), ("b", None), ("c", None), ("a (copy 2)", "a")]
+    assert [(row["item_id"], row.get("cluster"), row["replicate"]) for row in rows] == [
+        (*item, replicate) for item in items for replicate in range(repeat)
+    ]
+
+
+def test_results_of_early_2024_are_paired_by_their_variables():
+    results = [
+        {
+            "provider": {"id": provider},
+            "prompt": {"raw": f"Spell {word}", "display": "Spell {{word}}"},
+            "vars": {"word": word},
+            "success": word == provider,
+            "score": int(word == provider),
+            "gradingResult": {"reason": "All assertions passed"},
+        }
+        for provider, word in ["xx", "yy", "yx", "xy"]
+    ]
+    results[3] |= {"error": "timeout", "gradingResult": None}
+    rows = imported("-", stdin=json.dumps({"results": {"version": 2, "results": results}}))
+    assert [(row["pack_id"][-1], row["outcome"]["pass"]) for row in rows] == [
+        ("x", True),
+        ("x", None),
+        ("y", True),
+        ("y", False),
+    ]
+    assert rows[0]["item_id"] == rows[3]["item_id"] != rows[1]["item_id"] == rows[2]["item_id"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'w,[m] plain\na,"[PASS] (1.00, size: 0.50)\n\nHi"\nb,"[FAIL] (0.25)\n\nNo"\nc,[ERROR] (0.00) 500\n',
+        "w,[m] plain,Status,Score,Named Scores,Grader Reason,Comment\n"
+        'a,Hi,PASS,1.00,"{""size"":0.5}",,\nb,No,FAIL,0.25,,,\nc,500,ERROR,0.00,,,\n',
+    ],
+)
+def test_both_layouts_of_its_csv_are_read(text):
+    rows = imported("-", "--id", "w", stdin=text)
+    assert {row["pack_id"] for row in rows} == {"plain.m"}
+    assert {row["item_id"]: values(row) for row in rows} == {
+        "a": {"pass": True, "score": 1, "size": 0.5},
+        "b": {"pass": False, "score": 0.25},
+        "c": {"pass": None, "score": None, "size": None},
+    }
 
 
 def test_an_interrupted_evaluation_has_missing_tests_and_a_filtered_one_has_none():

@@ -19,9 +19,9 @@ def test_the_source_is_recorded_and_known_by_content():
     ts("ts-import", Path("download.csv").resolve(), "-o", "new/run")
     source = {"name": "download.csv", "sha256": sha256(LOG), "tool": "Inspect", "tool_version": "0.3.299"}
     assert read_json("new/run/sources.json") == {
-        "format": "ts-sources/1",
+        "format": "ts-sources/2",
         "frozen": False,
-        "sources": [{**source, "models": ["mockllm/model"], "pack_ids": ["sums.model"], "left_out": []}],
+        "sources": [{**source, "models": ["mockllm/model"], "pack_ids": ["sums.model"]}],
         "inputs": {"items.jsonl": sha256("new/run/items.jsonl")},
     }
     assert read_rows("new/run/items.jsonl") == imported(LOG)
@@ -77,7 +77,7 @@ def test_a_folder_gives_its_logs_but_fails_on_a_damaged_one():
         (["absent"], "absent: No such file"),
         (["rows"], "give it to ts-estimate"),
         (["other"], "no log of Inspect"),
-        (["--outcome", "match"], "for CSV and TSV only"),
+        (["--outcome", "match"], "for tables only"),
     ],
 )
 def test_one_bad_operand_leaves_no_rows(argv, message):

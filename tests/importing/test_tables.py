@@ -1,10 +1,12 @@
-import zipfile
+import gzip
+import json
+import re
 from pathlib import Path
 
 import pytest
 
-from support.commands import write
-from support.imports import column, imported, refusal
+from support.commands import outside_file, ts, write
+from support.imports import column, imported, refusal, write_workbook
 
 OPTIONS = ["--outcome", "correct", "--score", "rating", "--stratum", "language"]
 CLEAN = "id,language,correct,rating\na,en,true,1234.5\nb,de,false,0.25\nc,,,\n"
@@ -97,15 +99,17 @@ def test_the_other_numbers_show_which_mark_is_the_decimal_one(text, options, fir
         ("id;ok;x\na;1;1,021\n", "t:2: x: '1,021' could be 1.021 or 1021; say which with --decimal"),
         ("id,ok,x\na,1,0,5\n", "t:2: the header has 3 cells and this row has 4"),
         ("id,ok,x\na,1,2\nExported on Monday\n", "t:3: the header has 3 cells and this row has 1"),
-        ("id,ok,x\na,1,2\nTotal,1,2\n", "t:3: the row 'Total' reads as a summary"),
-        ("id,ok,x\na,1,2\nb,1,2\nTotal,2,4\n", "fail, 0); remove the row if it is a summary"),
-        ("id,ok,x\na,1,85%\nb,1,0.4\nc,1,40\n", "t:4: x: '85%' has a % sign and '40' has none"),
+        (
+            "id,ok,x\na,1,2\nb,1,2\nTotal,2,4\n",
+            "fail, 0); if the row is a total or a note, leave it out with --summary 4",
+        ),
+        ("id,ok,x\na,1,85%\nb,1,0.4\nc,1,40\n", "t:2: x: '85%' has a % sign and '40' has none"),
         ("id,ok,x\n\na,maybe,2\n", "t:3: ok: 'maybe' is neither a pass"),
         ("id,ok,x\na,1,1e999\n", "t:2: x: '1e999' is not a number"),
         ("id,ok,x\na,1,2\na,0,2\n", "t:3: the item 'a' appears twice"),
         ("id,ok,x\n,1,2\n", "t:2: id: the cell is empty"),
         ('id,ok,x,note\na,1,2,"open\nb,0,2,\n', "t:2: a quoted cell is broken"),
-        ("id,okay,x\na,1,2\n", "t: has no column 'ok'; choose from id, okay, x"),
+        ("id,okay,x\na,1,2\n", "t:1: has no column 'ok'; the columns are: id, okay, x"),
         ("id,ok,x,ok\na,1,2,0\n", "t:1: has 2 columns called 'ok'"),
         ("id,ok,x\n", "holds no per-item value"),
         ("", "t: is empty"),
@@ -113,39 +117,6 @@ def test_the_other_numbers_show_which_mark_is_the_decimal_one(text, options, fir
 )
 def test_what_is_unclear_is_refused_with_its_line(text, message):
     assert message in refusal(write("t", text), "--outcome", "ok", "--score", "x")
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        *(
-            (f"id,x\nq1,1\nq2,0\nq3,1\n{rows}\n", "t:5: the row")
-            for rows in [
-                "Accuracy,67%",
-                "Mean score,0.67",
-                "Summe,2",
-                "Pass rate,1",
-                "Total (n=3),2",
-                "合計,2",
-                "All,0.667",
-                "Total,2\nChecked on Monday,",
-                "Billing Total,2\nq4,1",
-                "Exported on Monday,",
-            ]
-        ),
-        ("question,x\nWhy?,1\nHow?,0\nWho?,1\n,2\n", "t:5: the row '2' reads as a summary"),
-        ("id,x\nOverall,0.5\nq1,1\nq2,0\n", "t:2: the row 'Overall' reads as a summary"),
-    ],
-)
-def test_totals_and_notes_never_become_items(text, message):
-    assert message in refusal(write("t", text), "--score", "x")
-
-
-@pytest.mark.parametrize(
-    "rows", ["q1,1\nq2,2\nq3,3", "add,1\nsum,5\nsort,3", "q1,1\nq2,0\nq3,", "Why not,1\nHow so,0\nWho is,"]
-)
-def test_an_item_that_only_resembles_a_total_is_kept(rows):
-    assert len(imported("-", "--score", "x", stdin=f"id,x\n{rows}\n")) == 3
 
 
 @pytest.mark.parametrize(("option", "part"), [("--outcome", "outcome"), ("--score", "score")])
@@ -161,10 +132,6 @@ def test_a_column_for_each_system_gives_a_pack_for_each(option, part):
     assert "no --pack, --cost" in refusal("-", "--wide", "ok", option, "large", "--cost", "id", stdin=text)
 
 
-def test_a_category_that_is_called_like_a_summary_is_kept():
-    assert len(imported("-", "--score", "x", stdin="criterion,x\nAccuracy,4\nTone,2\nAccuracy,3\n")) == 3
-
-
 def test_a_score_from_a_column_leaves_the_outcome_of_that_name_alone():
     (row,) = imported("-", "--outcome", "ok=a", "--score", "x=ok", stdin="id,a,ok\nq,yes,0.5\n")
     assert (row["outcome"], row["score"]) == ({"ok": True}, {"x": 0.5})
@@ -174,9 +141,32 @@ def test_without_options_the_columns_are_listed():
     assert "it has id, language, correct, rating" in refusal("-", stdin="Results\n" + CLEAN)
 
 
-@pytest.mark.parametrize("option", ["--pack", "--stratum"])
-def test_labels_that_differ_only_in_case_are_not_two_groups(option):
-    assert "letter case" in refusal("-", option, "m", "--outcome", "ok", stdin="id,m,ok\na,GPT,1\nb,gpt,1\n")
+@pytest.mark.parametrize(("option", "other"), [("--pack", "new york"), ("--stratum", "NewYork")])
+def test_two_spellings_of_a_label_are_not_two_groups(option, other):
+    text = f"id,m,ok\na,New York,1\nb,{other},1\n"
+    message = f"stdin:3: m: '{other}' here and 'New York' at stdin:2 differ only by case, spaces"
+    assert message in refusal("-", option, "m", "--outcome", "ok", stdin=text)
+
+
+def test_a_name_keeps_its_marks():
+    text = "id,m,ok\na,हिन्दी,1\na,Doe\u0308,1\n"
+    rows = imported("-", "--pack", "m", "--outcome", "सही=ok", stdin=text)
+    assert [(row["pack_id"], *row["outcome"]) for row in rows] == [("हिन्दी", "सही"), ("Doë", "सही")]
+
+
+def test_an_empty_optional_cell_does_not_apply_and_is_not_missing():
+    text = "id,judge,human\na,1,\nb,,\nc,0,error\n"
+    rows = imported("-", "--outcome", "judge", "--outcome", "human", "--optional", "human", stdin=text)
+    assert [(row["outcome"], "error" in row) for row in rows] == [
+        ({"judge": True}, False),
+        ({"judge": None}, False),
+        ({"judge": False, "human": None}, True),
+    ]
+
+
+def test_a_fault_is_placed_and_a_repeat_is_found_far_down_a_long_table():
+    text = "id,ok,note\n" + "".join(f'q{at},1,"two\nlines"\n' for at in range(5000))
+    assert "stdin:10002: the item 'q7' appears twice" in refusal("-", "--outcome", "ok", stdin=text + "q7,0,")
 
 
 def test_another_encoding_matters_only_in_a_cell_that_is_used():
@@ -187,7 +177,21 @@ def test_another_encoding_matters_only_in_a_cell_that_is_used():
     assert "t:1: the header is not UTF-8" in refusal("t", "--outcome", "qualité")
 
 
-def test_a_workbook_is_told_to_be_saved_as_csv():
-    with zipfile.ZipFile("t.xlsx", "w") as workbook:
-        workbook.writestr("[Content_Types].xml", "")
-    assert "save it as CSV" in refusal("t.xlsx", "--outcome", "ok")
+def test_any_table_gives_the_same_rows_whatever_its_fields_are_called():
+    header, *cells = [["doc_id", "eval", "x"], ["a", True, 1.021], ["b", False, 3], ["c", None, 0.25]]
+    records = [dict(zip(header, row, strict=True)) for row in cells]
+    options = ["--id", "doc_id", "--outcome", "eval", "--score", "x"]
+    expected = imported(write("t.csv", "doc_id,eval,x\na,1,1.021\nb,0,3\nc,,0.25\n"), *options)
+    assert column(expected, "x") == [1.021, 3, 0.25]
+    write("t.json", json.dumps({"model": "m", "results": records}))
+    Path("t.jsonl.gz").write_bytes(gzip.compress("\n".join(map(json.dumps, records)).encode()))
+    write_workbook("t.xlsx", {"Notes": [["Read me"]], "Results": [["March"], [], header, *cells]})
+    for name in ("t.json", "t.jsonl.gz", "t.xlsx"):
+        assert imported(name, *options) == expected
+
+
+def test_tau_benchs_published_figures_come_from_its_own_file():
+    source = outside_file("as-they-come/tau-bench-airline.json")
+    ts("ts-import", source, "--id", "task_id", "--replicate", "trial", "--outcome", "reward", "-o", "run")
+    shown = ts("ts-estimate", "run", "--pass-all", "2", "--pass-all", "4").stdout
+    assert re.findall(r"reward\S* +([0-9.]+)% ", shown) == ["42.0", "27.3", "20.0"]

@@ -35,3 +35,19 @@ def means(rows):
             if value is not None:
                 found[row["pack_id"], name][row["item_id"]].append(value)
     return {key: (fmean(map(fmean, items.values())), len(items)) for key, items in found.items()}
+
+
+def write_workbook(name, sheets):
+    """A cell is a value, or a value and its number format."""
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for number, row in enumerate(rows, 1):
+            for at, given in enumerate(row, 1):
+                cell = sheet.cell(number, at, given[0] if isinstance(given, tuple) else given)
+                if isinstance(given, tuple):
+                    cell.number_format = given[1]
+    book.save(name)

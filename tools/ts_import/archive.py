@@ -6,8 +6,8 @@ import zipfile
 import zlib
 from typing import BinaryIO
 
-from ts_import.collector import Unusable
 from ts_import.jsonfile import MAX_SAMPLE_BYTES
+from ts_import.source_file import Unusable
 
 MAX_EXPANSION = 1000
 """All members together may be this many times the file's size, beyond the size of one sample."""

@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable
-
-from ts_import.collector import Unusable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from itertools import filterfalse
 
 # A spreadsheet saves TRUE and FALSE in its own language.
 TRUE = """1 1.0 1,0 1.00 1,00 100% true t yes y pass passed correct success ✓ ✔ ✔\ufe0f ✅
@@ -13,10 +13,10 @@ FALSE = """0 0.0 0,0 0.00 0,00 0% false f no n fail failed incorrect wrong failu
     falsch faux falso onwaar nein non nee"""
 NOTHING = "- – — na n/a nan null none error #n/a #nv #div/0! #value! #ref! #num! #name? #error!"
 MISSING = {"", *NOTHING.split()}
-OUTCOMES: dict[str, float | None] = {
+OUTCOMES: dict[str, bool | None] = {
     **dict.fromkeys(MISSING),
-    **dict.fromkeys(TRUE.split(), 1.0),
-    **dict.fromkeys(FALSE.split(), 0.0),
+    **dict.fromkeys(TRUE.split(), True),
+    **dict.fromkeys(FALSE.split(), False),
 }
 
 CURRENCY = "$€£¥ \xa0"
@@ -31,18 +31,29 @@ TO_PYTHON = {
     mark: str.maketrans({**dict.fromkeys(between + "%"), mark: ".", "−": "-"})
     for mark, between in GROUPING.items()
 }
-PLAIN = re.compile(r"-?(?:[0-9]{1,15}|0[.,][0-9]+|[0-9]{1,15}[.,](?:[0-9]{1,2}|[0-9]{4,}))")
+PLAIN = re.compile(
+    r"-?(?:[0-9]{1,15}|0[.,][0-9]+|[0-9]{1,15}[.,](?:[0-9]{1,2}|[0-9]{4,})|[0-9]{4,15}[.,][0-9]{3})"
+)
+TWO_READINGS = re.compile(r"-?[1-9][0-9]{0,2}([.,])[0-9]{3}")
 
 
-def outcome(cell: str) -> float | None:
-    try:
-        return OUTCOMES[cell.casefold()]
-    except KeyError:
-        raise Unusable(
-            f"{cell[:60]!r} is neither a pass (true, yes, pass, 1) nor a fail (false, no, fail, 0)"
-        ) from None
+class BadCell(Exception):
+    def __init__(self, cell: str, message: str) -> None:
+        super().__init__(message)
+        self.cell = cell
 
 
+def outcomes(cells: list[str]) -> list[bool | None]:
+    known = dict.fromkeys(cells)
+    for cell in known:
+        if cell.casefold() not in OUTCOMES:
+            cause = "is neither a pass (true, yes, pass, 1) nor a fail (false, no, fail, 0)"
+            raise BadCell(cell, f"{cell[:60]!r} {cause}")
+        known[cell] = OUTCOMES[cell.casefold()]
+    return list(map(known.__getitem__, cells))
+
+
+@lru_cache(1 << 14)
 def readings(cell: str) -> dict[str, float]:
     """The number under each decimal mark that allows it."""
     text, scale = cell.lower().strip(CURRENCY), 100 if cell.endswith("%") else 1
@@ -53,14 +64,60 @@ def readings(cell: str) -> dict[str, float]:
     }
 
 
-def number(cell: str, decimal_mark: Callable[[str], str]) -> float | None:
+def marks_shown(cells: Iterable[str]) -> set[str]:
+    """The decimal marks of the numbers that have only one reading."""
+    distinct = set(cells)
+    plain = "".join(filter(PLAIN.fullmatch, distinct))
+    marks = {mark for mark in NUMBER if mark in plain}
+    for cell in filterfalse(TWO_READINGS.fullmatch, filterfalse(PLAIN.fullmatch, distinct)):
+        if len(found := readings(cell)) == 1:
+            marks |= found.keys()
+    return marks
+
+
+class NumberColumn:
     """`decimal_mark` is asked only about a cell such as 1,234, which has two readings."""
-    if PLAIN.fullmatch(cell):
-        return float(cell.replace(",", "."))
-    if cell.casefold() in MISSING:
-        return None
-    found = readings(cell)
-    values = set(found.values())
-    if not values or not all(map(math.isfinite, values)):
-        raise Unusable(f"{cell[:60]!r} is not a number")
-    return values.pop() if len(values) == 1 else found[decimal_mark(cell)]
+
+    def __init__(self, decimal_mark: Callable[[str], str | None]) -> None:
+        self._decimal_mark = decimal_mark
+        self._by_sign: dict[bool, str] = {}
+        """A cell with a % sign, and one above 1 without."""
+
+    def read(self, cells: list[str]) -> list[float | None]:
+        distinct = dict.fromkeys(cells)
+        plain = list(filter(PLAIN.fullmatch, distinct))
+        known: dict[str, float | None] = {}
+        if plain:
+            values = list(map(float, " ".join(plain).replace(",", ".").split()))
+            known.update(zip(plain, values, strict=True))
+            largest = max(values, key=abs)
+            self._check_scale(plain[values.index(largest)], largest)
+        for cell in filterfalse(known.__contains__, distinct):
+            known[cell] = self._number(cell)
+        return list(map(known.__getitem__, cells))
+
+    def _number(self, cell: str) -> float | None:
+        if cell.casefold() in MISSING:
+            return None
+        if (short := TWO_READINGS.fullmatch(cell)) and self._decimal_mark(cell) == short[1]:
+            return self._check_scale(cell, float(cell.replace(",", ".")))
+        found = readings(cell)
+        values = set(found.values())
+        if not values or not all(map(math.isfinite, values)):
+            raise BadCell(cell, f"{cell[:60]!r} is not a number")
+        if len(values) == 1:
+            return self._check_scale(cell, values.pop())
+        if mark := self._decimal_mark(cell):
+            return self._check_scale(cell, found[mark])
+        choices = " or ".join(f"{value:g}" for value in sorted(values))
+        raise BadCell(cell, f"{cell!r} could be {choices}; say which with --decimal point or --decimal comma")
+
+    def _check_scale(self, cell: str, number: float) -> float:
+        """Beside 85%, 0.4 is a share, but 40 has most likely lost its sign."""
+        if (percent := cell.endswith("%")) or abs(number) > 1:
+            signs = self._by_sign
+            signs[percent] = cell
+            if len(signs) > 1:
+                message = f"{signs[True]!r} has a % sign and {signs[False]!r} has none; write both one way"
+                raise BadCell(cell, message)
+        return number

@@ -1,13 +1,16 @@
 """What the readers of logs share: labels from metadata, numbers, and names that are safe to record."""
 
+import json
 import math
 import re
 from collections.abc import Mapping
 from typing import Any
 
 from ts_core.problems import suggestion
-from ts_import.collector import Labels, Unusable, positional_id
+from ts_import.collector import id_prefix
 from ts_import.keys import Keys
+from ts_import.observations import Labels, Said
+from ts_import.source_file import Unusable
 
 MAX_UNRUN_SAMPLES = 1_000_000
 
@@ -16,21 +19,21 @@ class Labeller:
     """Reads the id, strata and cluster that the user asked for from one log's metadata."""
 
     def __init__(self, keys: Keys, task: str | None = None) -> None:
-        self.keys, self.task = keys, task
+        self.keys, self.prefix = keys, id_prefix(task) if task else ""
         self.wanted = keys.labels()
         self.unseen = set(self.wanted)
         self.offered: set[str] = set()
 
     def default_id(self, own_id: str | int) -> str:
         text = str(own_id)
-        return positional_id(self.task, text) if self.task and text.isdigit() else text
+        return self.prefix + text if text.isdigit() else text
 
     def label(self, own_id: str | int, metadata: Mapping[str, Any]) -> Labels:
         if own_id == "":
             raise Unusable("a sample has an empty id")
         if not self.wanted:
             return Labels(self.default_id(own_id))
-        if self.task:
+        if self.prefix:
             # So that --id id gives the bare number back.
             metadata = {"id": own_id, **metadata}
         found = {key: text for key in self.wanted if (text := look_up(metadata, key))}
@@ -65,6 +68,24 @@ def look_up(metadata: Mapping[str, Any], key: str) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return "" if value is None or value != value else str(value).strip()
+
+
+def said(**parts: object) -> Said:
+    """Half of a pair of escapes, as when a reply was cut inside an emoji, becomes a question mark."""
+    texts = {part: as_text(value) for part, value in parts.items()}
+    return {part: text.encode(errors="replace").decode() for part, text in texts.items() if text}
+
+
+def as_text(value: object) -> str:
+    """Messages are set out under their roles, a picture or the like is only named, and the rest is JSON."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, list) and value and all(isinstance(part, dict) for part in value):
+        if all("role" in part for part in value):
+            return "\n\n".join(f"{part['role']}: {as_text(part.get('content'))}" for part in value)
+        if all("type" in part and "function" not in part for part in value):
+            return "\n".join(str(part.get("text", f"[{part['type']}]")) for part in value)
+    return json.dumps(value, ensure_ascii=False)
 
 
 def finite(value: float | None) -> float | None:

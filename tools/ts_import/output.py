@@ -1,22 +1,29 @@
 """Rows on standard output, or a run directory that says where they came from."""
 
-import hashlib
 import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from ts_core import files, table
 from ts_core.problems import Problem, Refusal
 from ts_format import layout, rundir
-from ts_format.records.sources import Source, Sources
+from ts_format.defaults import without_defaults
+from ts_format.reader import Run
+from ts_format.records.row import Row
+from ts_format.records.sources import Source, Sources, Texts
 from ts_import.collector import Collector, Origin
+from ts_import.observations import Said
 
 SHOWN_FIGURES = 12
+TEXTS_FILE_BYTES = 1 << 20
+ENCODER = msgspec.json.Encoder()
 
 
 def remarks(collector: Collector) -> Iterator[str]:
@@ -35,12 +42,8 @@ def remarks(collector: Collector) -> Iterator[str]:
             yield f"{name}: an earlier pack has the same task and model, so this one is {pack.id}"
 
 
-def encoded_rows(collector: Collector) -> Iterator[bytes]:
-    return map(msgspec.json.Encoder().encode_lines, collector.rows())
-
-
 def print_rows(collector: Collector) -> None:
-    sys.stdout.buffer.writelines(encoded_rows(collector))
+    sys.stdout.buffer.writelines(map(ENCODER.encode_lines, collector.rows()))
 
 
 def refuse_unfit(run: Path) -> None:
@@ -49,27 +52,66 @@ def refuse_unfit(run: Path) -> None:
         raise Refusal(Problem("frozen", "has a frozen plan, and imported rows were not made by it", str(run)))
 
 
-def write_run(collector: Collector, run: Path) -> Sources:
-    """Importing the same again changes nothing, and anything else is refused."""
-    with tempfile.TemporaryFile() as rows:
-        rows.writelines(encoded_rows(collector))
-        rows.seek(0)
-        items_hash = hashlib.file_digest(rows, "sha256").hexdigest()
-        sources = Sources(sources=[*map(source, collector.origins)], inputs={layout.ITEMS: items_hash})
-        record = files.pretty_json(sources)
-        existing = rundir.hashes(run, [layout.ITEMS, layout.SOURCES])
-        if existing.items() - {(layout.ITEMS, items_hash), (layout.SOURCES, files.sha256(record))}:
+def write_run(collector: Collector, run: Path) -> object:
+    """Gives what sources.json holds. Importing the same again changes nothing; all else is refused."""
+    with tempfile.TemporaryDirectory() as temporary:
+        draft = Path(temporary)
+        texts = TextFiles(draft)
+        with (draft / layout.ITEMS).open("wb") as file:
+            for rows, said in collector.rows_with_texts():
+                if collector.keys.texts:
+                    texts.add(rows, said)
+                file.write(ENCODER.encode_lines(rows))
+        texts.flush()
+        sources = Sources(
+            sources=[*map(source, collector.origins)],
+            inputs=Run(draft).hashes([layout.ITEMS]),
+            declared=collector.declarations(),
+            texts=texts.hashes,
+        )
+        plain = without_defaults(sources) | {"format": sources.format, "frozen": sources.frozen}
+        (draft / layout.SOURCES).write_bytes(record := files.pretty_json(plain))
+        # Rows last: a kill must not leave them without the record of where they came from.
+        hashes = {layout.SOURCES: files.sha256(record), **sources.texts, **sources.inputs}
+        existing = Run(run).hashes(hashes)
+        if existing.items() - hashes.items():
             message = "holds other rows, which are never overwritten; import into a new directory"
             raise Refusal(Problem("exists", message, str(run)))
-        run.mkdir(parents=True, exist_ok=True)
-        # Rows last: a kill must not leave them without the record of where they came from.
-        if layout.SOURCES not in existing:
-            files.write(run / layout.SOURCES, record, replace=False)
-        if layout.ITEMS not in existing:
-            rows.seek(0)
-            with files.writing(run / layout.ITEMS, replace=False) as file:
-                shutil.copyfileobj(rows, file)
-    return sources
+        for name in filterfalse(existing.__contains__, hashes):
+            (run / name).parent.mkdir(parents=True, exist_ok=True)
+            with (draft / name).open("rb") as drafted, files.writing(run / name, replace=False) as final:
+                shutil.copyfileobj(drafted, final)
+    return plain
+
+
+class TextFiles:
+    """Small enough that one row's texts are quickly found, and large enough that a bundle has few."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.waiting = folder, bytearray()
+        self.hashes: dict[str, str] = {}
+
+    def name(self) -> str:
+        return f"texts/{len(self.hashes):05}.jsonl"
+
+    def add(self, rows: list[Row], said: Iterable[Said]) -> None:
+        for row, parts in zip(rows, said, strict=False):
+            if parts:
+                force_setattr(row, "trace_ref", self.name())
+                texts = Texts(
+                    pack_id=row.pack_id or "", item_id=row.item_id, replicate=row.replicate or 0, **parts
+                )
+                self.waiting += ENCODER.encode(texts) + b"\n"
+                if len(self.waiting) >= TEXTS_FILE_BYTES:
+                    self.flush()
+
+    def flush(self) -> None:
+        if self.waiting:
+            path = self.folder / self.name()
+            path.parent.mkdir(exist_ok=True)
+            path.write_bytes(self.waiting)
+            self.hashes[self.name()] = files.sha256(bytes(self.waiting))
+            self.waiting.clear()
 
 
 def source(origin: Origin) -> Source:
@@ -81,6 +123,7 @@ def source(origin: Origin) -> Source:
         models=list(dict.fromkeys(pack.model for pack in origin.packs if pack.model)),
         pack_ids=[pack.id for pack in origin.packs if pack.id],
         left_out=origin.left_out,
+        summary_rows=origin.summary_rows,
     )
 
 
@@ -89,8 +132,8 @@ def summary(collector: Collector) -> str:
     lines = [
         [
             pack.id,
-            f"{len({item_id for item_id, _ in pack.seen}):,}",
-            f"{len(pack.seen):,}",
+            f"{pack.count_items():,}",
+            f"{pack.count_rows():,}",
             f"{pack.incomplete_rows:,}",
             " ".join(pack.names),
         ]

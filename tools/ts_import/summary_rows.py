@@ -1,125 +1,235 @@
-"""Rows of totals and closing notes, which look like items and would change the figures."""
+"""Rows of totals and closing notes, which look like items and would change the figures.
 
+No word counts, since an item may be called "mean" and a total anything. A row is suspect when its numbers
+follow from the other rows', and chance is a poor explanation of that. The user then says which it is.
+"""
+
+import math
 import re
-from collections import defaultdict
-from typing import NamedTuple
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import compress, count, islice, repeat
+from operator import eq, mul, not_
+from typing import Any
 
-from ts_import.collector import Unusable
-
-SUMMARY_WORDS = (
-    "totals?|subtotal|sum|average|avg|mean|median|overall|accuracy|rate|count|std|stdev"
-    "|summe|gesamt|gesamtergebnis|ergebnis|mittelwert|durchschnitt"
-    "|somme|moyenne|suma|promedio|totale|totaal|gemiddelde"
-)
-SUMMARY_LABEL = re.compile(rf"(?:\w+ )?(?:{SUMMARY_WORDS})(?: [^\W\d]+)?(?: ?\(.*\))?[ .:%]*", re.IGNORECASE)
-DECIMALS = re.compile(r"[.,]([0-9]*)\W*$")
 USUAL_ROWS = 100
-"""This many rows at the top show what an item looks like."""
+"""This many rows show what an item's label looks like."""
+TOP_ROWS = 2000
+"""Below these, a row among the items is examined only if its label lacks the digit that theirs have."""
+CLOSING_ROWS = 8
+MAX_GROUPS = 200
+DIGIT = re.compile(r"\d")
+NUMBERED_WORD = re.compile(r"\b(?=[^\W\d]*\d)\w+")
 
-Numbers = dict[int, float | None]
-
-
-class Entry(NamedTuple):
-    line: int
-    cells: list[str]
-    numbers: Numbers
-
-    def has_value(self) -> bool:
-        return any(number is not None for number in self.numbers.values())
+Column = list[Any]
 
 
-class Margins:
-    """An item may be called "sum", or happen to equal the mean, so one sign alone is seldom enough."""
+def has_digit(text: str) -> bool:
+    return bool(DIGIT.search(text))
 
-    def __init__(self, id_column: int | None) -> None:
-        self.id_column = id_column
-        self.top: list[Entry] = []
-        self.last: Entry | None = None
-        self.last_valued: Entry | None = None
-        # Of the rows above `last_valued`, by column.
-        self.sums: defaultdict[int, float] = defaultdict(float)
-        self.counts: defaultdict[int, int] = defaultdict(int)
 
-    def add(self, line: int, cells: list[str], numbers: Numbers) -> None:
-        self.last = entry = Entry(line, cells, numbers)
-        if len(self.top) < USUAL_ROWS:
-            self.top.append(entry)
-        if not entry.has_value():
-            return
-        if above := self.last_valued:
-            for at, number in above.numbers.items():
-                if number is not None:
-                    self.sums[at] += number
-                    self.counts[at] += 1
-        self.last_valued = entry
-        if self.is_labelled(cells) and self.adds_up(entry):
-            raise refusal(entry, "a summary")
+def shape(label: str) -> str:
+    return NUMBERED_WORD.sub("0", label[:200])
 
-    def finish(self) -> None:
-        if (first := next(filter(Entry.has_value, self.top), None)) and self.is_labelled(first.cells):
-            raise refusal(first, "a summary")
-        if (last := self.last_valued) and (
-            self.is_labelled(last.cells) or (self.adds_up(last) and self.stands_out(last))
+
+def is_shown_as(figure: float, value: float) -> bool:
+    """Whether the value is the figure rounded. A whole number of one digit is that too often by chance."""
+    places = len(f"{value:.10f}".rstrip("0").partition(".")[2])
+    return abs(value - figure) <= 0.51 * 0.1 ** (places or (2 if abs(value) < 10 else 0))
+
+
+class SummaryRows:
+    """Keeps every row's label and numbers, to look at the whole table and at each pack and replicate."""
+
+    def __init__(self, left_out: set[int], items: set[int]) -> None:
+        """The lines that the user has said are summaries, and are not."""
+        self.left_out, self.items = left_out, items
+        self._columns: list[Column] = []
+        self._values = 0
+
+    def add(
+        self,
+        lines: Sequence[int],
+        labels: list[str],
+        group: tuple[list[int], list[int]],
+        values: list[Column],
+        strata: list[Column],
+    ) -> None:
+        self._values = len(values)
+        columns = [*group, lines, labels, *values, *strata]
+        self._columns = self._columns or [[] for _ in columns]
+        for kept, column in zip(self._columns, columns, strict=True):
+            kept += column
+
+    def find(self) -> list[tuple[int, str]]:
+        """Each suspect row's line, and what to tell the user."""
+        if not self._columns:
+            return []
+        packs, replicates, *whole = self._columns
+        views = [whole]
+        if 1 < len(set(packs)) * len(set(replicates)) <= MAX_GROUPS:
+            groups = defaultdict(list)
+            for at, key in enumerate(zip(packs, replicates, strict=True)):
+                groups[key].append(at)
+            views += [[list(map(column.__getitem__, rows)) for column in whole] for rows in groups.values()]
+        found = {}
+        for lines, labels, *rest in views:
+            rows = Rows(lines, labels, rest[: self._values], rest[self._values :])
+            for at, cause in rows.suspects(self.left_out, self.items):
+                choice = f"leave it out with --summary {lines[at]}, or keep it with --item {lines[at]}"
+                found[lines[at]] = f"the row {labels[at][:60]!r} {cause}; {choice}"
+        return sorted(found.items())
+
+
+class Run:
+    """The sum and count of each column over some rows."""
+
+    def __init__(self, width: int) -> None:
+        self.sums, self.counts, self.rows = [0.0] * width, [0] * width, 0
+
+    def add(self, columns: list[Column]) -> None:
+        self.rows += len(columns[0])
+        for at, column in enumerate(columns):
+            self.sums[at] += sum(filter(None, column))
+            self.counts[at] += len(column) - column.count(None)
+
+    def means(self, at: int) -> list[float]:
+        """A spreadsheet may count an empty cell as 0, and may show a share as a percentage."""
+        mean = self.sums[at] / self.counts[at]
+        return [mean, self.sums[at] / self.rows, *([100 * mean] if 0 < mean <= 1 else [])]
+
+
+class Rows:
+    def __init__(self, lines: Column, labels: Column, values: list[Column], strata: list[Column]) -> None:
+        self.lines, self.labels, self.values, self.strata = lines, labels, values, strata
+        self.size = len(lines)
+        self.usual = range(min(self.size, USUAL_ROWS))
+        self.shapes = [shape(labels[at]) for at in self.usual]
+        self.numbered = 2 * sum(map(has_digit, self.shapes)) > len(self.shapes)
+        self._distinct: dict[int, Counter[Any]] = {}
+        self.statistics = cache(self._statistics)
+
+    def suspects(self, left_out: set[int], items: set[int]) -> Iterator[tuple[int, str]]:
+        """A row is set against all the rows above it, and against those since the last summary."""
+        summaries = {bisect_left(self.lines, line) for line in left_out}
+        above, since = Run(len(self.values)), Run(len(self.values))
+        done, closing = 0, False
+        for at in sorted({*self.examined(), *summaries} - {self.size}):
+            between = [column[done:at] for column in self.values]
+            above.add(between)
+            since.add(between)
+            done = at
+            if at in summaries:
+                since = Run(len(self.values))
+            closing = (at in summaries or closing) and not since.rows and at >= self.size - CLOSING_ROWS
+            if self.lines[at] not in items and (cause := self.cause(at, [above, since], closing)):
+                yield at, cause
+                since, done, closing = Run(len(self.values)), at + 1, True
+        if self.size > 2 and self.lines[0] not in items and not self.is_like_others(0):
+            (below := Run(len(self.values))).add([column[1:] for column in self.values])
+            if self.adds_up(0, below, at_edge=True):
+                yield 0, "holds the sum or mean of the rows below it"
+
+    def examined(self) -> Iterator[int]:
+        yield from range(max(0, self.size - CLOSING_ROWS), self.size)
+        yield from range(min(self.size, TOP_ROWS))
+        if self.numbered and self.size > TOP_ROWS:
+            yield from islice(compress(count(), map(not_, map(DIGIT.search, self.labels))), TOP_ROWS)
+
+    def cause(self, at: int, runs: list[Run], after_summary: bool) -> str | None:
+        if self.is_like_others(at):
+            return None
+        if not self.numbers(at):
+            last = at >= self.size - CLOSING_ROWS and not any(map(self.numbers, range(at, self.size)))
+            return "has no value, and reads as a note" if last and self.is_note(at) else None
+        closing = at >= self.size - CLOSING_ROWS
+        if any(self.adds_up(at, run, at_edge=False) for run in runs) or (
+            closing
+            and any(self.adds_up(at, run, at_edge=True) for run in runs)
+            and all(self.describes(below, at) for below in range(at + 1, self.size))
         ):
-            raise refusal(last, "a summary")
-        if self.last and self.last is not self.last_valued and self.is_note(self.last):
-            raise refusal(self.last, "a note")
+            return "holds the sum or mean of the rows above it"
+        unusual = closing and self.stands_out(at) and any(self.is_new(*pair) for pair in self.numbers(at))
+        if (after_summary or unusual) and self.describes(at, at):
+            return "holds a statistic of the rows above it"
+        return None
 
-    def label(self, cells: list[str]) -> str:
-        return (self.id_column is not None and cells[self.id_column]) or first_filled(cells)
+    def numbers(self, at: int) -> list[tuple[int, float]]:
+        return [(place, column[at]) for place, column in enumerate(self.values) if column[at] is not None]
 
-    def is_labelled(self, cells: list[str]) -> bool:
-        """A label that other rows have too, such as "Accuracy", is a category."""
-        label = self.label(cells)
-        return bool(SUMMARY_LABEL.fullmatch(label)) and not any(
-            other.cells is not cells and self.label(other.cells) == label for other in self.top
+    def adds_up(self, at: int, run: Run, *, at_edge: bool) -> bool:
+        """A value that items have, such as 1, is often a sum or mean by chance, so it needs other signs."""
+        numbers = self.numbers(at)
+        matched, telling = 0, False
+        for place, value in numbers:
+            if run.counts[place] < 2:
+                continue
+            is_sum, means = is_shown_as(run.sums[place], value), run.means(place)
+            if not is_sum and not any(is_shown_as(mean, value) for mean in means):
+                continue
+            if not self.is_new(place, value):
+                matched += any(math.isclose(figure, value) for figure in (run.sums[place], *means))
+            elif self.stands_out(at) or (is_sum and run.counts[place] > 2 and abs(value) > 1):
+                return True
+            else:
+                matched += 1
+                telling = telling or value % 1 != 0 or (abs(value) >= 10 and run.counts[place] >= 10)
+        return at_edge and 0 < matched == len(numbers) and (telling or self.stands_out(at))
+
+    def describes(self, at: int, items_end: int) -> bool:
+        """Whether each of its numbers is a usual statistic of the rows up to `items_end`, or nearly."""
+        return all(
+            any(
+                is_shown_as(figure, value)
+                for end in range(max(2, min(items_end, self.size - CLOSING_ROWS)), items_end + 1)
+                for figure in self.statistics(place, end)
+            )
+            for place, value in self.numbers(at)
         )
 
-    def adds_up(self, entry: Entry) -> bool:
-        """Whether a cell is the sum or the mean of those above. A 0 or a 1 is so too often by chance."""
-        return any(
-            abs(number - figure) <= rounding(entry.cells[at])
-            for at, number in entry.numbers.items()
-            if number is not None and number not in (0, 1) and self.counts[at] > 1
-            for figure in (self.sums[at], self.sums[at] / self.counts[at])
-        )
+    def _statistics(self, place: int, end: int) -> list[float]:
+        known = sorted(value for value in self.values[place][:end] if value is not None)
+        if (size := len(known)) < 2:
+            return []
+        total = sum(known)
+        squares = max(0.0, sum(map(mul, known, known)) - total * total / size)
+        median = (known[size // 2] + known[(size - 1) // 2]) / 2
+        spreads = [math.sqrt(squares / divisor) for divisor in (size, size - 1, size * (size - 1))]
+        return [total, total / size, median, size, known[0], known[-1], *spreads]
 
-    def stands_out(self, entry: Entry) -> bool:
-        """Whether it lacks a label that each item has, or has a word where each has a numbered id."""
-        others = self.others(entry)
-        for at, cell in enumerate(entry.cells):
-            if at not in entry.numbers and all(at < len(cells) and cells[at] for cells in others):
-                numbered = at == (self.id_column or 0) and all(has_digit(cells[at]) for cells in others)
-                if not cell or (numbered and not has_digit(cell)):
-                    return True
-        return False
-
-    def is_note(self, entry: Entry) -> bool:
-        """Whether it is a phrase by itself, in a column that holds none."""
-        at = entry.cells.index(text := first_filled(entry.cells))
-        if " " not in text or any(entry.cells[at + 1 :]) or not (others := self.others(entry)):
+    def is_new(self, place: int, value: float) -> bool:
+        """Whether no item has it. Two summaries may, as a subtotal and a total can be equal."""
+        if value in (0, 1):
             return False
-        return not any(" " in cell for cells in others for cell in cells[at : at + 1])
+        if place not in self._distinct:
+            self._distinct[place] = Counter(self.values[place])
+        if self._distinct[place][value] > CLOSING_ROWS:
+            return False
+        alike = compress(count(), map(eq, self.values[place], repeat(value)))
+        return self._distinct[place][value] == 1 or all(map(self.stands_out, alike))
 
-    def others(self, entry: Entry) -> list[list[str]]:
-        return [other.cells for other in self.top if other.line < entry.line]
+    def is_like_others(self, at: int) -> bool:
+        """Whether it is numbered as items are."""
+        label = self.labels[at]
+        return (
+            has_digit(label)
+            and self.shapes.count(shape(label)) > max(at in self.usual, len(self.usual) // 10)
+            and not self.lacks_label(at)
+        )
 
+    def stands_out(self, at: int) -> bool:
+        return self.lacks_label(at) or (self.numbered and not self.is_like_others(at))
 
-def first_filled(cells: list[str]) -> str:
-    return next(filter(None, cells))
+    def lacks_label(self, at: int) -> bool:
+        """One that nearly all other rows have."""
+        return any(
+            not column[at] and sum(map(not_, column[:USUAL_ROWS])) <= max(1, len(self.usual) // 10)
+            for column in (self.labels, *self.strata)
+        )
 
-
-def has_digit(cell: str) -> bool:
-    return any(map(str.isdigit, cell))
-
-
-def rounding(cell: str) -> float:
-    """The most that a number can have lost in being shown as this cell."""
-    places = len(found[1]) if (found := DECIMALS.search(cell)) else 0
-    return 0.51 * 0.1 ** (places + 2 * cell.endswith("%"))
-
-
-def refusal(entry: Entry, what: str) -> Unusable:
-    label = first_filled(entry.cells)[:60]
-    message = f"the row {label!r} reads as {what}; remove it, or if it is an item, move it among the others"
-    return Unusable(message, entry.line)
+    def is_note(self, at: int) -> bool:
+        phrases = sum(" " in self.labels[other] for other in self.usual if other < at)
+        unnumbered = self.numbered and self.stands_out(at)
+        return at > 0 and (unnumbered or (" " in self.labels[at] and not phrases))

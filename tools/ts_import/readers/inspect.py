@@ -11,8 +11,11 @@ from msgspec import Meta, Struct
 
 from ts_import import jsonfile
 from ts_import.archive import Archive
-from ts_import.collector import Collector, Labels, Observation, Origin, Unusable, Values
-from ts_import.logs import MAX_UNRUN_SAMPLES, Labeller, agree, finite, model_name
+from ts_import.collector import Collector, Origin
+from ts_import.logs import MAX_UNRUN_SAMPLES, Labeller, agree, finite, model_name, said
+from ts_import.observations import Labels, Observation, Values
+from ts_import.source_file import SourceFile, Unusable
+from ts_tables.json_stream import streaming
 
 TOOL = "Inspect"
 GRADES = {"C": 1.0, "I": 0.0, "P": 0.5, "N": 0.0}
@@ -101,34 +104,58 @@ class Sample(Struct, gc=False):
     invalidation: Any = None
 
 
-def read_eval(path: Path, origin: Origin, collector: Collector) -> None:
-    with path.open("rb") as file:
-        archive = Archive(file)
+class Output(Struct, gc=False):
+    completion: str = ""
+    choices: list[dict[str, Any]] = []
+
+    def reply(self) -> object:
+        message = self.choices[0].get("message", {}) if self.choices else {}
+        return self.completion or message.get("content") or message.get("tool_calls")
+
+
+class SampleWithTexts(Sample, gc=False):
+    """A record of its own, so that the texts are not even built unless they are asked for."""
+
+    input: Any = None
+    target: Any = None
+    output: Output | None = None
+
+
+def merged_log(path: Path) -> Path | None:
+    """For NAME.shards/K/FILE, which is one worker's part of a run, the log of the whole run."""
+    folder = path.parent.parent
+    return folder.with_suffix(".eval") if folder.suffix == ".shards" else None
+
+
+def read_eval(file: SourceFile, collector: Collector) -> None:
+    collector.read(file, TOOL, lambda origin: read_members(file, origin, collector))
+
+
+def read_json(file: SourceFile, collector: Collector) -> None:
+    collector.read(file, TOOL, lambda origin: read_document(file, origin, collector))
+
+
+def read_members(file: SourceFile, origin: Origin, collector: Collector) -> None:
+    with file.path.open("rb") as packed:
+        archive = Archive(packed)
         # A run that was killed has written only the start of its header.
-        start = next(
-            (name for name in ("header.json", "_journal/start.json") if name in archive.members), None
-        )
-        if start is None:
-            workbook = "[Content_Types].xml" in archive.members or "content.xml" in archive.members
-            raise Unusable(
-                "is a workbook; save it as CSV" if workbook else "is a zip file, but no Inspect log"
-            )
+        start = "header.json" if "header.json" in archive.members else "_journal/start.json"
         header = jsonfile.decode(archive.read(start), Header, start)
         log = Log(header.eval, origin, collector)
         for name in archive.members:
             if name.startswith("samples/") and name.endswith(".json"):
-                log.add(jsonfile.decode(archive.read(name), Sample, name))
+                log.add(jsonfile.decode(archive.read(name), log.record, name))
         log.finish(header)
 
 
-def read_json(path: Path, origin: Origin, collector: Collector) -> None:
+def read_document(file: SourceFile, origin: Origin, collector: Collector) -> None:
     parts: dict[str, Any] = {}
     log = None
-    with jsonfile.streaming(path) as stream:
+    with streaming(file.path, file.name) as stream:
         for key in stream.names():
             if key == "samples" and log:
                 for number, sample in enumerate(stream.elements(), 1):
-                    log.add(jsonfile.typed(sample, Sample, f"sample {number}"))
+                    log.add(jsonfile.typed(sample, log.record, f"sample {number}"))
                 continue
             parts[key] = stream.value()
             if key == "eval":
@@ -152,6 +179,7 @@ class Log:
         self.origin, self.collector, self.labeller = origin, collector, Labeller(keys, task)
         self.pack = collector.new_pack(origin, task, model_name(spec.model))
         self.pack.all_apply = True
+        self.record = SampleWithTexts if keys.texts else Sample
         self.labels: dict[str, Labels] = {}
         self.by_item: defaultdict[str, defaultdict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         self.unreadable: Counter[str] = Counter()
@@ -165,11 +193,16 @@ class Log:
             except (TypeError, ValueError, OverflowError):
                 self.unreadable[name] += 1
                 continue
+            if given in ("C", "I"):
+                self.pack.higher_is_better[name] = True
             if value is not None:
                 self.by_item[name][labels.item_id].append(value)
         observation = Observation(
             labels, sample.epoch - 1, values, cost(sample), why_missing(sample), failed=bool(sample.error)
         )
+        if isinstance(sample, SampleWithTexts):
+            reply = sample.output and sample.output.reply()
+            observation.said = said(prompt=sample.input, reply=reply, target=sample.target)
         self.collector.add(self.pack, observation)
 
     def finish(self, header: Header) -> None:
@@ -202,21 +235,21 @@ class Log:
     def add_unrun(self, header: Header) -> int:
         epochs, ids = header.eval.config.epochs or 1, header.eval.dataset.sample_ids
         count = planned_items(header)
-        if count * epochs - len(self.pack.seen) > MAX_UNRUN_SAMPLES:
+        if count * epochs - self.pack.count_rows() > MAX_UNRUN_SAMPLES:
             raise Unusable(f"has more than the limit of {MAX_UNRUN_SAMPLES:,} unrun samples")
         if ids is None:
             ids = [*self.labels, *(f"unrun {at + 1}" for at in range(len(self.labels), count))]
-        before = len(self.pack.seen)
+        before = self.pack.count_rows()
         for own_id in map(str, ids):
             labels = self.labels.get(own_id) or Labels(
                 f"unrun {own_id}" if self.collector.keys.id else self.labeller.default_id(own_id)
             )
             for replicate in range(epochs):
-                if (labels.item_id, replicate) not in self.pack.seen:
+                if labels.item_id not in self.pack.seen[replicate]:
                     self.collector.add(
                         self.pack, Observation(labels, replicate, {}, error="the sample was not run")
                     )
-        return len(self.pack.seen) - before
+        return self.pack.count_rows() - before
 
     def compare(self, reported: Reported) -> None:
         """Name each of Inspect's figures that the rows do not give. Standard errors give way to intervals."""

@@ -3,21 +3,26 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import product
-from pathlib import Path
+from statistics import multimode
 from typing import Any, NamedTuple
 
 import msgspec
 
 from ts_core import files
 from ts_import import jsonfile
-from ts_import.collector import Collector, Labels, Observation, Origin, Unusable, Values
-from ts_import.logs import MAX_UNRUN_SAMPLES, Labeller, finite, model_name
-from ts_import.readers.promptfoo_records import Assertion, Grading, Result, Surroundings, Test, Tokens
+from ts_import.collector import Collector, Origin
+from ts_import.keys import LETTERS
+from ts_import.logs import MAX_UNRUN_SAMPLES, Labeller, finite, model_name, said
+from ts_import.observations import Labels, Observation, Said, Values
+from ts_import.readers.promptfoo_records import Assertion, Grading, Result, Summary, Test, Tokens
+from ts_import.source_file import SourceFile, Unusable
+from ts_tables.json_stream import streaming
 
 TOOL = "promptfoo"
 PROVIDER_ERROR = 2
-PLAIN_LABEL = re.compile(r"[\w .+-]{1,40}")
+PLAIN_LABEL = re.compile(rf"[{LETTERS} .+-]{{1,40}}")
 RUNTIME_VAR = re.compile(r"__|_conversation$")
 ROW_NUMBER = re.compile(r"Row #[0-9]+")
 """The description that promptfoo gives a test from a CSV file, which is its place and not its name."""
@@ -31,14 +36,19 @@ class Seen(NamedTuple):
     observation: Observation
 
 
-def read_jsonl(path: Path, origin: Origin, collector: Collector) -> None:
-    Grid(jsonfile.lines(path, origin.name, Result), origin, collector).hand_in()
+def read_jsonl(file: SourceFile, collector: Collector) -> None:
+    results = jsonfile.lines(file.path, file.name, Result)
+    collector.read(file, TOOL, lambda origin: Grid(results, origin, collector).hand_in())
 
 
-def read_json(path: Path, origin: Origin, collector: Collector) -> None:
+def read_json(file: SourceFile, collector: Collector) -> None:
+    collector.read(file, TOOL, lambda origin: read_document(file, origin, collector))
+
+
+def read_document(file: SourceFile, origin: Origin, collector: Collector) -> None:
     parts: dict[str, Any] = {}
-    grid = Grid(results_in(path, parts), origin, collector)
-    around = jsonfile.typed(parts, Surroundings, "the file")
+    grid = Grid(results_in(file, parts), origin, collector)
+    around = jsonfile.typed(parts, Summary, "the file")
     origin.version = around.metadata.promptfoo_version if around.metadata else None
     totals = [column.metrics for column in around.prompts]
     counted = sum(total.test_pass_count + total.test_fail_count + total.test_error_count for total in totals)
@@ -54,9 +64,9 @@ def read_json(path: Path, origin: Origin, collector: Collector) -> None:
     origin.left_out += [f"{name} (derived from totals)" for name in sorted(derived)]
 
 
-def results_in(path: Path, parts: dict[str, Any]) -> Iterator[Result]:
+def results_in(file: SourceFile, parts: dict[str, Any]) -> Iterator[Result]:
     """Also fills `parts` with what stands beside the results and around them."""
-    with jsonfile.streaming(path) as stream:
+    with streaming(file.path, file.name) as stream:
         for outer in stream.names():
             if outer != "results":
                 parts[outer] = stream.value()
@@ -78,14 +88,21 @@ class Grid:
         self.columns: dict[int, tuple[str, str]] = {}
         self.seen: dict[tuple[int, int], Seen] = {}
         labeller, weights = Labeller(collector.keys), defaultdict(set)
+        unnumbered: dict[tuple[str, str], int] = {}
         for result in results:
-            if (position := (result.prompt_idx, result.test_idx)) in self.seen:
+            if result.prompt_idx is None or result.test_idx is None:
+                position = unnumbered.setdefault(column_of(result), len(unnumbered)), len(self.seen)
+            elif (position := (result.prompt_idx, result.test_idx)) in self.seen:
                 raise Unusable("has two results for one test and prompt; give each evaluation its own file")
-            if result.prompt_idx not in self.columns:
-                self.columns[result.prompt_idx] = column_of(result)
-            digest, labels = identify(result.test_case, labeller)
-            values, error = values_of(result)
-            self.seen[position] = Seen(digest, Observation(labels, 0, values, cost(result), error))
+            if position[0] not in self.columns:
+                self.columns[position[0]] = column_of(result)
+            test = result.test_case or Test(vars=result.vars)
+            digest, labels = identify(test, labeller)
+            values, error = values_of(result, test.assertions or [])
+            observation = Observation(labels, 0, values, cost(result), error)
+            if collector.keys.texts:
+                observation.said = texts_of(result)
+            self.seen[position] = Seen(digest, observation)
             for name, weight in ((result.grading_result or Grading()).named_score_weights or {}).items():
                 weights[name].add(weight)
         labeller.refuse_unseen()
@@ -110,28 +127,43 @@ class Grid:
             self.origin.remarks.append(f"it did not finish; {unrun:,} unrun tests are missing values")
 
     def hand_in(self) -> None:
-        """A repeat has no number of its own, so equal tests are replicates in the order of their indexes."""
+        """A repeat has no number of its own, so equal tests are replicates in the order of their indexes.
+
+        A test that is there more often than most was listed again. Its copies are items of one cluster.
+        """
         packs = {
             index: self.collector.new_pack(self.origin, *self.columns[index])
             for index in sorted(self.columns)
         }
         self.collector.scores.add("score")
-        repeats: Counter[tuple[int, str]] = Counter()
+        for pack in packs.values():
+            pack.higher_is_better = {"pass": True, "score": True}
+        items = {
+            position: (position[0], one.observation.labels.item_id) for position, one in self.seen.items()
+        }
+        times = Counter(items.values())
+        repeat = min(multimode(times.values()), default=1)
+        copied = {item_id for (_, item_id), count in times.items() if count > repeat}
+        before: Counter[tuple[int, str]] = Counter()
         for position in sorted(self.seen):
-            observation = self.seen[position].observation
-            item = position[0], observation.labels.item_id
-            observation.replicate = repeats[item]
-            repeats[item] += 1
+            observation, item = self.seen[position].observation, items[position]
+            copy, observation.replicate = divmod(before[item], repeat)
+            before[item] += 1
+            if (labels := observation.labels).item_id in copied:
+                item_id = f"{labels.item_id} (copy {copy + 1})" if copy else labels.item_id
+                observation.labels = Labels(item_id, labels.stratum, labels.cluster or labels.item_id)
             self.collector.add(packs[position[0]], observation)
-        if len(set(repeats.values())) > 1:
-            self.origin.remarks.append("some tests appear more often than others; each counts as one item")
+        if copied:
+            self.origin.remarks.append(
+                f"{len(copied):,} of its tests are listed more than once; copies form a cluster"
+            )
 
 
 def column_of(result: Result) -> tuple[str, str]:
     """The prompt and the provider. A prompt without a label has its own text there, which is not copied."""
-    label = result.prompt.label or ""
+    label = result.prompt.label or result.prompt.display or ""
     if not PLAIN_LABEL.fullmatch(label) or label == result.prompt.raw:
-        label = f"prompt-{result.prompt_id[:6] or result.prompt_idx}"
+        label = f"prompt-{(result.prompt_id or files.sha256(label.encode()))[:6]}"
     return label, model_name(result.provider.label or result.provider.id)
 
 
@@ -159,8 +191,8 @@ def value_name(metric: str) -> str:
     return f"metric.{metric}" if metric in ("pass", "score") else metric
 
 
-def values_of(result: Result) -> tuple[Values, str | None]:
-    grading, assertions = result.grading_result, result.test_case.assertions or []
+def values_of(result: Result, assertions: list[Assertion]) -> tuple[Values, str | None]:
+    grading = result.grading_result
     unknown: Values = {"pass": None, "score": None}
     # `error` is also set when an assertion fails, so it decides only where there is no failureReason.
     if result.failure_reason == PROVIDER_ERROR or (
@@ -169,7 +201,9 @@ def values_of(result: Result) -> tuple[Values, str | None]:
         status = HTTP_STATUS.match(result.error or "")
         unknown |= dict.fromkeys(map(value_name, metrics_of(assertions)))
         return unknown, f"the provider answered HTTP {status[1]}" if status else "the test ended in an error"
-    if not assertions and not (grading and grading.component_results):
+    if not assertions and (
+        not grading or grading.reason == "No assertions" or grading.component_results == []
+    ):
         return unknown, "the test has no assertion"
     named = {value_name(name): finite(value) for name, value in (result.named_scores or {}).items()}
     if grading and judge_failed(grading):
@@ -198,6 +232,14 @@ def misjudged(grading: Grading) -> Iterator[str]:
         if isinstance(metric, str):
             yield metric
         yield from misjudged(part)
+
+
+def texts_of(result: Result) -> Said:
+    """A prompt of several messages is recorded as JSON text."""
+    prompt = result.prompt.raw
+    with suppress(ValueError, TypeError):
+        prompt = msgspec.json.decode(prompt, type=list[dict[str, Any]])
+    return said(prompt=prompt, reply=result.response and result.response.output)
 
 
 def cost(result: Result) -> dict[str, float]:

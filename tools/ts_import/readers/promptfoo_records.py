@@ -35,6 +35,7 @@ class Test(Camel):
 
 
 class Grading(Camel):
+    reason: Any = None
     assertion: Assertion | None = None
     metadata: dict[str, Any] | None = None
     component_results: list["Grading"] | None = None
@@ -44,6 +45,7 @@ class Grading(Camel):
 class Named(Camel):
     id: str = ""
     label: str | None = None
+    display: str | None = None
     raw: Any = None
 
 
@@ -53,16 +55,20 @@ class Tokens(Camel):
 
 
 class Response(Camel):
+    output: Any = None
     token_usage: Tokens | None = None
 
 
 class Result(Camel):
-    test_idx: int
-    prompt_idx: int
-    test_case: Test
-    provider: Named
-    prompt: Named
+    """Results of early 2024 have no indexes, and only the `vars` of their test."""
+
     success: bool
+    provider: Named = field(default_factory=Named)
+    prompt: Named = field(default_factory=Named)
+    test_idx: int | None = None
+    prompt_idx: int | None = None
+    test_case: Test | None = None
+    vars: dict[str, Any] | None = None
     prompt_id: str = ""
     score: float | None = None
     named_scores: dict[str, float | None] | None = None
@@ -101,7 +107,7 @@ class Config(Camel):
     tests: Any = None
 
 
-class Surroundings(Camel):
+class Summary(Camel):
     """What a .json file has beside its results."""
 
     prompts: list[Column] = []

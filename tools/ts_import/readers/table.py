@@ -1,166 +1,271 @@
 """A table with a row for each attempt at an item, and columns that the options name."""
 
-from collections import defaultdict
-from functools import cached_property
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain, compress
+from operator import not_
 from pathlib import Path
+from typing import Any, TypeVar
 
+import ts_tables
+from ts_core.problems import Refusal
+from ts_format.row_rules import Spellings
 from ts_import import cells
-from ts_import.collector import Collector, Labels, Observation, Origin, Pack, Unusable, positional_id
-from ts_import.sheet import NOT_UTF8, Sheet, is_utf8
-from ts_import.summary_rows import Margins, Numbers
+from ts_import.collector import Collector, Origin, Pack, id_prefix
+from ts_import.keys import TEXT_PARTS
+from ts_import.observations import Block
+from ts_import.source_file import SourceFile, Unusable
+from ts_import.summary_rows import SummaryRows, has_digit
+from ts_tables.table import listed
 
-TOOL = "CSV"
+T = TypeVar("T")
+
 USUAL_IDS = ("item_id", "id")
 
 
-def read(path: Path, origin: Origin, collector: Collector) -> None:
+def read(file: SourceFile, collector: Collector) -> None:
     keys = collector.keys
-    sheet = Sheet(path, [*keys.labels(), *keys.table_only(), *keys.scores.values()])
+    wanted = [*keys.labels(), *keys.table_only(), *keys.scores.values()]
+    table = ts_tables.read(file.path, wanted, header=keys.header, part=keys.part, name=file.name)
     if not keys.outcomes and not keys.scores:
-        columns = ", ".join(filter(None, sheet.header))[:300]
-        raise Unusable(f"is read as a table, so name a column with --outcome or --score; it has {columns}")
-    Table(sheet, origin, collector).read()
+        if table.format == "JSON Lines" and "item_id" in table.columns:
+            raise Unusable("holds rows already; give it to ts-estimate, or name its --outcome or --score")
+        raise Unusable(
+            "is no log of Inspect, lm-eval or promptfoo, so name a column with --outcome or --score; "
+            f"it has {listed(table.columns)}"
+        )
+    collector.read(file, table.format, lambda origin: TableReader(table, origin, collector).read())
 
 
-class Table:
-    def __init__(self, sheet: Sheet, origin: Origin, collector: Collector) -> None:
-        self.sheet, self.origin, self.collector, keys = sheet, origin, collector, collector.keys
-        self.name = Path(origin.name).stem
-        self.outcomes, self.scores, self.costs, self.strata, self.systems = (
-            {name: at for name, column in named.items() if (at := sheet.column(column)) is not None}
-            for named in (keys.outcomes, keys.scores, keys.costs, keys.strata, keys.systems)
-        )
-        self.cluster, self.pack, self.replicate, self.confidence = (
-            None if column is None else sheet.column(column)
-            for column in (keys.cluster, keys.pack, keys.replicate, keys.confidence)
-        )
-        ids = (sheet.column(column) for column in (USUAL_IDS if keys.id is None else [keys.id]))
-        self.id = next((at for at in ids if at is not None), None)
-        self.values = self.outcomes | self.scores
-        self.yes_or_no = [*(self.systems if self.systems and self.outcomes else self.outcomes).values()]
-        scores = self.systems if self.systems and self.scores else self.scores
-        self.numeric = [
-            at for at in (*scores.values(), *self.costs.values(), self.confidence) if at is not None
-        ]
-        labels = (*self.strata.values(), self.cluster, self.pack, self.replicate, self.id)
-        self.last_needed = max(at for at in (*self.yes_or_no, *self.numeric, *labels) if at is not None)
+class TableReader:
+    """Works on a batch of one column at a time, and parses each distinct cell of it once."""
+
+    def __init__(self, table: ts_tables.Table, origin: Origin, collector: Collector) -> None:
+        self.table, self.origin, self.collector = table, origin, collector
+        self.keys = keys = collector.keys
+        origin.is_table = True
+        self.name = Path(origin.name.removesuffix(".gz")).stem
+        self.id = keys.id or next(filter(table.has, USUAL_IDS), None)
+        self.label = self.id or next(filter(None, table.columns), "")
+        """The column by which a reader would tell a total from an item."""
+        self.yes_or_no = [*((keys.systems or keys.outcomes) if keys.outcomes else {}).values()]
+        self.scored = [*((keys.systems or keys.scores) if keys.scores else {}).values()]
+        self.numeric = [*self.scored, *keys.costs.values(), *filter(None, [keys.confidence])]
+        self.texts = keys.text_columns
+        if keys.texts and not self.texts:
+            self.texts = {part: part for part in TEXT_PARTS if table.has(part)}
         self.packs: dict[str, Pack] = {}
         self.replicates: dict[str, int] = {}
-        self.spellings: defaultdict[int, dict[str, str]] = defaultdict(dict)
-        self.scales: defaultdict[int, dict[bool, str]] = defaultdict(dict)
+        self.spellings: defaultdict[str, Spellings] = defaultdict(Spellings)
+        self.categories: defaultdict[str, dict[str, str | None]] = defaultdict(lambda: {"": None})
+        self.numbers_in = defaultdict[str, cells.NumberColumn](partial(cells.NumberColumn, self.decimal_mark))
+        self.marks_shown: set[str] | None = None
+        self.summaries = SummaryRows(
+            keys.lines_of(origin.name, "--summary"), keys.lines_of(origin.name, "--item")
+        )
+        self.rows_read = 0
+        # The batch in hand.
+        self.lines: Sequence[int] = []
+        self.cells: dict[str, list[str]] = {}
 
     def read(self) -> None:
         if self.id is None:
-            if self.replicate is not None:
+            if self.keys.replicate is not None:
                 raise Unusable("has no column item_id or id, so --replicate needs --id")
             self.origin.remarks.append("has no column item_id or id, so each row is an item; see --id")
-        margins = Margins(self.id)
-        for position, (line, record) in enumerate(self.sheet.records(self.last_needed), 1):
-            try:
-                outcomes = {at: self.outcome(record, at) for at in self.yes_or_no}
-                numbers = {at: self.number(record, at) for at in self.numeric}
-                margins.add(line, record, outcomes | numbers)
-                self.add(record, position, outcomes, numbers)
-            except Unusable as fault:
-                # A total under a column of passes is no pass, but it is the row that has to go.
-                hint = "; remove the row if it is a summary" * (
-                    not fault.line and margins.is_labelled(record)
-                )
-                raise Unusable(f"{fault}{hint}", line) from None
-        margins.finish()
-
-    def add(self, record: list[str], position: int, outcomes: Numbers, numbers: Numbers) -> None:
-        labels = Labels(
-            positional_id(self.name, position) if self.id is None else self.filled(record, self.id),
-            {name: self.category(record, at) for name, at in self.strata.items() if record[at]},
-            None if self.cluster is None else self.filled(record, self.cluster),
-        )
-        replicate = 0
-        if self.replicate is not None:
-            replicate = self.replicates.setdefault(self.filled(record, self.replicate), len(self.replicates))
-        cost = {name: amount for name, at in self.costs.items() if (amount := numbers[at]) is not None}
-        confidence = None if self.confidence is None else numbers[self.confidence]
-        if confidence is not None and not 0 <= confidence <= 1:
-            raise Unusable(f"a confidence is from 0 to 1, or has a % sign, and {confidence:g} is neither")
-        read = outcomes | numbers
-        for system, columns in self.columns_by_system(record):
-            pack = self.pack_of(system)
-            if (labels.item_id, replicate) in pack.seen:
-                raise Unusable(
-                    f"the item {labels.item_id!r} appears twice; name the --pack or --replicate column"
-                )
-            values = {name: read[at] for name, at in columns.items()}
-            self.collector.add(
-                pack, Observation(labels, replicate, values, cost, "the cell has no value", confidence)
+        if self.keys.texts and not self.texts:
+            raise Unusable(
+                "has no column prompt, reply or target; name them with --prompt, --reply or --target"
             )
+        for batch in self.batches():
+            self.lines, self.cells = batch
+            self.add_batch()
+        if found := self.summaries.find():
+            raise Refusal(*(self.table.problem(line, message, "summary_row") for line, message in found))
+        self.origin.summary_rows = sorted(self.summaries.left_out)
 
-    def columns_by_system(self, record: list[str]) -> list[tuple[str, dict[str, int]]]:
-        if self.systems:
-            return [(system, dict.fromkeys(self.values, at)) for system, at in self.systems.items()]
-        return [("" if self.pack is None else self.category(record, self.pack), self.values)]
+    def batches(self) -> Iterator[tuple[Sequence[int], dict[str, list[str]]]]:
+        named = [*self.keys.labels(), *self.keys.table_only(), *self.numeric, *self.texts.values()]
+        columns = list(dict.fromkeys([*named, *filter(None, [self.id])]))
+        # The first column only serves to notice totals, so whatever it holds is no fault.
+        extra = [self.label] if self.label and self.label not in columns else []
+        for lines, found in self.table.batches(columns, unchecked=extra, skip=self.summaries.left_out):
+            yield lines, dict(zip([*columns, *extra], found, strict=True))
+
+    def add_batch(self) -> None:
+        keys, size = self.keys, len(self.lines)
+        outcomes = {column: self.outcomes(column) for column in self.yes_or_no}
+        numbers = {column: self.numbers(column) for column in self.numeric}
+        self.refuse_out_of_range(numbers)
+        if self.id is None:
+            prefix = id_prefix(self.name)
+            item_ids = [f"{prefix}{self.rows_read + at + 1}" for at in range(size)]
+        else:
+            item_ids = self.filled(self.id)
+        self.rows_read += size
+        replicates = [0] * size
+        if keys.replicate is not None:
+            for cell in dict.fromkeys(attempts := self.filled(keys.replicate)):
+                self.replicates.setdefault(cell, len(self.replicates))
+            replicates = list(map(self.replicates.__getitem__, attempts))
+        packs = (
+            [self.pack_of(next(iter(keys.systems), "")).number] * size
+            if keys.pack is None
+            else self.pack_numbers(keys.pack)
+        )
+        strata = {name: self.category(column) for name, column in keys.strata.items()}
+        self.summaries.add(
+            self.lines,
+            self.cells.get(self.label, item_ids),
+            (packs, replicates),
+            [*outcomes.values(), *numbers.values()],
+            list(strata.values()),
+        )
+        values = keys.outcomes | keys.scores
+        block = Block(
+            packs=packs,
+            item_ids=item_ids,
+            replicates=replicates,
+            strata=strata,
+            clusters=None if keys.cluster is None else self.filled(keys.cluster),
+            outcomes={name: outcomes[column] for name, column in keys.outcomes.items()},
+            scores={name: numbers[column] for name, column in keys.scores.items()},
+            costs={name: numbers[column] for name, column in keys.costs.items()},
+            confidences=None if keys.confidence is None else numbers[keys.confidence],
+            said={part: [cell or None for cell in self.cells[column]] for part, column in self.texts.items()},
+            absent={name: list(map(not_, self.cells[values[name]])) for name in keys.optional},
+        )
+        if keys.systems:
+            block = self.widened(block, outcomes, numbers)
+        self.note_in_packs(block)
+        self.collector.add_block(block)
+
+    def widened(
+        self,
+        block: Block,
+        outcomes: Mapping[str, list[bool | None]],
+        numbers: Mapping[str, list[float | None]],
+    ) -> Block:
+        """Each row becomes one for each system."""
+        systems = self.keys.systems
+
+        def each(columns: list[list[T]]) -> list[T]:
+            return list(chain.from_iterable(zip(*columns, strict=True)))
+
+        def same(column: list[T]) -> list[T]:
+            return each([column] * len(systems))
+
+        return Block(
+            packs=[self.pack_of(system).number for system in systems] * len(block.packs),
+            item_ids=same(block.item_ids),
+            replicates=same(block.replicates),
+            strata={name: same(column) for name, column in block.strata.items()},
+            clusters=block.clusters and same(block.clusters),
+            outcomes={
+                name: each([outcomes[column] for column in systems.values()]) for name in block.outcomes
+            },
+            scores={name: each([numbers[column] for column in systems.values()]) for name in block.scores},
+            costs={},
+            confidences=None,
+            said={part: same(column) for part, column in block.said.items()},
+        )
+
+    def note_in_packs(self, block: Block) -> None:
+        packs = self.collector.packs
+        if len(set(block.packs)) == len(set(block.replicates)) == 1 and are_new(
+            block.item_ids, seen := packs[block.packs[0]].seen[block.replicates[0]]
+        ):
+            seen.update(block.item_ids)
+        else:
+            for at, item_id in enumerate(block.item_ids):
+                if item_id in (seen := packs[block.packs[at]].seen[block.replicates[at]]):
+                    message = f"the item {item_id!r} appears twice; name the --pack or --replicate column"
+                    raise Refusal(
+                        self.table.problem(self.lines[at // (len(self.keys.systems) or 1)], message)
+                    )
+                seen.add(item_id)
+        for number, count in Counter(compress(block.packs, block.incomplete())).items():
+            packs[number].incomplete_rows += count
 
     def pack_of(self, system: str) -> Pack:
         if system not in self.packs:
-            self.packs[system] = self.collector.new_pack(
-                self.origin, None if system else self.name, system or None
-            )
+            pack = self.collector.new_pack(self.origin, None if system else self.name, system or None)
+            pack.names = dict.fromkeys([*self.keys.outcomes, *self.keys.scores])
+            self.packs[system] = pack
         return self.packs[system]
 
-    def filled(self, record: list[str], at: int) -> str:
-        if not record[at]:
-            raise self.fault(at, "the cell is empty; fill it in, or remove the row if it is no item")
-        if not is_utf8(record[at]):
-            raise self.fault(at, f"the cell {NOT_UTF8}")
-        return record[at]
+    def pack_numbers(self, column: str) -> list[int]:
+        self.category(column)
+        numbers = {system: self.pack_of(system).number for system in dict.fromkeys(self.filled(column))}
+        return list(map(numbers.__getitem__, self.cells[column]))
 
-    def category(self, record: list[str], at: int) -> str:
+    def filled(self, column: str) -> list[str]:
+        if "" in self.cells[column]:
+            raise self.fault(column, "", "the cell is empty; fill it in", may_be_summary=True)
+        return self.cells[column]
+
+    def category(self, column: str) -> list[str | None]:
         """A slip of the shift key must not split a system or a stratum in two."""
-        cell = self.filled(record, at)
-        if (first := self.spellings[at].setdefault(cell.casefold(), cell)) != cell:
-            raise self.fault(at, f"{cell!r} and {first!r} differ only in letter case; spell it one way")
-        return cell
+        known, found = self.categories[column], self.cells[column]
+        if not known.keys() >= set(found):
+            for line, cell in zip(self.lines, found, strict=True):
+                if cell not in known:
+                    if clash := self.spellings[column].clash(cell, self.table.place(line)):
+                        raise self.fault(column, cell, clash)
+                    known[cell] = cell
+        return list(map(known.__getitem__, found))
 
-    def outcome(self, record: list[str], at: int) -> float | None:
+    def outcomes(self, column: str) -> list[bool | None]:
         try:
-            return cells.outcome(record[at])
-        except Unusable as fault:
-            raise self.fault(at, str(fault)) from None
+            return cells.outcomes(self.cells[column])
+        except cells.BadCell as bad:
+            raise self.fault(column, bad.cell, str(bad), may_be_summary=has_digit(bad.cell)) from None
 
-    def number(self, record: list[str], at: int) -> float | None:
-        cell = record[at]
+    def numbers(self, column: str) -> list[float | None]:
         try:
-            number = cells.number(cell, self.decimal_mark)
-        except Unusable as fault:
-            raise self.fault(at, str(fault)) from None
-        # Beside 85%, 0.4 is a share, but 40 has most likely lost its sign.
-        if number is not None and ((percent := cell.endswith("%")) or abs(number) > 1):
-            scales = self.scales[at]
-            scales[percent] = cell
-            if len(scales) > 1:
-                message = f"{scales[True]!r} has a % sign and {scales[False]!r} has none; write both one way"
-                raise self.fault(at, message)
-        return number
+            return self.numbers_in[column].read(self.cells[column])
+        except cells.BadCell as bad:
+            raise self.fault(column, bad.cell, str(bad)) from None
 
-    def fault(self, at: int, message: str) -> Unusable:
-        return Unusable(f"{self.sheet.header[at]}: {message}")
+    def refuse_out_of_range(self, numbers: Mapping[str, list[float | None]]) -> None:
+        names = {column: name for name, column in self.keys.scores.items()}
+        for column, values in numbers.items():
+            name = next(iter(self.keys.scores)) if self.keys.systems else names.get(column, "")
+            known: set[Any] = set(values) - {None}
+            for value in (min(known), max(known)) if known else ():
+                fault = self.collector.out_of_range(name, value)
+                if column == self.keys.confidence and not 0 <= value <= 1:
+                    fault = f"a confidence is from 0 to 1, or has a % sign, and {value:g} is neither"
+                if fault:
+                    raise self.fault(
+                        column, self.cells[column][values.index(value)], fault, may_be_summary=True
+                    )
 
-    def decimal_mark(self, cell: str) -> str:
-        if given := self.collector.keys.decimal:
-            return given
+    def fault(self, column: str, cell: str, message: str, *, may_be_summary: bool = False) -> Refusal:
+        """At the first row of the batch that has this cell."""
+        line = self.lines[self.cells[column].index(cell)]
+        hint = f"; if the row is a total or a note, leave it out with --summary {line}" * may_be_summary
+        return Refusal(self.table.problem(line, f"{column}: {message}{hint}"))
+
+    def decimal_mark(self, cell: str) -> str | None:
+        """For a cell such as 1,234, which has two readings. The file's other numbers may show which."""
+        if self.keys.decimal:
+            return self.keys.decimal
+        if self.table.format != "CSV" and "." in cell:
+            return "."
+        if self.marks_shown is None:
+            self.marks_shown = set()
+            for _, batch in self.batches():
+                self.marks_shown |= cells.marks_shown(
+                    chain.from_iterable(map(batch.__getitem__, self.numeric))
+                )
         if len(self.marks_shown) == 1:
             return next(iter(self.marks_shown))
         # Spreadsheets that write 1.234 for a thousand and more separate cells with semicolons.
-        if not self.marks_shown and "." in cell and self.sheet.separator != ";":
-            return "."
-        choices = " or ".join(f"{value:g}" for value in sorted(cells.readings(cell).values()))
-        raise Unusable(f"{cell!r} could be {choices}; say which with --decimal point or --decimal comma")
+        return "." if not self.marks_shown and "." in cell and not self.table.decimal_comma else None
 
-    @cached_property
-    def marks_shown(self) -> set[str]:
-        """The decimal marks of the numbers that have only one reading."""
-        marks: set[str] = set()
-        for _, record in self.sheet.records(self.last_needed):
-            for at in self.numeric:
-                if not record[at].isdigit() and len(found := cells.readings(record[at])) == 1:
-                    marks |= found.keys()
-        return marks
+
+def are_new(item_ids: list[str], seen: set[str]) -> bool:
+    distinct = set(item_ids)
+    return len(distinct) == len(item_ids) and seen.isdisjoint(distinct)
