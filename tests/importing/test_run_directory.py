@@ -21,7 +21,8 @@ def test_the_source_is_recorded_and_known_by_content():
     assert read_json("new/run/sources.json") == {
         "format": "ts-sources/2",
         "frozen": False,
-        "sources": [{**source, "models": ["mockllm/model"], "pack_ids": ["sums.model"]}],
+        "sources": [{**source, "models": ["mockllm/model"], "pack_ids": ["sums.model"], "left_out": []}],
+        "declared": [{"name": "match", "higher_is_better": True}],
         "inputs": {"items.jsonl": sha256("new/run/items.jsonl")},
     }
     assert read_rows("new/run/items.jsonl") == imported(LOG)

@@ -191,7 +191,7 @@ def test_any_table_gives_the_same_rows_whatever_its_fields_are_called():
 
 
 def test_tau_benchs_published_figures_come_from_its_own_file():
-    source = outside_file("as-they-come/tau-bench-airline.json")
+    source = outside_file("data/as-they-come/tau-bench-airline.json")
     ts("ts-import", source, "--id", "task_id", "--replicate", "trial", "--outcome", "reward", "-o", "run")
-    shown = ts("ts-estimate", "run", "--pass-all", "2", "--pass-all", "4").stdout
-    assert re.findall(r"reward\S* +([0-9.]+)% ", shown) == ["42.0", "27.3", "20.0"]
+    shown = ts("ts-estimate", "run", "--pass-at", "2", "--pass-at", "4").stdout
+    assert re.findall(r"(?m)^(?:reward|pass\^\S+) +([0-9.]+)% ", shown) == ["42.0", "27.3", "20.0"]

@@ -18,7 +18,7 @@ class Source(Record, frozen=True, kw_only=True):
     tool_version: str | None
     models: list[str]
     pack_ids: list[str]
-    left_out: list[str] = []
+    left_out: list[str]
     summary_rows: list[int] = []
 
 

@@ -29,7 +29,7 @@ def read(file: SourceFile, collector: Collector) -> None:
     wanted = [*keys.labels(), *keys.table_only(), *keys.scores.values()]
     table = ts_tables.read(file.path, wanted, header=keys.header, part=keys.part, name=file.name)
     if not keys.outcomes and not keys.scores:
-        if table.format == "JSON Lines" and "item_id" in table.columns:
+        if table.format.startswith("JSON") and "item_id" in table.columns:
             raise Unusable("holds rows already; give it to ts-estimate, or name its --outcome or --score")
         raise Unusable(
             "is no log of Inspect, lm-eval or promptfoo, so name a column with --outcome or --score; "
