@@ -31,7 +31,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     choices_column: str | list[str] | None = None
     max_items: Positive | None = None
 
-    prompt: str
+    prompt: str | None = None
     system_prompt: str | None = None
     turns: list[Any] = []
     turns_column: str | None = None

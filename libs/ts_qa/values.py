@@ -48,6 +48,11 @@ def dig(value: object, *steps: str | int) -> Any:
     return value
 
 
+def objects(value: object) -> list[Json]:
+    """The objects in what should be a list of them."""
+    return [member for member in value if isinstance(member, dict)] if isinstance(value, list) else []
+
+
 def shorten(text: str, length: int = 300) -> str:
     line = " ".join(text[: length * 20].split())
     return line if len(line) <= length else line[:length] + "..."
