@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def parse(args: cli.Args) -> Options:
     ranges: dict[str, tuple[float | None, float | None]] = {}
-    for name, bounds in map(_range, args.values("--range")):
+    for name, bounds in map(parse_range, args.values("--range")):
         if ranges.setdefault(name, bounds) != bounds:
             cli.misuse(f"--range gives {name!r} two ranges")
     pass_at = {cli.Args({"--pass-at": [k]}, []).count("--pass-at") or 0 for k in args.values("--pass-at")}
@@ -28,7 +28,7 @@ def parse(args: cli.Args) -> Options:
     )
 
 
-def _range(text: str) -> tuple[str, tuple[float | None, float | None]]:
+def parse_range(text: str) -> tuple[str, tuple[float | None, float | None]]:
     name, _, ends = text.rpartition("=")
     try:
         bottom, top = (float(end) if end.strip() else None for end in ends.split(":"))
