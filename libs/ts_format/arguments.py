@@ -11,10 +11,14 @@ MAX_ARGUMENT_BYTES = (128 << 10) - 1
 """Linux's MAX_ARG_STRLEN, less the closing NUL."""
 
 
+def described(roles: Mapping[str, System]) -> dict[str, dict[str, Any]]:
+    """The systems as a pack sees them. Their egress is the gate's business."""
+    systems = {role: without_defaults(system, {System: ["params"]}) for role, system in roles.items()}
+    for system in systems.values():
+        system.pop("egress", None)
+    return systems
+
+
 def pack_arguments(roles: Mapping[str, System], params: Mapping[str, Any]) -> dict[str, str]:
     """`params` includes the unit's own: `seed`, `replicate`, and any `shard` and `shards`."""
-    systems = {}
-    for role, system in roles.items():
-        systems[role] = {"type": system.type, "params": {}} | without_defaults(system)
-        systems[role].pop("egress", None)
-    return {"--systems-params": json.dumps(systems), "--test-params": json.dumps(params)}
+    return {"--systems-params": json.dumps(described(roles)), "--test-params": json.dumps(params)}

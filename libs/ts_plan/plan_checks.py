@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
@@ -14,6 +14,9 @@ from ts_plan import credentials, manifest_checks, pack_checks, parameters, stagi
 from ts_plan.pack_checks import PackEntry
 from ts_plan.yamlfile import Document
 
+if TYPE_CHECKING:
+    from ts_plan.qa_checks import CheckedData
+
 ImageReader = Callable[[str], bytes]
 """Gives the manifest inside an image."""
 
@@ -23,6 +26,7 @@ class CheckedPack(NamedTuple):
     manifest: Manifest
     folder: Path | None
     params: dict[str, Any]
+    data: "CheckedData | None"
 
     @property
     def strata(self) -> list[str]:
@@ -37,9 +41,17 @@ class CheckedPlan(NamedTuple):
 
 
 def check(
-    path: Path, manifests: str | None, *, card: Path | None = None, read_image: ImageReader | None = None
+    path: Path,
+    manifests: str | None,
+    *,
+    card: Path | None = None,
+    read_image: ImageReader | None = None,
+    keep_rows: bool = False,
 ) -> CheckedPlan:
-    """Raises Refusal with every problem. Without `read_image`, every manifest is read from its folder."""
+    """Raises Refusal with every problem. Without `read_image`, every manifest is read from its folder.
+
+    With `keep_rows`, a qa pack's `data` can give its pinned lines.
+    """
     plan, problems = yamlfile.parse_partly(yamlfile.read(path), str(path), Plan)
     problems += [*credentials.check(plan), *system_checks.check(plan), *_check_units(plan)]
     finder = ManifestFinder(staging.search_path(path, manifests), read_image)
@@ -52,12 +64,9 @@ def check(
             place = "image" if entry.pack.image and read_image else "pack"
             problems += (p if p.path else entry.problem(p.code, p.message, place) for p in refusal.problems)
             continue
-        params, faults = parameters.typed(plan, entry.index, manifest)
-        problems += [*faults, *pack_checks.check_against(entry, manifest, folder)]
-        problems += pack_checks.check_arguments(entry, params)
-        manifest, faults = pack_checks.with_declarations(entry, manifest)
+        pack, faults = _check_pack(entry, manifest, folder, keep_rows)
         problems += faults
-        packs.append(CheckedPack(entry, manifest, folder, params))
+        packs += [pack] if pack else []
     # Against only some of the packs, a name that belongs to another would look unknown.
     every_pack = packs if len(packs) == len(plan.value.packs) else None
     if every_pack:
@@ -73,6 +82,28 @@ def check(
         )
     )
     return CheckedPlan(plan.value, packs, checked_card)
+
+
+def _check_pack(
+    entry: PackEntry, manifest: Manifest, folder: Path | None, keep_rows: bool
+) -> tuple[CheckedPack | None, list[Problem]]:
+    """There is no pack if its problems leave open what it would report."""
+    params, problems = parameters.typed(entry.plan, entry.index, manifest)
+    problems += pack_checks.check_against(entry, manifest, folder)
+    problems += pack_checks.check_arguments(entry, params)
+    data = None
+    if manifest.is_qa:
+        from ts_plan import qa_checks
+
+        data, faults = qa_checks.check(entry, params, keep=keep_rows)
+        # qa also checks some of what every pack is checked for.
+        taken = {(problem.path, problem.line, problem.column) for problem in problems}
+        problems += (fault for fault in faults if (fault.path, fault.line, fault.column) not in taken)
+        if not data:
+            return None, problems
+        manifest = data.declared_in(manifest)
+    manifest, faults = pack_checks.with_declarations(entry, manifest)
+    return CheckedPack(entry, manifest, folder, params, data), problems + faults
 
 
 class ManifestFinder:

@@ -1,6 +1,8 @@
 import hashlib
 import os
 import shutil
+import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -168,3 +170,49 @@ def test_an_image_without_an_engine_says_so(edit, tmp_path):
     edit("id: probe", "id: probe\n    image: probe:1")
     refused = freeze(status=2, env={"DOCKER_HOST": f"unix://{tmp_path}/none"})
     assert "plan.yaml:10:5: probe: no Docker engine answers" in refused.stderr
+
+
+def test_a_plan_adds_resources_hosts_and_values_to_the_manifests(edit):
+    edit("type: llm_api", "type: llm_api\n    egress: ['10.0.0.5:5432']")
+    edit("id: probe", "id: probe\n    resources: {memory_mb: 8000}\n    scores: [{name: f1, min: 0, max: 1}]")
+    pack = frozen_pack()
+    assert pack["resources"] == {"memory_mb": 8000, "cpus": 2, "pids": 512}
+    assert pack["egress"][0] == {"host": "10.0.0.5", "port": 5432, "named_by_plan": True}
+    assert pack["manifest"]["scores"] == [{"name": "f1", "min": 0, "max": 1, "higher_is_better": None}]
+
+
+def test_a_new_key_at_its_default_changes_no_hash(edit):
+    before = ts("ts-freeze", "--hash", "plan.yaml").stdout
+    edit("type: llm_api", "type: llm_api\n    api: openai\n    headers: {}")
+    assert ts("ts-freeze", "--hash", "plan.yaml").stdout == before
+
+
+def test_a_directory_that_the_first_release_froze_is_kept(edit):
+    freeze()
+    # For such a plan, that release wrote these very bytes.
+    old = Path("run/plan.lock.json").read_text().replace("ts-lock/2", "ts-lock/1")
+    sha256 = hashlib.sha256(old.encode()).hexdigest()
+    write("run/plan.lock.json", old)
+    write("run/PLAN.sha256", f"{sha256}  plan.lock.json\n")
+    write("run/runs/probe-0/1/started.json", "{}")
+    before = snapshot("run")
+    shown = freeze().stdout
+    assert "already frozen" in shown
+    assert shown.endswith(f"sha256 {sha256}\n")
+    edit("max_items: 3", "max_items: 4")
+    assert "ts-run goes on with it as it is" in freeze(status=2).stderr
+    assert snapshot("run") == before
+
+
+def test_a_library_is_staged_with_all_that_it_imports(edit):
+    edit("outcomes:", "libraries: [ts_import]\noutcomes:", "packs/probe/manifest.yaml")
+    freeze()
+    staged = Path("run/packs/probe").resolve()
+    modules = [
+        ".".join(path.relative_to(staged).with_suffix("").parts) for path in staged.glob("ts_*/**/*.py")
+    ]
+    assert "ts_core.problems" in modules
+    assert "ts_format.schema_files" not in modules
+    # Without -S, the installed packages would stand in for whatever is missing.
+    script = f"import sys; sys.path.append({sysconfig.get_path('purelib')!r}); import {', '.join(modules)}"
+    ts(sys.executable, "-S", "-B", "-c", script, cwd=staged)

@@ -158,3 +158,65 @@ def test_packs_are_found_beside_the_plan_or_where_the_option_says(tmp_path):
 
 def test_a_missing_plan_is_a_no():
     assert "No such file" in ts("ts-validate", "absent.yaml", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("typed", "remedy"),
+    [
+        ('/v1?code=s3cr3t"}', "`code=${MY_API_KEY}` in base_url"),
+        ('/v1?a=1&subscription-key=s3cr3t"}', "`subscription-key=${MY_API_KEY}`"),
+        ('/v1?x=s3cr3tA1b2C3d4E5f6G7"}', "`x=${MY_API_KEY}`"),
+        ('/v1", extra_headers: {X-Gateway: s3cr3t}}', "under the system's `headers`"),
+        ('/v1", default_query: {ticket: s3cr3t}}', "in the query of its base_url"),
+        ('/v1"}\n    headers: {Helicone-Auth: Bearer s3cr3t}', "write ${MY_API_KEY} in its place"),
+        ('/v1"}\n    headers: {X-Gateway: s3cr3tA1b2C3d4E5f6G7}', "write ${MY_API_KEY} in its place"),
+        ('/v1"}\n    headers: {x-api-key: "${s3cr3t-value}"}', "never a value"),
+    ],
+)
+def test_a_secret_in_a_query_or_a_header_is_refused_with_the_way_to_pass_it(edit, typed, remedy):
+    edit('/v1"}', typed)
+    shown = ts("ts-validate", "plan.yaml", status=1).stdout
+    assert remedy in shown
+    assert "s3cr3t" not in shown
+
+
+def test_a_query_and_a_header_can_refer_to_a_secret(edit):
+    headers = '{Authorization: "Bearer ${KEY}", X-Team: evals, OpenAI-Project: proj_A1b2C3d4E5f6G7h8I9}'
+    edit('/v1"}', f'/v1?api-version=2024-10-21&code=${{KEY}}"}}\n    headers: {headers}\n    secrets: [KEY]')
+    ts("ts-validate", "plan.yaml")
+    edit("[KEY]", "[KEYS]")
+    assert [p["message"] for p in problems()] == 2 * [
+        "system 'bot': ${KEY} is not one of its `secrets`; did you mean 'KEYS'?"
+    ]
+
+
+def test_what_could_never_run_is_found_before_the_run(edit):
+    edit("type: llm_api", 'type: llm_api\n    egress: ["https://db"]\n    headers: {"X A": b, X-B: "c\\nd"}')
+    more = [
+        "replicates: 10000",
+        "shards: 10000",
+        "resources: {memory_mb: 100}",
+        "publish_ids: true",
+        "outcomes: [correct]",
+        "scores: [{name: s, min: 2, max: 1}]",
+    ]
+    edit("max_items: 3", "\n    ".join([f"label: {'x' * 131_072}", *more]))
+    shown = ts("ts-validate", "plan.yaml", status=1).stdout
+    for cause in [
+        "an entry of egress is a host or host:port",
+        "a header's name has no space",
+        "'X-B' must be one line",
+        "100,000,000 units, and a plan may have 100,000",
+        "can only raise memory_mb, and the pack's manifest asks for 2048",
+        "`publish_ids` is for a pack that is `private`",
+        "the pack declares 'correct'",
+        "min must be below max",
+        "Linux passes at most 131,071",
+    ]:
+        assert cause in shown
+
+
+def test_a_plan_without_qa_loads_none_of_it():
+    imported = ts("ts-validate", "plan.yaml", env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "ts_plan.plan_checks" in imported
+    assert [name for name in ("ts_qa", "ts_tables", "numpy", "aiohttp") if name in imported] == []

@@ -6,25 +6,28 @@ from pathlib import Path
 
 from ts_core import files
 from ts_core.problems import Problem, Refusal
-from ts_format import layout, rundir
+from ts_format import documents, layout, rundir
+from ts_format.reader import Run
+from ts_freeze import lock_file
 from ts_freeze.pinning import Frozen
 
 # The lock goes in last and out first: without it nothing takes the directory as frozen.
 OWN_FILES = (layout.INPUTS, layout.PACKS, layout.CARD, layout.PLAN_HASH, layout.LOCK)
 
 
-def install(run: Path, frozen: Frozen) -> bool:
-    """False if the directory already holds this very plan."""
+def install(run: Path, frozen: Frozen) -> str | None:
+    """If the directory already holds this very plan, leaves it alone and gives the hash that it has there."""
     for folder in frozen.folders:
         if run.resolve().is_relative_to(folder.resolve()):
             raise Refusal(Problem("inside_input", f"is inside {folder}, which the plan pins", str(run)))
-    earlier = rundir.load_lock(run) if (run / layout.LOCK).exists() else None
-    if earlier and earlier[1] == frozen.sha256:
-        rundir.check_pins(run, frozen.lock)
-        return False
+    earlier = Run(run) if (run / layout.LOCK).exists() else None
+    # An earlier release wrote other bytes for the same plan.
+    if earlier and earlier.lock and lock_file.encode(earlier.lock) == lock_file.encode(frozen.lock):
+        earlier.check_pins(frozen.lock)
+        return earlier.plan_sha256
     rundir.refuse_inside_bundle(run / layout.LOCK)
     if run.exists():
-        refuse_occupied(run, frozen_before=bool(earlier))
+        refuse_occupied(run, earlier)
     run.parent.mkdir(parents=True, exist_ok=True)
     stage = files.temporary_beside(run / layout.LOCK if run.exists() else run)
     try:
@@ -39,15 +42,20 @@ def install(run: Path, frozen: Frozen) -> bool:
         raise
     finally:
         shutil.rmtree(stage, ignore_errors=True)
-    return True
+    return None
 
 
-def refuse_occupied(run: Path, *, frozen_before: bool) -> None:
+def refuse_occupied(run: Path, earlier: Run | None) -> None:
     present = {name for name in os.listdir(run) if not files.is_unfinished(name)}
-    if frozen_before and (evidence := present.difference(OWN_FILES)):
+    if earlier and (evidence := present.difference(OWN_FILES)):
         message = f"holds {min(evidence)} from a different plan; freeze the changed plan into a new directory"
+        if documents.format_of(earlier.read(layout.LOCK)) == ("lock", 1):
+            message = (
+                "was frozen by an earlier release, whose packs or plan were not these; "
+                "ts-run goes on with it as it is, or freeze into a new directory"
+            )
         raise Refusal(Problem("already_run", message, str(run)))
-    if present and not frozen_before:
+    if present and not earlier:
         raise Refusal(Problem("not_empty", "is not empty; freeze into a new directory", str(run)))
 
 
@@ -58,11 +66,13 @@ def fill(stage: Path, frozen: Frozen) -> None:
         shutil.copyfile(source, stage / name)
         if source.stat().st_mode & 0o100:
             (stage / name).chmod(0o755)
-    for name, text in frozen.texts.items():
-        files.write(stage / name, text)
+    for name, lines in frozen.made.items():
+        (stage / name).parent.mkdir(parents=True, exist_ok=True)
+        with files.writing(stage / name) as file:
+            file.writelines(lines())
     files.write(stage / layout.PLAN_HASH, rundir.plan_hash_line(frozen.sha256))
     try:
-        rundir.check_pins(stage, frozen.lock)
+        Run(stage).check_pins(frozen.lock)
     except Refusal:
         raise Refusal(
             Problem("pin_changed", "a file changed while it was being frozen; freeze again")

@@ -27,18 +27,17 @@ def freeze(args: cli.Args) -> int:
     from ts_freeze import directory, pinning
 
     frozen = pinning.pin(Path(plan), args.value("--manifests"))
-    written = bool(out and directory.install(Path(out), frozen))
+    earlier = directory.install(Path(out), frozen) if out else None
+    written, sha256 = bool(out and not earlier), earlier or frozen.sha256
     if args.flag("--json"):
-        cli.print_json(
-            {"run": out, "plan_sha256": frozen.sha256, "written": written, "pinned": frozen.pinned}
-        )
+        cli.print_json({"run": out, "plan_sha256": sha256, "written": written, "pinned": frozen.pinned})
     elif not out:
-        print(frozen.sha256)
+        print(sha256)
     else:
         print(f"{out}: {'frozen' if written else 'already frozen'}, {len(frozen.lock.packs)} pack(s)")
         for name, what in frozen.pinned.items():
             print(cli.printable(f"  {name}: {what}"))
-        print("sha256", frozen.sha256)
+        print("sha256", sha256)
     return 0
 
 

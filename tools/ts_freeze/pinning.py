@@ -1,44 +1,46 @@
 """From a plan to its lock. Nothing is written here."""
 
+import hashlib
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ts_core import files
 from ts_core.problems import Problem, Refusal
 from ts_format import layout, trees
-from ts_format.records.lock import Image, Lock, LockedPack, Pin
+from ts_format.records.lock import DataSet, Image, Lock, LockedPack, Pin
 from ts_format.records.plan import Plan
 from ts_freeze import lock_file
 from ts_plan import egress, plan_checks, staging
 from ts_plan.plan_checks import CheckedPack
+from ts_plan.seeds import unit_seed
+
+if TYPE_CHECKING:
+    from ts_plan.qa_checks import CheckedData
 
 NAMES_SHOWN = 12
+PRIVATE = ", private: hashed and not copied"
+Lines = Callable[[], Iterable[bytes]]
 
 
 class Frozen(NamedTuple):
-    """`copies` and `texts` are the files of the run directory; `pinned` tells the user what was taken."""
+    """`copies` and `made` are the files of the run directory; `pinned` tells the user what was taken."""
 
     lock: Lock
     sha256: str
     copies: dict[str, Path]
-    texts: dict[str, bytes]
+    made: dict[str, Lines]
     folders: list[Path]
     pinned: dict[str, str]
 
 
-def unit_seed(root_seed: int, pack_id: str, replicate: int) -> int:
-    """53 bits, which every JSON reader holds exactly."""
-    return int(files.sha256(f"{root_seed}:{pack_id}:{replicate}".encode())[:16], 16) >> 11
-
-
 def pin(path: Path, manifests: str | None) -> Frozen:
     pinner = Pinner()
-    plan, packs, card = plan_checks.check(path, manifests, read_image=pinner.read_image)
-    texts = {layout.CARD: files.canonical_json(card)} if card else {}
+    plan, packs, card = plan_checks.check(path, manifests, read_image=pinner.read_image, keep_rows=True)
     locked = [pinner.lock_pack(plan, pack) for pack in packs]
     card_pin = None
-    if text := texts.get(layout.CARD):
-        card_pin = Pin(kind="file", sha256=files.sha256(text), size=len(text))
+    if card:
+        card_pin = pinner.make(layout.CARD, lambda: [files.canonical_json(card)])
         pinner.pinned[layout.CARD] = "the score card"
     lock = Lock(
         format="ts-lock/2",
@@ -50,8 +52,9 @@ def pin(path: Path, manifests: str | None) -> Frozen:
         systems=plan.systems,
         packs=locked,
     )
-    texts[layout.LOCK] = lock_file.encode(lock)
-    return Frozen(lock, files.sha256(texts[layout.LOCK]), pinner.copies, texts, pinner.folders, pinner.pinned)
+    text = lock_file.encode(lock)
+    sha256 = pinner.make(layout.LOCK, lambda: [text]).sha256
+    return Frozen(lock, sha256, pinner.copies, pinner.made, pinner.folders, pinner.pinned)
 
 
 class Pinner:
@@ -60,6 +63,7 @@ class Pinner:
     def __init__(self) -> None:
         self.images: dict[str, Image] = {}
         self.copies: dict[str, Path] = {}
+        self.made: dict[str, Lines] = {}
         self.folders: list[Path] = []
         self.pinned: dict[str, str] = {}
 
@@ -71,12 +75,24 @@ class Pinner:
         return manifest
 
     def lock_pack(self, plan: Plan, checked: CheckedPack) -> LockedPack:
-        entry, manifest, folder, params = checked
+        entry, manifest, folder, params, data = checked
         pack = entry.pack
-        inputs = {
-            name: self.input(f"{layout.INPUTS}/{pack.id}/{name}", path, private=pack.private)
-            for name, path in entry.input_paths().items()
-        }
+        inputs = {}
+        for name, path in entry.input_paths().items():
+            target = f"{layout.INPUTS}/{pack.id}/{name}"
+            if pack.private or not data or data.name.partition("/")[0] != name:
+                inputs[name] = self.input(target, path, private=pack.private)
+            # The data set itself stays behind, with the columns that the plan does not use.
+            elif others := [inner for inner in data.inputs.files(name) if inner != data.name]:
+                sources = {inner.partition("/")[2]: data.inputs.path(inner) for inner in others}
+                inputs[name] = self.tree(target, path, sources)
+        data_set = None
+        if data:
+            target = f"{layout.INPUTS}/{pack.id}/{layout.PINNED_DATA}"
+            inputs[layout.PINNED_DATA] = self.rows(target, data, private=pack.private)
+            data_set = DataSet(
+                name=data.name, source=trees.pin(data.inputs.path(data.name)), rows=data.source.rows
+            )
         folder_pin = None
         if folder:
             folder_pin = self.tree(
@@ -93,6 +109,7 @@ class Pinner:
             seeds=[unit_seed(plan.seed, pack.id, replicate) for replicate in range(pack.replicates)],
             shards=pack.shards,
             inputs=inputs,
+            data=data_set,
             private=pack.private,
             publish_ids=pack.publish_ids,
             strata=checked.strata,
@@ -104,13 +121,28 @@ class Pinner:
             emits_items=manifest.emits_items,
         )
 
+    def make(self, target: str, lines: Lines) -> Pin:
+        self.made[target] = lines
+        digest, size = hashlib.sha256(), 0
+        for line in lines():
+            digest.update(line)
+            size += len(line)
+        return Pin(kind="file", sha256=digest.hexdigest(), size=size)
+
+    def rows(self, target: str, data: "CheckedData", *, private: bool) -> Pin:
+        found = self.make(target, data.lines)
+        columns = ", ".join(data.source.columns)
+        self.pinned[target] = f"{data.source.rows:,} row(s) of {data.name}, with the columns {columns}"
+        if private:
+            del self.made[target]
+            self.pinned[target] += PRIVATE
+        return found
+
     def input(self, target: str, source: Path, *, private: bool) -> Pin:
         if source.is_dir() and not private:
             return self.tree(target, source, trees.listing(source))
         found = trees.pin(source)
-        self.pinned[target] = f"{found.size:,} bytes" + (
-            ", private: hashed and not copied" if private else ""
-        )
+        self.pinned[target] = f"{found.size:,} bytes" + (PRIVATE if private else "")
         if not private:
             self.copies[target] = source
         return found
