@@ -7,13 +7,14 @@ from typing import Any
 import msgspec
 
 from ts_core import data
+from ts_manifest.references import part_at
 from ts_manifest.result import CallerError
 from ts_manifest.rules import RULES
 
 Schemas = Mapping[str, dict[str, Any]]
 
 
-class Traits(msgspec.Struct, frozen=True):
+class Keywords(msgspec.Struct, frozen=True):
     """What the scorer itself reads from the top of a schema."""
 
     required: list[str] = []
@@ -42,11 +43,11 @@ def choose(kind: str | None, target_id: str | None, own: Schemas) -> tuple[str, 
     return kind, known[kind]
 
 
-def traits(kind: str, schema: dict[str, Any]) -> Traits:
+def keywords(kind: str, schema: dict[str, Any]) -> Keywords:
     """A schema that replaces a built-in one keeps its `x-` keywords unless it has its own."""
     inherited = {key: value for key, value in built_in().get(kind, {}).items() if key.startswith("x-")}
     try:
-        found = msgspec.convert({**inherited, **schema, "required": required_by(schema)}, Traits)
+        found = msgspec.convert({**inherited, **schema, "required": required_by(schema)}, Keywords)
     except msgspec.ValidationError as error:
         raise CallerError(f"the schema of the kind {kind!r} cannot be used: {error}") from None
     if unknown := [name for name in found.rules if name not in RULES]:
@@ -69,12 +70,3 @@ def required_by(schema: dict[str, Any]) -> list[str]:
             if (reference := part.get("$ref", "")).startswith("#/"):
                 parts.append(part_at(schema, reference))
     return list(dict.fromkeys(names))
-
-
-def part_at(schema: Any, reference: str) -> Any:
-    from urllib.parse import unquote
-
-    for step in unquote(reference).split("/")[1:]:
-        key = step.replace("~1", "/").replace("~0", "~")
-        schema = schema[int(key)] if isinstance(schema, list) else (schema or {}).get(key)
-    return schema

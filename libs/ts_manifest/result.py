@@ -52,8 +52,12 @@ def pointer(steps: Iterable[str | int]) -> str:
     for step in map(str, steps):
         if len(path) + len(step) > MAX_POINTER_CHARACTERS:
             break
-        path += "/" + step.replace("~", "~0").replace("/", "~1")
+        path += "/" + escaped(step)
     return path
+
+
+def escaped(step: str) -> str:
+    return step.replace("~", "~0").replace("/", "~1")
 
 
 def row_values(result: Result) -> tuple[dict[str, bool | None], dict[str, float | None]]:

@@ -1,4 +1,4 @@
-"""The rules that a JSON Schema cannot state. Each passes over whatever the shape check reports."""
+"""The rules that a JSON Schema cannot state. Each passes over whatever the schema check reports."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -7,7 +7,7 @@ from typing import Any, TypeGuard
 
 from ts_manifest.result import CallerError, Detail, Fault, pointer
 
-# What \s means in a schema's pattern, so that the rules and the shapes agree on what is blank.
+# What \s means in a schema's pattern, so that the rules and the schemas agree on what is blank.
 SPACES = "\t\n\v\f\r \xa0\u1680\u2028\u2029\u202f\u205f\u3000\ufeff" + "".join(
     map(chr, range(0x2000, 0x200B))
 )

@@ -6,7 +6,7 @@ from ts_manifest import kinds
 from ts_manifest.parsing import Unparsed, parse_output
 from ts_manifest.result import COVERAGE, ERROR_COUNT, PARSE, VALID, CallerError, Detail, Fault, Result
 from ts_manifest.rules import GRAPH_RULES, RULES, Catalogue
-from ts_manifest.shape import Shape, wrong_type
+from ts_manifest.schema_check import SchemaCheck, wrong_type
 
 MAX_LISTED_CHARACTERS = 512 << 10
 """The validator builds all its errors at once, in a thousand times the memory of the text that has them."""
@@ -31,13 +31,13 @@ class Scorer:
         self.kind, schema = kinds.choose(kind, target_id, schemas or {})
         if not isinstance(schema, dict):
             raise CallerError(f"the schema of the kind {self.kind!r} must be a JSON object")
-        self._shape = Shape(self.kind, schema)
+        self._schema = SchemaCheck(self.kind, schema)
         self._catalogue = Catalogue(capabilities)
-        traits = kinds.traits(self.kind, schema)
-        self._required = traits.required
-        self._rules = [RULES[name] for name in traits.rules]
-        self._has_graph = any(name in GRAPH_RULES for name in traits.rules)
-        self._has_coverage = traits.coverage and bool(traits.required)
+        keywords = kinds.keywords(self.kind, schema)
+        self._required = keywords.required
+        self._rules = [RULES[name] for name in keywords.rules]
+        self._has_graph = any(name in GRAPH_RULES for name in keywords.rules)
+        self._has_coverage = keywords.coverage and bool(keywords.required)
         self.metrics = [PARSE, VALID, ERROR_COUNT, *[COVERAGE] * self._has_coverage]
 
     def score(self, output: str) -> Result:
@@ -54,8 +54,8 @@ class Scorer:
             return self._result(False, str(failure.fault), detail)
         if type(manifest) is dict:
             if len(output) <= MAX_LISTED_CHARACTERS:
-                detail.errors = self._shape.faults(manifest)
-            elif first := self._shape.first_fault(manifest):
+                detail.errors = self._schema.faults(manifest)
+            elif first := self._schema.first_fault(manifest):
                 detail.errors, detail.warnings = first, [NOT_ALL_LISTED]
             detail.missing_required = [name for name in self._required if manifest.get(name) is None]
             for rule in self._rules:
