@@ -41,7 +41,7 @@ def write_rows(batches: Iterable[Batch], defaults: Options) -> int:
 
     from ts_format.records.row import Row
 
-    engine, attempts, status = Engine(defaults), Attempts(), 0
+    engine, labels, status = Engine(defaults), RowLabels(), 0
     with tempfile.TemporaryFile() as spool:
         for name, entries in batches:
             for line, request in entries:
@@ -49,7 +49,7 @@ def write_rows(batches: Iterable[Batch], defaults: Options) -> int:
                     if isinstance(request, CallerError):
                         raise request
                     result = engine.score(request)
-                    pack_id, item_id, replicate = attempts.label(request, result, line)
+                    pack_id, item_id, replicate = labels.label(request, result, line)
                     outcome, score = row_values(result)
                     row = Row(
                         item_id=item_id,
@@ -68,7 +68,7 @@ def write_rows(batches: Iterable[Batch], defaults: Options) -> int:
     return status
 
 
-class Attempts:
+class RowLabels:
     """Requests with one target and one id are attempts at one item."""
 
     def __init__(self) -> None:

@@ -38,7 +38,7 @@ def open_input(name: str) -> BufferedReader:
 def raw_outputs(names: list[str]) -> Iterator[Batch]:
     for name in names:
         with open_input(name) as file:
-            data = without_mark(file.read(MAX_OUTPUT_BYTES + len(codecs.BOM_UTF8) + 1), name)
+            data = without_byte_order_mark(file.read(MAX_OUTPUT_BYTES + len(codecs.BOM_UTF8) + 1), name)
         yield Batch(name, [(None, Request(as_output(data), id=name))])
 
 
@@ -47,7 +47,7 @@ def as_output(data: bytes) -> str:
     return data.decode(errors="surrogateescape")
 
 
-def without_mark(data: bytes, name: str) -> bytes:
+def without_byte_order_mark(data: bytes, name: str) -> bytes:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise Refusal(Problem("not_utf8", "is UTF-16; save it as UTF-8", name, 1))
     return data.removeprefix(codecs.BOM_UTF8)
@@ -55,14 +55,14 @@ def without_mark(data: bytes, name: str) -> bytes:
 
 def requests(name: str) -> Iterator[Batch]:
     with open_input(name) as file:
-        number, line = 1, without_mark(file.readline(MAX_REQUEST_BYTES + 1), name)
+        number, line = 1, without_byte_order_mark(file.readline(MAX_REQUEST_BYTES + 1), name)
         while line.isspace():
             number, line = number + 1, file.readline(MAX_REQUEST_BYTES + 1)
         if not line:
             raise Refusal(Problem("empty", "holds no request", name))
-        if goes_on(within_limit(line, name, number)):
+        if is_unfinished_json(within_limit(line, name, number)):
             text = within_limit(line + file.read(MAX_REQUEST_BYTES), name, number)
-            yield Batch(name, list(laid_out_requests(text, number)))
+            yield Batch(name, list(multiline_requests(text, number)))
             return
         # read1 returns what has arrived, so a hub gets its answer without sending more.
         for chunk in chain([line], iter(lambda: file.read1(CHUNK_BYTES), b"")):
@@ -113,7 +113,7 @@ def not_json(error: Exception) -> CallerError:
     return CallerError(f"the request is not JSON: {cause}; {RAW_HINT}")
 
 
-def goes_on(first_line: bytes) -> bool:
+def is_unfinished_json(first_line: bytes) -> bool:
     """Whether this is a sound start of a JSON value that is laid out over several lines."""
     try:
         json.loads(first_line.decode())
@@ -124,7 +124,7 @@ def goes_on(first_line: bytes) -> bool:
     return False
 
 
-def laid_out_requests(data: bytes, line: int) -> Iterator[tuple[int | None, Request | CallerError]]:
+def multiline_requests(data: bytes, line: int) -> Iterator[tuple[int | None, Request | CallerError]]:
     first_line, start, end, decoder = line, 0, 0, json.JSONDecoder()
     try:
         text = data.decode()

@@ -54,7 +54,7 @@ class SuiteEntry(Record, frozen=True, kw_only=True):
     thresholds: dict[str, float] = {}
 
 
-class Several(Record, frozen=True):
+class SuiteList(Record, frozen=True):
     suites: Annotated[list[SuiteEntry], Meta(min_length=1)]
 
 
@@ -83,7 +83,7 @@ def load(path: Path, defaults: Options) -> list[Suite]:
     data = yamlfile.read(path)
     entries: list[tuple[SuiteEntry, Locate]]
     if "suites" in yamlfile.parse(data, str(path), dict[str, Any]).value:
-        several = yamlfile.parse(data, str(path), Several)
+        several = yamlfile.parse(data, str(path), SuiteList)
         entries = [
             (entry, partial(locate, several, ("suites", at))) for at, entry in enumerate(several.value.suites)
         ]

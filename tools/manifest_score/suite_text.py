@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from manifest_score.summary import Common, Rate, Report
+from manifest_score.summary import FaultCount, Rate, Report
 from ts_core import table
 from ts_manifest.result import ERROR_COUNT
 
@@ -20,7 +20,7 @@ def render(report: Report) -> str:
         heading,
         rates(report),
         counters(report),
-        got_through(report),
+        stage_counts(report),
         faults("commands that failed", report.commands_failed, report.command_failures),
         faults("parse failures", unparsed, report.parse_failures),
         faults("schema failures", report.parsed - report.valid, report.schema_failures),
@@ -69,7 +69,7 @@ def counters(report: Report) -> str:
     return "\n".join(lines)
 
 
-def got_through(report: Report) -> str:
+def stage_counts(report: Report) -> str:
     groups = defaultdict(list)
     for case in report.cases:
         groups[case.valid, case.attempts].append(case.id)
@@ -84,7 +84,7 @@ def got_through(report: Report) -> str:
     return table.render(["got through", "cases", ""], lines, right=["cases"])
 
 
-def faults(title: str, attempts: int, common: list[Common]) -> str:
+def faults(title: str, attempts: int, common: list[FaultCount]) -> str:
     if not attempts:
         return ""
     lines = [f"{title}: {counted(attempts, 'attempt')}"]

@@ -29,7 +29,7 @@ class Rate(Struct):
     met: bool | None
 
 
-class Common(Struct):
+class FaultCount(Struct):
     """A fault and the number of attempts that had it. In `path`, * stands for any index."""
 
     attempts: int
@@ -58,9 +58,9 @@ class Report(Struct, rename="camel", kw_only=True):
     rates: dict[str, Rate]
     errors: int
     mean_error_count: float | None
-    command_failures: list[Common]
-    parse_failures: list[Common]
-    schema_failures: list[Common]
+    command_failures: list[FaultCount]
+    parse_failures: list[FaultCount]
+    schema_failures: list[FaultCount]
     cases: list[CaseReport]
 
 
@@ -89,19 +89,23 @@ def summarise(suite: Suite, by_case: list[list[Attempt]]) -> Report:
         rates=rates,
         errors=errors,
         mean_error_count=errors / len(parsed) if parsed else None,
-        command_failures=commonest([Fault("", failure.cause, told(failure))] for failure in failures),
-        parse_failures=commonest([parse_fault(result)] for result in results if not result.scores[PARSE]),
-        schema_failures=commonest(result.detail.errors for result in parsed),
+        command_failures=count_faults(
+            [Fault("", failure.cause, failure_text(failure))] for failure in failures
+        ),
+        parse_failures=count_faults([parse_fault(result)] for result in results if not result.scores[PARSE]),
+        schema_failures=count_faults(result.detail.errors for result in parsed),
         cases=[case_report(str(case.id), tries) for case, tries in zip(suite.cases, by_case, strict=True)],
     )
 
 
-def told(failure: CommandFailed) -> str:
-    return f"{failure.cause}: {failure.last_words}" if failure.last_words else failure.cause
+def failure_text(failure: CommandFailed) -> str:
+    return f"{failure.cause}: {failure.last_stderr_line}" if failure.last_stderr_line else failure.cause
 
 
 def case_report(case_id: str, attempts: list[Attempt]) -> CaseReport:
-    reasons = [one.reason if isinstance(one, Result) else f"the command {told(one)}" for one in attempts]
+    reasons = [
+        one.reason if isinstance(one, Result) else f"the command {failure_text(one)}" for one in attempts
+    ]
     valid = sum(isinstance(one, Result) and one.passed for one in attempts)
     return CaseReport(case_id, valid, len(attempts), reasons)
 
@@ -136,7 +140,7 @@ def parse_fault(result: Result) -> Fault:
     return Fault("", cause, cause)
 
 
-def commonest(faults_by_attempt: Iterable[list[Fault]]) -> list[Common]:
+def count_faults(faults_by_attempt: Iterable[list[Fault]]) -> list[FaultCount]:
     counts: Counter[tuple[str, str]] = Counter()
     messages: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for faults in faults_by_attempt:
@@ -145,8 +149,8 @@ def commonest(faults_by_attempt: Iterable[list[Fault]]) -> list[Common]:
         for key, fault in zip(keys, faults, strict=True):
             messages[key][fault.message] += 1
     ranked = sorted(counts, key=lambda key: (-counts[key], key))
-    return [Common(counts[key], key[0], typical(messages[key])) for key in ranked]
+    return [FaultCount(counts[key], key[0], commonest_message(messages[key])) for key in ranked]
 
 
-def typical(messages: Counter[str]) -> str:
+def commonest_message(messages: Counter[str]) -> str:
     return messages.most_common(1)[0][0] + ", or the like" * (len(messages) > 1)

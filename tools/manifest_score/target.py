@@ -21,11 +21,11 @@ KEPT_STDERR_BYTES = 2000
 
 
 class CommandFailed(Exception):
-    """`cause` is in our words. `last_words` are the command's, which may hold a key and stay out of rows."""
+    """`cause` is in our words. `last_stderr_line` may hold a key, and stays out of rows."""
 
     def __init__(self, cause: str, stderr: bytes = b"") -> None:
         self.cause = cause
-        self.last_words = stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
+        self.last_stderr_line = stderr.decode(errors="replace").strip().rpartition("\n")[2][:200]
 
 
 def generate(suite: Suite, case: Case, attempt: int, stop: Event) -> str:
