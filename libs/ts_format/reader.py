@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T", bound=msgspec.Struct)
 Line = TypeVar("Line")
+DOCUMENTS = {layout.LOCK, layout.CARD, layout.ENVIRONMENT, layout.SOURCES, layout.ESTIMATES, layout.SCORECARD}
+"""Kept as they are hashed, so that the very same bytes are decoded."""
 RESTORE = "restore it, since it is evidence"
 
 
@@ -82,6 +84,7 @@ class Run:
         self.bundle = bundle
         self.sealed = bundle is not None
         self._hashed = dict(hashed or {})
+        self._documents: dict[str, bytes] = {}
 
     # Files
 
@@ -93,7 +96,7 @@ class Run:
         """Whether this is a file of the run. Names come from documents, so one may try to lead outside."""
         if self.sealed:
             return name in self._hashed or name == layout.MANIFEST
-        return ts_verify.is_clean_path(name) and os.path.isfile(self.path / name)
+        return ts_verify.is_clean_path(name) and os.path.isfile(os.path.join(self.path, name))
 
     def names(self, folder: str = "") -> list[str]:
         """The files at any depth under a folder, in order, without the top MANIFEST.json."""
@@ -105,13 +108,20 @@ class Run:
 
     def open(self, name: str) -> BinaryIO:
         """A stream that cannot seek. Reading it to the end spares `sha256` from reading the file again."""
+        return io.BufferedReader(_Stream(self.blocks(name)), ts_verify.BLOCK)
+
+    def blocks(self, name: str) -> Iterator[bytes]:
         if not self.exists(name):
             raise Refusal(Problem("missing", "is missing", self.place(name)))
-        return io.BufferedReader(_Stream(self._blocks(name)), ts_verify.BLOCK)
+        return self._stored(name) if name in self._hashed else self._hashing(name)
 
     def read(self, name: str) -> bytes:
-        with self.open(name) as file:
-            return file.read()
+        if name in self._documents:
+            return self._documents[name]
+        data = b"".join(self.blocks(name))
+        if name in DOCUMENTS:
+            self._documents[name] = data
+        return data
 
     def sha256(self, name: str) -> str:
         """Of the bytes as they are stored, whatever upgrade the document needs."""
@@ -186,7 +196,7 @@ class Run:
     @cached_property
     def sources(self) -> Sources | None:
         if sources := self.document(layout.SOURCES, Sources):
-            self.check_fresh(layout.SOURCES, sources.inputs, "run ts-import again")
+            self.check_fresh(layout.SOURCES, sources.inputs | sources.texts, "run ts-import again")
         return sources
 
     @cached_property
@@ -273,15 +283,14 @@ class Run:
         return under
 
     def _size_and_hash(self, name: str) -> tuple[int, str]:
-        if name not in self._hashed:
-            for _ in self._blocks(name):
+        if name not in self._hashed and name in DOCUMENTS:
+            self.read(name)
+        elif name not in self._hashed:
+            for _ in self.blocks(name):
                 pass
         return self._hashed[name]
 
-    def _blocks(self, name: str) -> Iterator[bytes]:
-        if name in self._hashed:
-            yield from self._stored(name)
-            return
+    def _hashing(self, name: str) -> Iterator[bytes]:
         digest, size = hashlib.sha256(), 0
         for block in self._stored(name):
             digest.update(block)
@@ -296,8 +305,8 @@ class Run:
             except ts_verify.Failed as failed:
                 raise Refusal(Problem("io", failed.args[2], self.place(name))) from None
         else:
-            with io.FileIO(self.path / name) as file:
-                yield from iter(lambda: file.read(4 * ts_verify.BLOCK), b"")
+            with io.FileIO(os.path.join(self.path, name)) as file:
+                yield from iter(lambda: file.read(ts_verify.BLOCK), b"")
 
 
 class _Stream(io.RawIOBase):
@@ -314,7 +323,3 @@ class _Stream(io.RawIOBase):
         size = min(len(target), len(self._rest))
         target[:size], self._rest = self._rest[:size], self._rest[size:]
         return size
-
-    def readall(self) -> bytes:
-        rest, self._rest = self._rest, memoryview(b"")
-        return b"".join([rest, *self._blocks])

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from zlib import _Decompress
 
-SEGMENT = 512 << 10
+SEGMENT = 256 << 10
 """No read inflates more than this in vain. Each segment's saved state takes 40 KB."""
-CACHED_SEGMENTS = 128
+CACHED_SEGMENTS = 1024
 GZIP = 16 + zlib.MAX_WBITS
 
 

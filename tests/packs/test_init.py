@@ -1,7 +1,9 @@
 """ts-init, and the project and the pack that it starts."""
 
 import os
+import re
 import shutil
+import socket
 from collections import Counter
 from pathlib import Path
 
@@ -68,9 +70,9 @@ def test_make_never_meets_a_sealed_directory(trial):
     make()
     assert latest() != first
     changed = latest()
-    make("run", "LABEL=again")
-    assert Path(f"{changed}-again/items.jsonl").exists()
-    assert not Path(f"{changed}-again/MANIFEST.json").exists()
+    make("run", "LABEL=Zoë's 6/2026 $(x);*%:")
+    assert Path(f"{changed}-Zoë-s-6-2026---x-----/items.jsonl").exists()
+    assert not Path(f"{changed}-Zoë-s-6-2026---x-----/MANIFEST.json").exists()
     assert (first / "MANIFEST.json").read_bytes() == sealed
 
 
@@ -86,15 +88,17 @@ def test_one_url_and_one_name_point_it_at_another_system(trial):
     assert all(row["outcome"]["correct"] == (row["stratum"]["language"] == "Hausa") for row in rows)
 
 
-def test_without_a_sandbox_only_the_demo_runs_uncontained_and_it_says_so(trial, tmp_path):
+def test_without_a_sandbox_only_the_shipped_qa_runs_and_the_evidence_says_so(trial, tmp_path):
     write("bin/bwrap", "#!/bin/sh\nexit 1").chmod(0o755)
     edit(trial / "local.mk", "PATH := ", f"PATH := {tmp_path}/bin:")
-    assert "passing --uncontained" in make("run").stderr
+    make("run")
+    (environment,) = trial.glob("out/*/environment.json")
+    assert read_json(environment)["contained"] is False
 
     ts("ts-init", "--pack", trial / "packs/mine")
     with (trial / "plan.yaml").open("a") as plan:
         plan.write("  - {id: mine, systems: {system_under_test: identifier}}\n")
-    assert "or pass --uncontained" in make("run", status=2).stderr
+    assert "--uncontained" in make("run", status=2).stderr
 
 
 def test_a_mistake_in_the_plan_stops_make_with_its_place(project):
@@ -130,6 +134,25 @@ def test_no_file_is_replaced():
     listed = ts_json("ts-init", "mine")["files"]
     found = [path.relative_to("mine").as_posix() for path in Path("mine").rglob("*") if path.is_file()]
     assert sorted(found) == sorted([*listed, "notes"])
+
+
+def test_a_failed_write_leaves_no_part_of_a_project():
+    write("mine/notes", "")
+    for folder in ("new/deep", "mine"):
+        assert "too large" in ts("sh", "-c", f"ulimit -f 16; ts-init {folder}", status=2).stderr
+    assert (os.listdir(), os.listdir("mine")) == (["mine"], ["notes"])
+
+
+def test_each_project_gets_a_free_port_of_its_own():
+    def port(folder):
+        ts("ts-init", folder)
+        return int(re.search(r"127.0.0.1:(\d+)/", Path(folder, "plan.yaml").read_text("utf-8"))[1])
+
+    first = port("a")
+    assert {port("b"), port("c")} != {first}
+    shutil.rmtree("a")
+    with socket.create_server(("127.0.0.1", first)):
+        assert port("a") != first
 
 
 def test_the_local_model_example_is_a_valid_plan():

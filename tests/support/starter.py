@@ -1,5 +1,6 @@
 """The project that ts-init makes."""
 
+import re
 import socket
 from pathlib import Path
 
@@ -11,5 +12,5 @@ def on_a_spare_port(project):
     plan = Path(project, "plan.yaml")
     with socket.socket() as spare:
         spare.bind(("127.0.0.1", 0))
-        write(plan, plan.read_text(encoding="utf-8").replace(":18917", f":{spare.getsockname()[1]}"))
+        write(plan, re.sub(r":\d+/v1", f":{spare.getsockname()[1]}/v1", plan.read_text(encoding="utf-8")))
     return Path(project)

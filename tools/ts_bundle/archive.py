@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 import stat
 import zipfile
 from pathlib import Path
@@ -15,7 +14,7 @@ from ts_format.reader import Run
 from ts_verify import ts_verify
 
 LEVEL = 3
-"""On rows and traces, twice as fast as zlib's default for a file that is a tenth larger."""
+"""The last of zlib's fast levels."""
 
 
 def refuse_unfit(folder: Path, target: Path) -> None:
@@ -36,7 +35,8 @@ def write(run: Run, target: Path) -> list[str]:
     assert run.bundle
     manifest = run.read(layout.MANIFEST)
     attestations = _attestations(run.bundle, manifest)
-    top = os.path.basename(run.bundle.stem)
+    inside = run.bundle.top[:-1] if isinstance(run.bundle, ts_verify.Archive) else ""
+    top = os.path.basename(inside or run.bundle.stem)
     if not ts_verify.is_clean_path(top) or top.endswith(":"):
         top = "bundle"
     beside = {top + end: attestation.content for end, attestation in attestations.items()}
@@ -64,8 +64,8 @@ def _pack(run: Run, file: BinaryIO, names: dict[str, str], beside: dict[str, byt
 
     with zipfile.ZipFile(file, "w") as archive:
         for packed_name, name in names.items():
-            with run.open(name) as source, archive.open(entry(packed_name, run.size(name)), "w") as packed:
-                shutil.copyfileobj(source, packed)
+            with archive.open(entry(packed_name, run.size(name)), "w") as packed:
+                packed.writelines(run.blocks(name))
         for name, content in beside.items():
             archive.writestr(entry(name, len(content)), content)
 

@@ -53,7 +53,7 @@ HASH = re.compile("[0-9a-f]{64}")
 UTC = "%Y-%m-%dT%H:%M:%SZ"
 LITTER = {
     r"(^|/)(\.DS_Store|\._.*|Icon\r|Thumbs\.db|desktop\.ini)$": "added by a file browser; delete it",
-    r"^\.git(/|attributes$|ignore$)": "added for git; keep the bundle in a folder below the repository's top",
+    r"^\.git(/|attributes$|ignore$)": "added for git; keep the bundle in a subfolder",
 }
 VALUED_OPTIONS = ("--expect", "--signers", "--tsa-ca")
 

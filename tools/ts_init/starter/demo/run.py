@@ -39,14 +39,6 @@ def serve(port: int) -> None:
     sys.exit(f"demo: port {port} stays in use; choose another in the plan's base_url")
 
 
-def must_run_uncontained(lock: dict[str, Any]) -> bool:
-    """Only the demo as it comes, qa asking the demo's system, may run uncontained without being asked to."""
-    untouched = all(map(is_demo, lock["systems"].values())) and all(
-        pack["pack"] == "qa" and not pack["image"] for pack in lock["packs"]
-    )
-    return untouched and subprocess.run(["ts-run", "--probe"], capture_output=True).returncode == 1
-
-
 def main(arguments: list[str]) -> int:
     if not arguments or not (path := Path(arguments[0], "plan.lock.json")).is_file():
         sys.exit(f"{__doc__}RUN is a directory that ts-freeze has made.")
@@ -55,9 +47,6 @@ def main(arguments: list[str]) -> int:
         urlsplit(s["params"]["base_url"]).port or 80 for s in lock["systems"].values() if is_demo(s)
     }:
         serve(port)
-    if "--uncontained" not in arguments and must_run_uncontained(lock):
-        print("demo: no sandbox here (`ts-run --probe` says why), so passing --uncontained", file=sys.stderr)
-        arguments = [*arguments, "--uncontained"]
     with subprocess.Popen(["ts-run", *arguments]) as ts_run:
         # Ctrl-C and a hang-up reach ts-run directly. Either way, it is ts-run that cleans up and ends.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
