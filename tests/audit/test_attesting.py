@@ -1,15 +1,15 @@
 import os
 import re
 import shutil
-import time
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 
+from support import kept
 from support.attestation import Authority, serving, ssh_key
 from support.bundles import as_auditor, reseal, sealed
-from support.commands import BIN, ts, ts_json, write
+from support.commands import BIN, program, ts, ts_json, write
 
 TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ"
 
@@ -39,7 +39,8 @@ def test_an_auditor_learns_who_sealed_it_and_when(lab, authority):
     sealed("desk/run")
     done = ts_json("ts-attest", "desk/run/", "--key", lab[0], "--tsa", authority.url)
     assert (done["signature"], done["timestamp"]) == ("desk/run.manifest.sig", "desk/run.manifest.sig.tsr")
-    assert abs(datetime.fromisoformat(done["time"]) - datetime.now(UTC)) < timedelta(minutes=5)
+    stated = authority.openssl("ts -reply -in ../desk/run.manifest.sig.tsr -text").decode()
+    assert f"{datetime.fromisoformat(done['time']):%b %e %H:%M:%S %Y} GMT" in stated
     assert ts("ts-verify", "desk/run").stdout == "desk/run: verified\n"
     shutil.copy(lab[1], "desk/signers")
     shutil.copy(authority.ca, "desk/ca.pem")
@@ -123,21 +124,69 @@ def test_trust_never_comes_from_the_bundle(lab):
         assert "your own file" in ts("ts-verify", "run", option, path, status=2).stderr
 
 
-def test_a_timestamp_outlives_the_certificate_and_the_key(authority):
-    sealed()
-    end = datetime.now(UTC) + timedelta(seconds=8)
-    key, signers = ssh_key("lab", f'valid-before="{end:%Y%m%d%H%M%S}Z"')
-    authority.certify(f"-enddate {end:%Y%m%d%H%M%S}Z")
-    ts("ts-attest", "run", "--key", key, "--tsa", authority.url)
-    time.sleep(max(0, end.timestamp() + 1.1 - time.time()))
-    assert failure("--signers", signers).startswith("bad signature")
-    ts("ts-verify", "run", "--signers", signers, "--tsa-ca", authority.ca, env={"TZ": "XYZ-9"})
+@pytest.fixture
+def expired():
+    """Attested on 1 June 2020, with a key and a certificate that both ran out a month later."""
+    kept.copy(kept.IMPORTED)
+    shutil.copytree(kept.KEPT / "expired-0.1.0", ".", dirs_exist_ok=True)
+    return ["--signers", "signers", "--tsa-ca", "ca.pem"]
+
+
+def test_a_timestamp_outlives_the_certificate_and_the_key(expired):
+    assert failure("--signers", "signers").startswith("bad signature")
+    assert "timestamped 2020-06-01T12:00:00Z" in ts("ts-verify", "run", *expired, env={"TZ": "XYZ-9"}).stdout
+
+
+def in_place_of(name, script):
+    """An environment in which this script runs first, and then the real program."""
+    write(f"bin/{name}", f'#!/bin/sh\n{script}\nexec {program(name)} "$@"\n').chmod(0o755)
+    return {"PATH": f"{Path('bin').resolve()}:{BIN}:{os.environ['PATH']}"}
+
+
+LIBRESSL = 'case "$*" in *-attime*|*-partial_chain*) echo "unknown option" >&2; exit 1;; esac'
+
+
+def test_an_openssl_with_only_libressls_options_attests_and_checks(authority):
+    env = in_place_of("openssl", LIBRESSL)
+    ts("ts-attest", sealed(), "--tsa", authority.url, env=env)
+    assert "timestamped" in ts("ts-verify", "run", "--tsa-ca", authority.ca, env=env).stdout
+    ts("ts-verify", "run", "--tsa-ca", Authority("other").ca, env=env, status=1)
+    forge()
+    ts("ts-verify", "run", "--tsa-ca", authority.ca, env=env, status=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "script", "cause"),
+    [
+        ("openssl", LIBRESSL, "certificate has expired"),
+        ("openssl", "echo \"Invalid command 'ts'\" >&2; exit 1", "Invalid command"),
+        ("openssl", "kill -9 $$", "no reason"),
+        ("ssh-keygen", "echo 'unknown option -- Y' >&2; exit 1", "unknown option"),
+        ("ssh-keygen", "echo 'No user exists for uid 7' >&2; exit 255", "No user exists"),
+    ],
+)
+def test_a_helper_that_cannot_check_is_no_answer(expired, name, script, cause):
+    assert cause in ts("ts-verify", "run", *expired, env=in_place_of(name, script), status=2).stderr
+
+
+def test_an_attestation_that_was_not_checked_is_pointed_out(expired):
+    ts("ts-bundle", "run", "--archive", "a.zip")
+    for name in ("run", "a.zip"):
+        done = ts("ts-verify", name)
+        assert done.stdout == f"{name}: verified\n"
+        assert done.stderr.splitlines() == [
+            "ts-verify: not checked: run.manifest.sig; give --signers FILE",
+            "ts-verify: not checked: run.manifest.sig.tsr; give --tsa-ca FILE",
+        ]
+        assert not ts("ts-verify", name, *expired).stderr
 
 
 def test_the_unsigned_status_text_of_a_reply_cannot_set_the_time(authority):
     honest = ts_json("ts-attest", sealed(), "--tsa", authority.url)["time"]
     token = authority.openssl("ts -reply -in ../run.manifest.tsr -token_out")
-    text = f"\nTime stamp: {datetime.now(UTC) + timedelta(days=1):%b %d %H:%M:%S %Y} GMT\n".encode()
+    text = (
+        f"\nTime stamp: {datetime.fromisoformat(honest) + timedelta(days=1):%b %d %H:%M:%S %Y} GMT\n".encode()
+    )
     status = b"\x02\x01\x00" + bytes([0x30, len(text) + 2, 0x0C, len(text)]) + text
     body = bytes([0x30, len(status)]) + status + token
     Path("run.manifest.tsr").write_bytes(b"\x30\x82" + len(body).to_bytes(2) + body)

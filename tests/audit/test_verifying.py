@@ -101,6 +101,34 @@ def test_other_accidents_of_copying_are_given_as_the_cause():
     ]
 
 
+def test_failures_of_one_cause_are_one_line_and_hide_no_other():
+    sealed(contents={f"{number}/{name}": "a\nb\n" for number in range(9) for name in ("rows", "caf\xe9")})
+    for number in range(9):
+        write(f"run/{number}/rows", "a\r\nb\r\n")
+        write(f"run/{number}/.DS_Store", "")
+        write(f"run/.git/{number}", "")
+        os.rename(f"run/{number}/caf\xe9", f"run/{number}/cafe\u0301")
+    write("run/5/rows", "a\r\nc\r\n")
+    assert ts("ts-verify", "run", status=1).stdout.splitlines() == [
+        "run: 36 failure(s)",
+        "  hash mismatch: 5/rows",
+        "  not recorded: .git/0 and 8 more (added for git; keep the bundle in a subfolder)",
+        "  not recorded: 0/.DS_Store and 8 more (added by a file browser; delete it)",
+        "  missing: 0/caf\xe9 and 8 more (its name changed Unicode form in a copy)",
+        "  hash mismatch: 0/rows and 7 more (its line ends were converted, as git does; "
+        "copy it again as binary)",
+    ]
+    assert len(ts_json("ts-verify", "run", status=1)["problems"]) == 36
+
+
+@pytest.mark.parametrize("tool", ["ts-verify", "ts-recompute"])
+def test_closed_streams_do_not_change_the_answer(tool, copy_of_kept):
+    for closed in (">&-", "<&- >&- 2>&-"):
+        ts("sh", "-c", f"{tool} {copy_of_kept} {closed}")
+    write(copy_of_kept / "items.jsonl", "")
+    ts("sh", "-c", f"{tool} {copy_of_kept} >&-", status=1)
+
+
 def test_dot_a_nested_manifest_and_a_file_named_dash_work():
     sealed("-", {"-": "x", "inner/MANIFEST.json": "{}"})
     assert ts("ts-verify", ".", cwd="-").stdout == ".: verified\n"

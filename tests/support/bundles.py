@@ -69,7 +69,7 @@ def as_auditor(tool, handed_over, *words, status=0):
     It sees the system's programs, the interpreter, and the folder `handed_over`, where it starts.
     """
     python, sandbox = python39(), [program("bwrap"), "--unshare-all", "--cap-drop", "ALL"]
-    sandbox += ["--unshare-user", "--uid", "1234", "--gid", "1234", "--dev", "/dev"]
+    sandbox += ["--unshare-user", "--uid", "1234", "--gid", "1234", "--dev", "/dev", "--proc", "/proc"]
     for path in ("/usr", "/bin", "/lib", "/lib64", "/etc/ssl", python.parents[1]):
         sandbox += ["--ro-bind-try", path, path]
     if ts(*sandbox, "true", status=None).returncode:
