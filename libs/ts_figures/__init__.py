@@ -1,0 +1,1 @@
+"""What the figures are. Plans and cards are checked against them, so a kind imports numpy late."""

@@ -1,23 +1,45 @@
 """Expected calibration error."""
 
-import math
+from __future__ import annotations
 
-import numpy as np
+import math
+from typing import TYPE_CHECKING
 
 from ts_format.records.estimates import Bin, Calibration, CalibrationParameters
-from ts_rows import metrics
-from ts_rows.columns import ABSENT, with_singletons
-from ts_rows.groups import Floats, Groups, Mask, crossed, distinct, total
-from ts_rows.packs import Pack
-from ts_stats import limits
+from ts_stats.arithmetic import Interval
+from ts_stats.limits import calibration_reach
+
+if TYPE_CHECKING:
+    from ts_rows.groups import Floats, Groups, Mask
+    from ts_rows.packs import Pack
 
 BINS = 10
 
 
-def estimate(pack: Pack, outcome: str) -> Calibration:
+def limits(figure: CalibrationParameters, m: float) -> Interval:
+    reach = calibration_reach(figure.variance, figure.squared_weights, m) + figure.missing_share
+    # Noise only inflates the error, so the allowance for it comes off the lower limit alone.
+    return Interval(max(figure.known - figure.bias - reach, 0.0), min(figure.known + reach, 1.0))
+
+
+def filled(figure: Calibration) -> Interval:
+    """The lowest and the highest that the error could be, were the missing values filled in."""
+    if figure.ece is not None and not figure.missing:
+        return Interval(figure.ece, figure.ece)
+    known, share = figure.parameters.known, figure.parameters.missing_share
+    return Interval(max(known - share, 0.0), min(known + share, 1.0))
+
+
+def estimate(pack: Pack, outcome: str, m: float = 1) -> Calibration:
+    import numpy as np
+
+    from ts_rows.columns import ABSENT, with_singletons
+    from ts_rows.groups import Groups, crossed, distinct, total
+    from ts_rows.means import confidence_errors
+
     columns = pack.columns
     assert columns.confidence is not None
-    errors = metrics.confidence_errors(columns, outcome)
+    errors = confidence_errors(columns, outcome)
     counted, observed, missing = errors != ABSENT, np.isfinite(errors), np.isnan(errors)
     errors, confidence = errors[observed], columns.confidence[observed]
     bins = Groups(np.maximum(np.ceil(BINS * confidence) - 1, 0).astype(np.intp), BINS)
@@ -44,7 +66,7 @@ def estimate(pack: Pack, outcome: str) -> Calibration:
     ece = parameters.known
     if missing.any():
         ece = math.fsum(np.abs(bins.total(errors * _weights(columns.items, observed)[1][observed])))
-    low, high = limits.of(parameters)
+    low, high = limits(parameters, m)
     return Calibration(
         metric=outcome,
         pack_id=pack.id,
@@ -61,8 +83,8 @@ def estimate(pack: Pack, outcome: str) -> Calibration:
 def _weights(items: Groups, counted: Mask) -> tuple[int, Floats]:
     """How many items have a counted row, and each row's weight when those items weigh equally."""
     rows = items.tally(counted)
-    n = int(np.count_nonzero(rows))
-    return n, counted / np.maximum(n * items.each(rows), 1)
+    n = int((rows > 0).sum())
+    return n, counted / (n * items.each(rows)).clip(1)
 
 
 def _listed(bins: Groups, confidence: Floats, right: Floats) -> list[Bin]:

@@ -1,35 +1,58 @@
-"""What the intervals leave out, in words."""
+"""What the intervals leave out: as codes for programs, and in words for people."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ts_format.records.estimates import Estimate, PackRows, StretchedT
-from ts_rows.packs import Pack
+from ts_figures.kinds import figure_of
+from ts_figures.outline import Outline
+from ts_format.records.estimates import Caveat, Estimate, PackRows
+
+WORDS = {
+    "sampling_only": (
+        "Intervals cover the luck of the draw of items, not bias in how items were chosen or marked."
+    ),
+    "completeness_unchecked": (
+        "Completeness is unchecked{where}: an item whose row was never written would not show as missing."
+    ),
+    "no_confidence": "No row states a confidence{where}, so calibration is not estimated.",
+    "uneven_replicates": "The replicates{where} do not all have the same items, so they are not compared.",
+    "summary_only": "{metric}{where} is the pack's own summary: it has no interval and cannot be checked.",
+    "labels_assumed_random": (
+        "{metric}{where} assumes that the labelled items were drawn at random. A null label counts as lost; "
+        "leave the name out of the rows that nobody was asked to label."
+    ),
+    "missing_without_range": (
+        "{metric}{where} has missing values and no range: its interval describes completed rows only."
+    ),
+    "no_limits": "{metric}{where} has too few values, or too alike, to give limits without a range.",
+}
 
 
-def not_covered(packs: list[Pack], totals: list[PackRows], estimates: list[Estimate]) -> Iterator[str]:
-    yield "Intervals cover the luck of the draw of items, not bias in how items were chosen or marked."
-    if unchecked := [each.pack_id for each in totals if each.rows and each.completeness == "unchecked"]:
-        yield (
-            f"Completeness is unchecked{_where(unchecked, packs)}: "
-            "an item whose row was never written would not show as missing."
-        )
+def of(
+    packs: Sequence[Outline], totals: Sequence[PackRows], estimates: Sequence[Estimate]
+) -> Iterator[Caveat]:
+    yield Caveat(code="sampling_only")
+    for total in totals:
+        if total.rows and total.completeness == "unchecked":
+            yield Caveat(code="completeness_unchecked", pack_id=total.pack_id)
     for pack in packs:
         if pack.calibrates in pack.outcomes and not pack.calibrated:
-            yield f"No row states a confidence{_where([pack.id], packs)}, so calibration is not estimated."
-    for figure in estimates:
-        if figure.stratum:
-            continue
-        name = figure.metric + _where([figure.pack_id], packs)
-        if figure.kind == "summary_only":
-            yield f"{name} is the pack's own summary: it has no interval and cannot be checked."
-        elif figure.estimator == "judge_corrected":
-            yield f"{name} assumes that the labelled items were drawn at random."
-        elif isinstance(figure.parameters, StretchedT):
-            if figure.missing:
-                yield f"{name} has missing values and no range: its interval describes completed rows only."
-            elif figure.low == figure.parameters.floor and figure.high == figure.parameters.ceiling:
-                yield f"{name} has too few values, or too alike, to give limits without a range."
+            yield Caveat(code="no_confidence", pack_id=pack.id)
+    for total in totals:
+        if not total.even:
+            yield Caveat(code="uneven_replicates", pack_id=total.pack_id)
+    for estimate in estimates:
+        if not estimate.stratum and (code := figure_of(estimate).caveat(estimate)):
+            yield Caveat(code=code, pack_id=estimate.pack_id, metric=estimate.metric)
 
 
-def _where(pack_ids: list[str], packs: list[Pack]) -> str:
-    return "" if len(pack_ids) == len(packs) else f" in {', '.join(pack_ids)}"
+def in_words(caveats: Sequence[Caveat], packs: int) -> list[str]:
+    """One sentence serves all the packs that a caveat applies to. `packs` is how many there are in all."""
+    alike: dict[tuple[str, str | None], list[str]] = {}
+    for caveat in caveats:
+        alike.setdefault((caveat.code, caveat.metric), []).append(caveat.pack_id or "")
+    return [
+        WORDS.get(code, "A caveat that this release does not know applies{where}: {code}.").format(
+            code=code, metric=metric, where="" if len(ids) == packs else f" in {', '.join(ids)}"
+        )
+        for (code, metric), ids in alike.items()
+    ]

@@ -1,65 +1,69 @@
 """Which figures a sample has, put together as estimates.json."""
 
-import math
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 
-from ts_core import files
 from ts_core.problems import Problem, Refusal
-from ts_estimate import calibration, caveats, judges, replicates
+from ts_figures import calibration, caveats, kinds, outline, replicates
+from ts_figures.figure import Figure
 from ts_format import layout
-from ts_format.records.estimates import (
-    Corrected,
-    Estimate,
-    Estimates,
-    Estimator,
-    Options,
-    PackRows,
-    Proportion,
-    StretchedT,
-)
-from ts_format.records.row import Summary
+from ts_format.records.estimates import Estimates, Options, PackRows
 from ts_rows import cells
-from ts_rows.cells import Cells, Keys
-from ts_rows.metrics import Metric
+from ts_rows.cells import Keys
 from ts_rows.packs import Pack
 from ts_rows.samples import Sample
-from ts_stats import limits
-
-ESTIMATORS: dict[type, Estimator] = {
-    Proportion: "wilson",
-    StretchedT: "stretched_t",
-    Corrected: "judge_corrected",
-}
 
 
-def build(sample: Sample, options: Options) -> Estimates:
+def build(sample: Sample, options: Options, m: float = 1) -> Estimates:
+    """Every figure, with limits for `m` statements. `options` are those that the sample was read with."""
     packs = list(sample.packs.values())
-    divisions = {pack.id: [pack.cells(keys) for keys in _key_sets(sample, pack)] for pack in packs}
-    wanted = sum(len(pack.recipes) * len(each.values) for pack in packs for each in divisions[pack.id])
-    cells.refuse_too_many(wanted, sample.name)
-    estimates: list[Estimate] = []
-    totals = []
-    for pack in packs:
-        summaries = [summary for summary in sample.summaries if summary.pack_id == pack.id]
-        for name in sorted([*pack.recipes, *pack.corrected]):
-            estimates += of_metric(pack, name, divisions[pack.id])
-        estimates += _summary_estimates(pack, summaries)
-        totals.append(_totals(sample, pack, summaries))
-    if not estimates:
+    outlines = [outline.from_rows(pack) for pack in packs]
+    figures = figures_of(packs)
+    if not figures:
         raise Refusal(Problem("no_values", "no row has an outcome or a score", sample.name))
+    key_sets = {pack.id: _key_sets(sample, pack) for pack in packs}
+    sizes = {pack.id: sum(len(pack.cells(keys).values) for keys in key_sets[pack.id]) for pack in packs}
+    cells.refuse_too_many(sum(sizes.get(figure.pack_id, 1) for figure in figures), sample.name)
+    estimates = [
+        estimate
+        for figure in figures
+        for estimate in figure.estimates(sample, key_sets.get(figure.pack_id, [()]), m)
+    ]
+    totals = [_totals(sample, pack) for pack in packs]
+    found = list(caveats.of(outlines, totals, estimates))
     return Estimates(
+        format="ts-estimates/2",
+        m=m,
         plan_sha256=sample.inputs.get(layout.LOCK),
         inputs=sample.inputs,
         options=options,
         packs=totals,
         estimates=estimates,
-        calibration=[calibration.estimate(pack, pack.calibrated) for pack in packs if pack.calibrated],
-        replicate_variance=[
-            replicates.variance(pack, name) for pack in packs if pack.replicates > 1 for name in pack.outcomes
+        calibration=[
+            calibration.estimate(sample.packs[each.id], each.calibrated, m)
+            for each in outlines
+            if each.calibrated
         ],
-        not_covered=list(caveats.not_covered(packs, totals, estimates)),
+        replicate_variance=[
+            replicates.variance(pack, name)
+            for pack, total in zip(packs, totals, strict=True)
+            if pack.replicates > 1 and total.even
+            for name in pack.outcomes
+        ],
+        caveats=found,
+        not_covered=caveats.in_words(found, len(packs)),
     )
+
+
+def figures_of(packs: Sequence[Pack]) -> list[Figure]:
+    """Refuses a pack in which two figures would go by one name."""
+    figures = kinds.figures_in([outline.from_rows(pack) for pack in packs])
+    names = {
+        pack_id: [each.name for each in own] for pack_id, own in groupby(figures, lambda each: each.pack_id)
+    }
+    for pack in packs:
+        pack.refuse_clashing_names(names.get(pack.id, []))
+    return figures
 
 
 def _key_sets(sample: Sample, pack: Pack) -> list[Keys]:
@@ -68,11 +72,9 @@ def _key_sets(sample: Sample, pack: Pack) -> list[Keys]:
 
 
 def _card_key_sets(sample: Sample, pack: Pack) -> Iterator[list[str]]:
-    if not sample.lock or not sample.lock.score_card:
-        return
-    from ts_format.records.card import Card
-
-    for indicator in files.read_json(Path(sample.name, layout.CARD), Card).indicators:
+    run = sample.run
+    card = run.card if run and run.lock and run.lock.score_card else None
+    for indicator in card.indicators if card else ():
         for reference in indicator.references():
             has_cells = reference.source in ("estimate", "worst_stratum", "paired_difference")
             if not has_cells or (reference.pack_id not in (None, pack.id) and reference.against != pack.id):
@@ -85,66 +87,14 @@ def _card_key_sets(sample: Sample, pack: Pack) -> Iterator[list[str]]:
                 yield from ([*reference.stratum, *keys] for keys in choices)
 
 
-def of_metric(pack: Pack, name: str, divisions: list[Cells]) -> Iterator[Estimate]:
-    pair = pack.corrected.get(name)
-    metric = judges.CorrectedRate(pack.columns, pair) if pair else pack.metric(name)
-    for division in divisions:
-        yield from _in_cells(pack, name, metric, division)
-
-
-def _in_cells(pack: Pack, name: str, metric: Metric, division: Cells) -> Iterator[Estimate]:
-    passes = metric.passes(division) or [None] * len(division.strata)
-    each_cell = zip(division.strata, passes, *metric.fit(division), strict=True)
-    for stratum, k, n, rows, missing, clusters, point, parameters in each_cell:
-        if n or not stratum:
-            low, high = limits.of(parameters).written()
-            yield Estimate(
-                metric=name,
-                pack_id=pack.id,
-                stratum=stratum,
-                kind=metric.kind,
-                n=n,
-                rows=rows,
-                missing=missing,
-                k=k,
-                clusters=clusters,
-                point=point,
-                low=low,
-                high=high,
-                estimator=ESTIMATORS[type(parameters)],
-                parameters=parameters,
-            )
-
-
-def _summary_estimates(pack: Pack, summaries: list[Summary]) -> Iterator[Estimate]:
-    for name in sorted({name for summary in summaries for name in summary.values}):
-        reported = [summary.values[name] for summary in summaries if name in summary.values]
-        yield Estimate(
-            metric=name,
-            pack_id=pack.id,
-            stratum={},
-            kind="summary_only",
-            n=0,
-            rows=len(summaries),
-            missing=len(summaries) - len(reported),
-            k=None,
-            clusters=None,
-            point=math.fsum(value / len(reported) for value in reported),
-            low=None,
-            high=None,
-            estimator="summary_only",
-            parameters=None,
-        )
-
-
-def _totals(sample: Sample, pack: Pack, summaries: list[Summary]) -> PackRows:
-    runs = sample.environment.packs if sample.environment else []
+def _totals(sample: Sample, pack: Pack) -> PackRows:
+    runs = sample.run.environment.packs if sample.run and sample.run.environment else []
     return PackRows(
         pack_id=pack.id,
         items=pack.columns.items.count,
         rows=len(pack.columns.line),
         errors=pack.columns.errors,
-        replicates=pack.replicates or len(summaries),
+        replicates=pack.replicates or len(pack.summaries),
         completeness=next((run.completeness for run in runs if run.pack_id == pack.id), "unchecked"),
         cost=pack.columns.cost,
     )

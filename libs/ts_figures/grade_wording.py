@@ -2,8 +2,8 @@
 
 import math
 
+from ts_figures import wording
 from ts_format.records.scorecard import Grade
-from ts_stats import wording
 
 
 def verdict(grade: Grade) -> str:

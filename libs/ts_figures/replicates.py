@@ -1,14 +1,20 @@
 """How much an outcome varies from one replicate to the next."""
 
-import math
+from __future__ import annotations
 
-import numpy as np
+import math
+from typing import TYPE_CHECKING
 
 from ts_format.records.estimates import ReplicateRate, ReplicateVariance
-from ts_rows.packs import Pack
+from ts_stats.arithmetic import UNIT, Interval
+
+if TYPE_CHECKING:
+    from ts_rows.packs import Pack
 
 
 def variance(pack: Pack, outcome: str) -> ReplicateVariance:
+    import numpy as np
+
     columns = pack.columns
     values = columns.values(outcome)
     passed, failed = values == 1, values == 0
@@ -28,3 +34,17 @@ def variance(pack: Pack, outcome: str) -> ReplicateVariance:
     return ReplicateVariance(
         metric=outcome, pack_id=pack.id, rates=rates, spread=spread, sd=sd, unstable_items=int(unstable.sum())
     )
+
+
+def filled(figure: ReplicateVariance) -> Interval:
+    """The lowest and the highest that the spread could be, were the missing values filled in."""
+    if figure.spread is not None and not any(rate.missing for rate in figure.rates):
+        return Interval(figure.spread, figure.spread)
+    if len(figure.rates) < 2:
+        return UNIT
+    lows = [rate.k / (rate.observed + rate.missing) for rate in figure.rates]
+    highs = [(rate.k + rate.missing) / (rate.observed + rate.missing) for rate in figure.rates]
+    # One replicate cannot be both the highest and the lowest, so the runner-up may be needed.
+    lowest = sorted(range(len(lows)), key=lows.__getitem__)[:2]
+    widest = max(high - lows[j] for i, high in enumerate(highs) for j in lowest if i != j)
+    return Interval(max(max(lows) - min(highs), 0.0), widest)

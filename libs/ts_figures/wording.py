@@ -12,11 +12,6 @@ def cell(stratum: Stratum) -> str:
     return ", ".join(map("=".join, stratum.items())) or "all"
 
 
-def is_derived(metric: str) -> bool:
-    """Tables put such a figure, like brier(correct), below those that were measured."""
-    return metric.endswith(")")
-
-
 def value(kind: str, number: float | None, sign: str = "") -> str:
     """Only a rate is a percentage. `sign` is "+" for a difference."""
     if number is None:

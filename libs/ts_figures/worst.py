@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ts_figures.kinds import figure_of
 from ts_format.records.estimates import Estimate
-from ts_stats import limits, missing
 from ts_stats.arithmetic import EVERYTHING, Interval, maximum, minimum, negate
 
 
@@ -16,14 +16,15 @@ class Worst(NamedTuple):
     filled: Interval
 
 
-def worst_stratum(cells: Sequence[Estimate], higher_is_better: bool = True, m: int = 1) -> Worst:
+def worst_stratum(cells: Sequence[Estimate], higher_is_better: bool = True, m: float = 1) -> Worst:
     """Only the truly worst cell can put the pessimistic limit wrong, so that one needs no adjustment.
 
     Any unlucky cell can drag the optimistic limit, so it must hold for all the cells together.
     """
+    figure = figure_of(cells[0])
 
-    def upwards(cell: Estimate, statements: int) -> Interval:
-        interval = limits.of(cell.parameters, statements) if cell.parameters else EVERYTHING
+    def upwards(cell: Estimate, statements: float) -> Interval:
+        interval = figure.limits(cell, statements) or EVERYTHING
         return interval if higher_is_better else negate(interval)
 
     together = m * len(cells)
@@ -42,7 +43,7 @@ def worst_stratum(cells: Sequence[Estimate], higher_is_better: bool = True, m: i
     interval = Interval(min(each.low for each in alone), high)
     sign = 1 if higher_is_better else -1
     cell = min(cells, key=lambda cell: EVERYTHING.high if cell.point is None else sign * cell.point)
-    fillings = map(missing.filled, cells)
+    fillings = map(figure.filled, cells)
     if higher_is_better:
         return Worst(cell, interval, minimum(*fillings))
     return Worst(cell, negate(interval), maximum(*fillings))

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from ts_core.problems import Problem, nearest, suggestion
+from ts_figures.figure import Figure
 from ts_format.records.card import INTERVAL_CONDITIONS, Card, Indicator, Measure, Reference, Rule
 from ts_format.records.estimates import UNSET
 from ts_format.records.plan import Analysis
-from ts_plan.offers import Offer, PackFacts, candidates, foresee, reporting
-from ts_stats.arithmetic import EVERYTHING, UNIT, Interval, subtract
+from ts_plan.offers import Offer, PackFacts, candidates, from_manifests, reporting
+from ts_stats.arithmetic import EVERYTHING, UNIT, Interval, between, subtract
 
 if TYPE_CHECKING:
     from ts_plan.yamlfile import Document
@@ -20,6 +21,8 @@ Locate = Callable[..., Problem]
 """Makes a Problem from a code, a message and the keys and indexes that lead to its place in a file."""
 
 MAX_RULES = 100
+ANY_VALUES = (1.25, 3.5)
+"""What comes to the same at both of these compares figures, whatever their size."""
 ONLY_FOR = {
     "keys": ("worst_stratum",),
     "against": ("paired_difference",),
@@ -27,18 +30,22 @@ ONLY_FOR = {
 }
 
 
-class Figure(NamedTuple):
-    """What is known of a figure before it is read. `no_interval` says why it has none."""
+class Known(NamedTuple):
+    """What is known of a figure before it is read. `no_interval` says why it has none.
+
+    For a figure that depends on load, `if_equal` has its value in a few cases where all systems are equal.
+    """
 
     range: Interval = EVERYTHING
     no_interval: str | None = None
+    if_equal: tuple[float, ...] = ()
 
 
 def check_card(
     card: "Document[Card]", packs: Sequence[PackFacts], tier: str, analysis: Analysis
 ) -> list[Problem]:
     """Before a run, against the manifests."""
-    problems = check_against(card.value, card.problem, tier, [foresee(pack, analysis) for pack in packs])
+    problems = check_against(card.value, card.problem, tier, from_manifests(packs, analysis))
     return [*problems, *unstated_directions(card)]
 
 
@@ -160,7 +167,7 @@ class Checker:
             if key not in allowed and getattr(metric, key) != getattr(blank, key):
                 self.fault("misplaced_key", f"{key!r} has no meaning beside {what}", *place, key)
 
-    def expression(self, metric: Measure, place: Place, read: bool) -> Figure:
+    def expression(self, metric: Measure, place: Place, read: bool) -> Known:
         from ts_plan import evaluation, expression
 
         self.only(metric, ("expression", "values"), "an expression; put it in 'values'", place)
@@ -172,7 +179,7 @@ class Checker:
             term = expression.parse(metric.expression or "")
         except expression.Unreadable as error:
             self.fault("bad_expression", f"the expression {error}", *place, "expression")
-            return Figure()
+            return Known()
         variables = expression.variables(term)
         if not variables:
             self.fault("bad_expression", "the expression reads no figure", *place, "expression")
@@ -181,33 +188,43 @@ class Checker:
             message = f"the expression uses {name!r}, which is not in 'values'{suggestion(name, figures)}"
             self.fault("unknown_variable", message, *place, "expression")
         if undefined or not variables:
-            return Figure()
+            return Known()
         for name in sorted(figures.keys() - variables):
             self.fault("unused_variable", f"the expression does not use {name!r}", *place, "values", name)
-        return Figure(
+        cases = zip(*(figure.if_equal for figure in figures.values()), strict=False)
+        if_equal = (
+            evaluation.evaluate(term, dict(zip(figures, map(evaluation.point, case), strict=True)))
+            for case in cases
+        )
+        return Known(
             evaluation.evaluate(term, {name: figure.range for name, figure in figures.items()}),
             next((figure.no_interval for figure in figures.values() if figure.no_interval), None),
+            tuple(round(each.low, 9) for each in if_equal),
         )
 
-    def reference(self, reference: Reference, place: Place, read: bool) -> Figure:
+    def reference(self, reference: Reference, place: Place, read: bool) -> Known:
         if not self.well_formed(reference, place):
-            return Figure()
+            return Known()
         offer = self.pack(reference, (*place, "pack_id")) if read else None
         if reference.source == "paired_difference" and read and (offer or reference.against):
             self.pack(reference.other_side(), (*place, "against" if reference.against else "pack_id"))
         if reference.source == "replicate_variance":
-            return Figure(UNIT, "the spread between replicates has no interval")
+            return Known(UNIT, "the spread between replicates has no interval")
         if reference.source == "calibration":
-            return Figure(UNIT)
+            return Known(UNIT)
         if offer is None:
-            return Figure()
-        values = offer.figures.get(reference.name or "", EVERYTHING)
+            return Known()
+        figure, paired = offer.figures.get(reference.name or ""), reference.source == "paired_difference"
+        values = between(*figure.range) if figure else EVERYTHING
         if not offer.summary_only:
-            return Figure(subtract(values, values) if reference.source == "paired_difference" else values)
+            if figure and paired and not figure.has_difference:
+                self.fault("wrong_value", f"{figure.name} has no value for each item to pair", *place, "name")
+            if_equal = () if not figure or not figure.depends_on_load else (0, 0) if paired else ANY_VALUES
+            return Known(subtract(values, values) if paired else values, None, if_equal)
         if self.card.summary_only_ceiling is None:
             message = f"{offer.id} reports only a summary, so the card needs a 'summary_only_ceiling'"
             self.fault("no_summary_ceiling", message, *place)
-        return Figure(values, f"{offer.id} reports only a summary, which has no interval")
+        return Known(values, f"{offer.id} reports only a summary, which has no interval")
 
     def well_formed(self, reference: Reference, place: Place) -> bool:
         before = len(self.problems)
@@ -227,10 +244,6 @@ class Checker:
                 self.fault("misplaced_key", message, *place, "bundle")
             if reference.against and reference.against == reference.pack_id:
                 self.fault("wrong_value", "a pack cannot be compared with itself", *place, "against")
-            if (reference.name or "").startswith("corrected("):
-                self.fault(
-                    "wrong_value", "a corrected rate has no value for each item to pair", *place, "name"
-                )
         return len(self.problems) == before
 
     def pack(self, reference: Reference, at_pack: Place) -> Offer | None:
@@ -260,11 +273,17 @@ class Checker:
             self.fault(code, run + message, *place, *steps)
         return possible[0] if len(possible) == 1 else None
 
-    def rule(self, rule: Rule, figure: Figure, ends_ladder: bool, place: Place) -> None:
+    def rule(self, rule: Rule, figure: Known, ends_ladder: bool, place: Place) -> None:
         if figure.no_interval and rule.condition in INTERVAL_CONDITIONS:
             message = f"{rule.condition} reads an interval, but {figure.no_interval}"
             self.fault("no_interval", message, *place, "condition")
         (low, high), threshold = figure.range, rule.threshold
+        if set(figure.if_equal) == {threshold} and rule.level != self.card.levels[-1]:
+            message = (
+                "this compares figures that depend on the load at the time, so two runs of one system "
+                f"differ; the threshold needs a margin, and {threshold:g} leaves none"
+            )
+            self.fault("needs_margin", message, *place, "threshold")
         if low <= threshold <= high:
             return
         like_percent = -1 <= low <= threshold / 100 <= high <= 1
@@ -294,11 +313,17 @@ def why_absent(reference: Reference, possible: Sequence[Offer]) -> str | None:
         return f"{lacks(possible)} calibrated outcome {name!r}{hint}"
     if source == "replicate_variance" and all(offer.replicates < 2 for offer in possible):
         return f"the spread of {name!r} needs a pack with two or more replicates"
-    # Derived names such as brier(x) are all alike, so only the part in brackets can be judged a slip.
-    slip = nearest(name.rstrip(")").rpartition("(")[2], [figure for figure in known if "(" not in figure])
+    slip = any(is_slip(name, figure) for offer in possible for figure in offer.figures.values())
     if slip or all(offer.complete for offer in possible):
         return f"{lacks(possible)} figure {name!r}{suggestion(name, known)}"
     return None
+
+
+def is_slip(name: str, figure: Figure) -> bool:
+    """Derived names such as brier(x) are all alike, so only the outcome in them is compared."""
+    before, _, after = figure.name.rpartition(figure.of)
+    same_form = name.startswith(before) and name.endswith(after)
+    return same_form and bool(nearest(name.removeprefix(before).removesuffix(after), [figure.of]))
 
 
 def strata_faults(reference: Reference, possible: Sequence[Offer]) -> Iterator[tuple[str, str, Place]]:

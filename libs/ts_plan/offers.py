@@ -1,13 +1,14 @@
-"""What a pack offers to a score card: foreseen from its manifest, or known from its estimates."""
+"""What a pack offers to a score card: expected from its manifest, or known from its estimates."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from ts_figures import kinds, outline
+from ts_figures.figure import Figure
 from ts_format.records.card import Reference
-from ts_format.records.estimates import derived_name
 from ts_format.records.manifest import Manifest
 from ts_format.records.plan import Analysis
-from ts_stats.arithmetic import UNIT, Interval, between
 
 
 class PackFacts(NamedTuple):
@@ -20,14 +21,14 @@ class PackFacts(NamedTuple):
 
 
 class Offer(NamedTuple):
-    """`figures` maps each known name to its range. `strata` has None for a key whose values are not known.
+    """`figures` has the known ones by name. `strata` has None for a key whose values are not known.
 
     With `complete`, the pack reports no other name. `varying` names the outcomes that have replicates.
     `more_strata` says how the user can make another key known.
     """
 
     id: str
-    figures: dict[str, Interval]
+    figures: dict[str, Figure]
     calibrated: Collection[str]
     varying: Collection[str]
     strata: dict[str, Collection[str] | None]
@@ -42,31 +43,27 @@ class Offer(NamedTuple):
         return self.varying if source == "replicate_variance" else self.figures
 
 
-def foresee(pack: PackFacts, analysis: Analysis) -> Offer:
-    manifest = pack.manifest
-    calibrated = [manifest.calibrates] if manifest.calibrates else []
-    judged = [pair for pair in analysis.judged if pair.pack_id in (None, pack.id)]
-    outcomes = [*manifest.declared_outcomes(), *calibrated]
-    derived = [derived_name("corrected", pair.judge) for pair in judged]
-    derived += [derived_name(f, name) for name in calibrated for f in ("brier", "confident_and_wrong")]
-    derived += [
-        derived_name(f"pass{s}{k}", name) for name in outcomes for k in analysis.pass_at for s in "@^"
-    ]
-    figures = dict.fromkeys(outcomes + derived if manifest.emits_items else outcomes, UNIT)
-    for name, score in manifest.declared_scores().items():
-        figures[name] = between(score.min, score.max)
-    declared = {key.name: key.values for key in manifest.strata}
-    return Offer(
-        id=pack.id,
-        figures=figures,
-        calibrated=calibrated,
-        varying=outcomes if pack.replicates > 1 else [],
-        strata={key: declared.get(key) for key in [*pack.strata, *analysis.by]},
-        replicates=pack.replicates,
-        summary_only=not manifest.emits_items,
-        complete=bool(manifest.outcomes or manifest.scores),
-        more_strata="a plan adds one under the pack's 'strata'",
-    )
+def from_manifests(packs: Sequence[PackFacts], analysis: Analysis) -> list[Offer]:
+    outlines = [outline.from_manifest(*pack, analysis) for pack in packs]
+    figures: dict[str, dict[str, Figure]] = defaultdict(dict)
+    for figure in kinds.figures_in(outlines):
+        figures[figure.pack_id][figure.name] = figure
+    offers = []
+    for (pack_id, manifest, _, replicates), pack in zip(packs, outlines, strict=True):
+        values = {key.name: key.values for key in manifest.strata}
+        offer = Offer(
+            id=pack_id,
+            figures=figures[pack_id],
+            calibrated=[pack.calibrated] if pack.calibrated else [],
+            varying=pack.outcomes if replicates > 1 else [],
+            strata={key: values.get(key) for key in pack.keys},
+            replicates=replicates,
+            summary_only=not manifest.emits_items,
+            complete=bool(manifest.outcomes or manifest.scores),
+            more_strata="a plan adds one under the pack's 'strata'",
+        )
+        offers.append(offer)
+    return offers
 
 
 def candidates(reference: Reference, offers: Sequence[Offer]) -> list[Offer]:

@@ -1,11 +1,12 @@
 """Items laid out in cells and clusters, and the sums that their limits need, for all cells at once."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
 from ts_format.records.estimates import Proportion, StretchedT
-from ts_rows.groups import Floats, Groups, Ints, Mask, crossed, distinct
+from ts_rows.groups import Array, Floats, Groups, Ints, Mask, crossed, distinct
 from ts_stats import sample_size
 
 Range = tuple[float | None, float | None]
@@ -52,36 +53,36 @@ class Frame:
             Proportion(
                 range=bounds, p_low=p_low, n_low=n_low, p_high=p_high if n_high else 1.0, n_high=n_high
             )
-            for (p_low, n_low), (p_high, n_high) in zip(lows, highs, strict=True)
+            for (p_low, n_low, _), (p_high, _, n_high) in zip(lows, highs, strict=True)
         ]
 
     def _effective(
         self, values: Floats, bounds: tuple[float, float], rows: Ints | None
-    ) -> list[tuple[float, float]]:
-        """Each cell's mean on a scale of 0 to 1, and its effective sample size."""
+    ) -> list[tuple[float, float, float]]:
+        """Each cell's mean on a scale of 0 to 1, and its effective sample sizes for either limit."""
         cells, (bottom, top) = self.cells, bounds
         y = np.clip(values if bounds == UNIT_RANGE else (values - bottom) / (top - bottom), 0, 1)
         ones = y == 1
         if (ones | (y == 0)).all():
             # Coin flips are worth exactly their number.
             p = cells.tally(ones) / np.maximum(cells.sizes, 1)
-            sizes = cells.sizes.astype(float)
+            sizes = np.stack([cells.sizes.astype(float)] * 2)
         else:
             p = cells.mean(y)
             squares = cells.total(np.square(y - cells.each(p)))
-            sizes = np.array([*map(sample_size.of_items, p.tolist(), cells.sizes.tolist(), squares.tolist())])
+            sizes = _by_side(sample_size.of_items, p, cells.sizes, squares)
         if rows is not None:
             sizes = np.minimum(sizes, rows)
         if self.cluster is not None:
             sizes = np.minimum(sizes, self._clustered_sizes(y, p))
-        return list(zip(p.tolist(), sizes.tolist(), strict=True))
+        return list(zip(p.tolist(), *sizes.tolist(), strict=True))
 
-    def _clustered_sizes(self, y: Floats, p: Floats) -> list[float]:
+    def _clustered_sizes(self, y: Floats, p: Floats) -> Floats:
         items, cells, share = self._clusters
         # A cell's only cluster has a share of 1, and its spread is not used.
         spread = np.square(share * (items.mean(y) - cells.each(p))) / np.where(share < 1, 1 - share, 1)
-        sums = (p, cells.sizes, cells.total(np.square(share)), cells.total(spread))
-        return [*map(sample_size.of_clusters, *(each.tolist() for each in sums))]
+        sums = cells.sizes, cells.total(np.square(share)), cells.total(spread)
+        return _by_side(sample_size.of_clusters, p, *sums)
 
     def stretched(self, values: Floats, bounds: Range) -> list[StretchedT]:
         units = self.cells
@@ -103,3 +104,8 @@ class Frame:
         cells = self.cells.only(observed)
         means = cells.mean(values if cells is self.cells else values[observed])
         return [mean if n else None for mean, n in zip(means.tolist(), cells.sizes.tolist(), strict=True)]
+
+
+def _by_side(size: Callable[..., float], p: Floats, *sums: Array) -> Floats:
+    listed = [each.tolist() for each in sums]
+    return np.array([[*map(size, side.tolist(), *listed)] for side in (p, 1 - p)], float)

@@ -1,21 +1,19 @@
-"""A metric's value for each item, and its estimate for each cell."""
+"""From a value for each row to a mean for each item, and from those to a mean for each cell."""
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ts_format.records.estimates import Parameters
+from ts_format.records.estimates import Kind, Proportion, StretchedT
 from ts_rows.cells import Cells
 from ts_rows.columns import ABSENT, Columns
 from ts_rows.frames import UNIT_RANGE, Frame, Range
 from ts_rows.groups import Array, Floats, Groups, Ints, distinct
 
-Kind = Literal["rate", "score"]
 
-
-class Values(NamedTuple):
+class ItemValues(NamedTuple):
     """For each item: the mean of its observed rows, or NaN; that with the missing ones at the bottom and
     the top of the range; and how many rows it has, observed or missing. With none missing, `low is high`.
     """
@@ -26,13 +24,13 @@ class Values(NamedTuple):
     rows: Ints
     missing: Ints
 
-    def take(self, chosen: Array) -> "Values":
+    def take(self, chosen: Array) -> "ItemValues":
         everything = chosen.all() if chosen.dtype == bool else Groups(chosen, len(self.mean)).is_identity
         if everything:
             return self
         mean = self.mean[chosen]
         low, high = (mean, mean) if self.low is self.high else (self.low[chosen], self.high[chosen])
-        return Values(mean, low, high, self.rows[chosen], self.missing[chosen])
+        return ItemValues(mean, low, high, self.rows[chosen], self.missing[chosen])
 
 
 class Fit(NamedTuple):
@@ -43,7 +41,7 @@ class Fit(NamedTuple):
     missing: list[int]
     clusters: list[int] | list[None]
     points: list[float | None]
-    parameters: Sequence[Parameters]
+    parameters: Sequence[Proportion | StretchedT]
 
 
 def closed(bounds: Range) -> tuple[float, float] | None:
@@ -51,12 +49,12 @@ def closed(bounds: Range) -> tuple[float, float] | None:
     return None if bottom is None or top is None else (bottom, top)
 
 
-def fit(frame: Frame, values: Values, kind: Kind, bounds: Range) -> Fit:
+def fit(frame: Frame, values: ItemValues, kind: Kind, bounds: Range) -> Fit:
     applies = values.rows > 0
     frame, values = frame.only(applies), values.take(applies)
     cells = frame.cells
     rows = cells.tally(values.rows)
-    parameters: Sequence[Parameters]
+    parameters: Sequence[Proportion | StretchedT]
     if both := closed(bounds):
         parameters = frame.proportions(values.low, values.high, both, rows if kind == "rate" else None)
     else:
@@ -67,7 +65,7 @@ def fit(frame: Frame, values: Values, kind: Kind, bounds: Range) -> Fit:
     return Fit(cells.sizes.tolist(), rows.tolist(), missing, frame.cluster_counts(), points, parameters)
 
 
-class Metric:
+class RowValues:
     """A value for each row: NaN where it is missing, ABSENT where the metric does not apply."""
 
     def __init__(self, columns: Columns, by_row: Floats, kind: Kind, bounds: Range = UNIT_RANGE) -> None:
@@ -76,7 +74,7 @@ class Metric:
         self.kind = kind
         self.bounds = bounds
 
-    def values(self, cells: Cells) -> Values:
+    def values(self, cells: Cells) -> ItemValues:
         """For each member of the cells."""
         return self._by_item if cells.members is self.columns.items else self._averaged(cells.members)
 
@@ -90,25 +88,25 @@ class Metric:
         return list(cells.frame.cells.tally(cells.members.tally(self.by_row == 1)).tolist())
 
     @cached_property
-    def _by_item(self) -> Values:
+    def _by_item(self) -> ItemValues:
         return self._averaged(self.columns.items)
 
-    def _averaged(self, items: Groups) -> Values:
+    def _averaged(self, items: Groups) -> ItemValues:
         observed = np.isfinite(self.by_row)
         if observed.all():
             mean = items.mean(self.by_row)
-            return Values(mean, mean, mean, items.sizes, np.broadcast_to(0, items.count))
+            return ItemValues(mean, mean, mean, items.sizes, np.broadcast_to(0, items.count))
         seen, missing = items.tally(observed), items.tally(np.isnan(self.by_row))
         rows = seen + missing
         total = items.total(np.where(observed, self.by_row, 0))
         mean = np.where(seen > 0, total / np.maximum(seen, 1), np.nan)
         if not (both := closed(self.bounds)) or not missing.any():
-            return Values(mean, mean, mean, rows, missing)
+            return ItemValues(mean, mean, mean, rows, missing)
         low, high = ((total + missing * end) / np.maximum(rows, 1) for end in both)
-        return Values(mean, low, high, rows, missing)
+        return ItemValues(mean, low, high, rows, missing)
 
 
-class Attempts(Metric):
+class Attempts(RowValues):
     """What `k` attempts at each item would give. The value belongs to the item as a whole.
 
     A `pinned` k cannot be withdrawn, so the attempts that an item is short of then count as missing.
@@ -123,13 +121,13 @@ class Attempts(Metric):
         self.chance = chance
         self.pinned = pinned
 
-    def values(self, cells: Cells) -> Values:
+    def values(self, cells: Cells) -> ItemValues:
         return self._by_item if cells.members is self.columns.items else self._by_item.take(cells.item)
 
     def passes(self, cells: Cells) -> None:
         return None
 
-    def _averaged(self, items: Groups) -> Values:
+    def _averaged(self, items: Groups) -> ItemValues:
         applies = self.by_row != ABSENT
         rows, missing = items.tally(applies), items.tally(np.isnan(self.by_row))
         passed = items.tally(self.by_row == 1)
@@ -140,8 +138,10 @@ class Attempts(Metric):
         rows, missing = rows + short, missing + short
         mean = self._chances(passed, rows - missing)
         if not missing.any():
-            return Values(mean, mean, mean, rows, missing)
-        return Values(mean, self._chances(passed, rows), self._chances(passed + missing, rows), rows, missing)
+            return ItemValues(mean, mean, mean, rows, missing)
+        return ItemValues(
+            mean, self._chances(passed, rows), self._chances(passed + missing, rows), rows, missing
+        )
 
     def _chances(self, passed: Ints, tries: Ints) -> Floats:
         base = int(tries.max(initial=0)) + 1
@@ -150,32 +150,9 @@ class Attempts(Metric):
         return np.array([self.chance(self.k, c, r) if r >= self.k else np.nan for c, r in cases])[items.index]
 
 
-def outcome(columns: Columns, name: str) -> Metric:
-    return Metric(columns, columns.values(name), "rate")
-
-
-def score(columns: Columns, name: str, bounds: Range) -> Metric:
-    values = columns.values(name)
-    bottom, top = bounds
-    for end, beyond, side in ((bottom, np.less, "below its minimum"), (top, np.greater, "above its maximum")):
-        if end is not None and (outside := beyond(values, end) & (values != ABSENT)).any():
-            message = f"score {name!r} is {values[outside.argmax()]:.15g}, {side} of {end:.15g}"
-            columns.refuse("out_of_range", message, outside)
-    return Metric(columns, values, "score", bounds)
-
-
 def confidence_errors(columns: Columns, outcome: str) -> Floats:
     """Each row's outcome minus its confidence. An observed outcome with no confidence is ABSENT."""
     assert columns.confidence is not None
     values = columns.values(outcome)
     applies = np.isnan(values) | ((values != ABSENT) & ~np.isnan(columns.confidence))
     return np.where(applies, values - columns.confidence, ABSENT)
-
-
-def brier(columns: Columns, outcome: str) -> Metric:
-    return Metric(columns, np.square(confidence_errors(columns, outcome)), "score")
-
-
-def confident_and_wrong(columns: Columns, outcome: str) -> Metric:
-    errors = confidence_errors(columns, outcome)
-    return Metric(columns, np.where(np.isfinite(errors), errors <= -0.9, errors), "rate")

@@ -1,73 +1,60 @@
 """A pack's rows together with what the lock and the options say about them."""
 
-from collections.abc import Callable
-from functools import cached_property, partial
-from typing import NamedTuple, NoReturn
+from collections.abc import Mapping, Sequence
+from typing import NoReturn
 
 import numpy as np
 
-from ts_core.problems import Problem, Refusal, suggestion
-from ts_format.records import manifest
-from ts_format.records.estimates import Options, derived_name
+from ts_core.problems import Problem, Refusal
+from ts_format.records.estimates import Options
 from ts_format.records.lock import LockedPack
-from ts_format.records.plan import Analysis, Judged
+from ts_format.records.manifest import Declaration
+from ts_format.records.plan import Analysis
+from ts_format.records.row import Summary
 from ts_format.row_rules import folded
-from ts_rows import cells, metrics
+from ts_rows import cells
 from ts_rows.cells import Cells, Keys
 from ts_rows.columns import ABSENT, Columns
 from ts_rows.frames import Range
-from ts_rows.metrics import Attempts, Metric
-from ts_stats.attempts import pass_all, pass_at
-
-
-class Recipe(NamedTuple):
-    """A metric's columns are large, so each is made only when its turn comes."""
-
-    make: Callable[[], Metric]
-    higher_is_better: bool | None
 
 
 class Pack:
+    """`analysis` is what the plan fixed, and `options` what was asked for afterwards."""
+
     def __init__(
-        self, pack_id: str, columns: Columns, locked: LockedPack | None, analysis: Analysis, options: Options
+        self,
+        pack_id: str,
+        columns: Columns,
+        options: Options,
+        *,
+        declared: Mapping[str, Declaration],
+        locked: LockedPack | None = None,
+        analysis: Analysis | None = None,
+        summaries: Sequence[Summary] = (),
     ) -> None:
         self.id = pack_id
         self.columns = columns
-        self.locked = locked
-        self.analysis = analysis
         self.options = options
-        outcomes = locked.manifest.declared_outcomes() if locked else {}
-        scores = locked.manifest.declared_scores() if locked else {}
-        self._declared = outcomes | scores
-        seen = columns.outcomes or columns.scores or not len(columns.line)
-        self.outcomes = sorted(columns.outcomes if seen else outcomes)
-        self.scores = sorted(columns.scores if seen else scores)
+        self.locked = locked
+        self.analysis = analysis or Analysis()
+        self.summaries = summaries
+        self._declared = declared
+        self.outcomes, self.scores = sorted(columns.outcomes), sorted(columns.scores)
+        if locked and len(columns.line) and not self.outcomes and not self.scores:
+            self.outcomes = sorted(locked.manifest.declared_outcomes())
+            self.scores = sorted(locked.manifest.declared_scores())
         self.declared_keys = locked.strata if locked else []
         self.keys = set(self.declared_keys).union(*columns.strata)
-        self.by = sorted(self.keys & {*analysis.by, *options.by})
+        self.by = sorted(self.keys & {*self.analysis.by, *options.by})
         self.replicates = len(columns.replicate_numbers)
-        self.pass_at = sorted(k for k in {*analysis.pass_at, *options.pass_at} if k <= self.replicates)
-        self.calibrates = (locked.calibrates if locked else None) or options.calibrate
         self._cells: dict[Keys, Cells] = {}
         self._checked_keys: set[str] = set()
 
-    @property
-    def calibrated(self) -> str | None:
-        """The outcome that the rows' confidence is a claim about, if they state any."""
-        stated = self.columns.confidence is not None
-        return self.calibrates if stated and self.calibrates in self.outcomes else None
-
-    @property
-    def corrected(self) -> dict[str, Judged]:
-        """The outcomes behind each corrected rate, by its name. The plan's choice comes first."""
-        chosen: dict[str, Judged] = {}
-        for pair in (*self.analysis.judged, *self.options.judged):
-            if pair.pack_id in (None, self.id) and pair.judge in self.outcomes and self.replicates == 1:
-                chosen.setdefault(derived_name("corrected", pair.judge), pair)
-        return chosen
+    def declaration(self, name: str) -> Declaration:
+        return self._declared.get(name) or Declaration(name=name)
 
     def bounds(self, score: str) -> Range:
-        declared = self._declaration(score)
+        declared = self.declaration(score)
         return self.combined(
             score, (declared.min, declared.max), self.options.ranges.get(score, (None, None))
         )
@@ -80,42 +67,6 @@ class Pack:
             shown = [":".join("" if end is None else f"{end:g}" for end in each) for each in (first, second)]
             self.refuse("range_conflict", f"the range of {score!r} is pinned as {shown[0]}, not {shown[1]}")
         return bottom, top
-
-    @cached_property
-    def recipes(self) -> dict[str, Recipe]:
-        """Every metric that has a value for each item, by name."""
-        columns = self.columns
-        found = []
-        make: Callable[[], Metric]
-        for name in self.scores:
-            make = partial(metrics.score, columns, name, self.bounds(name))
-            found.append((name, Recipe(make, self._declaration(name).higher_is_better)))
-        for name in self.outcomes:
-            direction = self._declaration(name).higher_is_better
-            found.append((name, Recipe(partial(metrics.outcome, columns, name), direction)))
-            for k in self.pass_at:
-                for figure, chance in ((f"pass@{k}", pass_at), (f"pass^{k}", pass_all)):
-                    make = partial(Attempts, columns, name, k, chance, pinned=k in self.analysis.pass_at)
-                    found.append((derived_name(figure, name), Recipe(make, direction)))
-        if outcome := self.calibrated:
-            for figure, derive in (
-                ("brier", metrics.brier),
-                ("confident_and_wrong", metrics.confident_and_wrong),
-            ):
-                found.append(
-                    (derived_name(figure, outcome), Recipe(partial(derive, columns, outcome), False))
-                )
-        self._refuse_clashes([*(name for name, _ in found), *self.corrected])
-        return dict(found)
-
-    def metric(self, name: str) -> Metric:
-        if name not in self.recipes:
-            self.refuse("unknown_metric", f"no row gives {name!r}{suggestion(name, self.recipes)}")
-        return self.recipes[name].make()
-
-    def direction(self, metric: str) -> bool | None:
-        """Whether higher is better, if that is declared."""
-        return self.recipes[metric].higher_is_better if metric in self.recipes else None
 
     def key_sets(self) -> list[Keys]:
         """The whole sample, each declared key, and each chosen key and their crossing."""
@@ -136,10 +87,7 @@ class Pack:
     def refuse(self, code: str, message: str) -> NoReturn:
         raise Refusal(Problem(code, f"pack {self.id}: {message}", self.columns.path))
 
-    def _declaration(self, name: str) -> manifest.Declaration:
-        return self._declared.get(name) or manifest.Declaration(name=name)
-
-    def _refuse_clashes(self, names: list[str]) -> None:
+    def refuse_clashing_names(self, names: list[str]) -> None:
         spellings: dict[str, list[str]] = {}
         for name in names:
             alike = spellings.setdefault(folded(name), [])

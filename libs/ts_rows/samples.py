@@ -5,15 +5,12 @@ import io
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ts_core import files
 from ts_core.problems import Problem, Refusal, suggestion
-from ts_format import layout, rundir
+from ts_format import layout, reader
+from ts_format.declarations import declared
 from ts_format.records.estimates import Options
 from ts_format.records.lock import Lock
-from ts_format.records.plan import Analysis
 from ts_format.records.row import Summary
-from ts_format.records.run import Environment
-from ts_format.records.sources import Sources
 from ts_rows import reading
 from ts_rows.columns import Columns
 from ts_rows.packs import Pack
@@ -25,14 +22,12 @@ STDIN = "-"
 
 
 class Sample(NamedTuple):
-    """`inputs` has the hash of each file that was read."""
+    """`inputs` has the hash of each file that was read. A file of rows has no `run`."""
 
     name: str
     packs: dict[str, Pack]
     inputs: dict[str, str]
-    lock: Lock | None
-    environment: Environment | None
-    summaries: list[Summary]
+    run: reader.Run | None
 
     def pack(self, pack_id: str) -> Pack:
         if pack_id not in self.packs:
@@ -42,37 +37,59 @@ class Sample(NamedTuple):
 
 
 def load(source: Path | str, options: Options) -> Sample:
-    """`source` is a directory, a file, or `-`."""
-    run = Path(source)
-    is_run = source != STDIN and run.is_dir()
-    if is_run and (frozen := rundir.load_lock(run)):
-        return _frozen(run, *frozen, options)
-    rows = run / layout.ITEMS if is_run else source
-    columns, inputs = _read(rows)
-    if is_run and (run / layout.SOURCES).exists():
-        made_from = files.read_json(run / layout.SOURCES, Sources).inputs
-        rundir.check_fresh(run, layout.SOURCES, made_from, "import the rows again", inputs)
-        inputs |= rundir.hashes(run, [layout.SOURCES])
+    """`source` is a run, a file of rows, or `-`."""
+    if source != STDIN and reader.is_run(source):
+        return of_run(reader.open_run(source), options)
+    name = "standard input" if source == STDIN else str(source)
+    with io.FileIO(0, closefd=False) if source == STDIN else io.FileIO(source) as file:
+        hashing = _Hashing(file)
+        columns = _some(reading.read(io.BufferedReader(hashing), name), name)
+    packs = {pack_id: Pack(pack_id, each, options, declared={}) for pack_id, each in columns.items()}
+    return Sample(name, packs, {layout.ITEMS: hashing.digest.hexdigest()}, None)
+
+
+def of_run(run: reader.Run, options: Options) -> Sample:
+    columns: dict[str, Columns] = {}
+    place = run.place(layout.ITEMS)
+    # Reading the rows first lets every later check reuse their hash.
+    if not run.lock or run.exists(layout.ITEMS):
+        with run.open(layout.ITEMS) as file:
+            columns = reading.read(file, place)
+    if run.lock and run.environment:
+        packs = _frozen(run, run.lock, columns, options)
+        inputs = [layout.ITEMS, layout.LOCK, layout.ENVIRONMENT, layout.SUMMARIES]
+    else:
+        known = declared(None, run.sources)
+        packs = {
+            name: Pack(name, each, options, declared=known) for name, each in _some(columns, place).items()
+        }
+        inputs = [layout.ITEMS, layout.SOURCES]
+    return Sample(str(run.path), packs, run.hashes(inputs), run)
+
+
+def _some(columns: dict[str, Columns], place: str) -> dict[str, Columns]:
     if not columns:
-        raise Refusal(Problem("no_rows", "has no rows", _shown(rows)))
-    packs = {name: Pack(name, each, None, Analysis(), options) for name, each in columns.items()}
-    return Sample(_shown(source), packs, inputs, None, None, [])
+        raise Refusal(Problem("no_rows", "has no rows", place))
+    return columns
 
 
-def _frozen(run: Path, lock: Lock, plan_sha256: str, options: Options) -> Sample:
-    rundir.check_pins(run, lock)
-    rows = run / layout.ITEMS
-    columns, inputs = _read(rows) if rows.exists() else ({}, {})
-    environment = rundir.load_merged(run, inputs)
-    inputs |= {layout.LOCK: plan_sha256} | rundir.hashes(run, [layout.ENVIRONMENT, layout.SUMMARIES])
-    summaries = list(files.read_jsonl(run / layout.SUMMARIES, Summary)) if layout.SUMMARIES in inputs else []
-    packs = {}
-    for locked in sorted(lock.packs, key=lambda pack: pack.id):
-        own = columns.pop(locked.id, None) or reading.no_rows(str(rows))
-        packs[locked.id] = Pack(locked.id, own, locked, lock.analysis, options)
+def _frozen(run: reader.Run, lock: Lock, columns: dict[str, Columns], options: Options) -> dict[str, Pack]:
+    summaries = list(run.lines(layout.SUMMARIES, Summary))
+    packs = {
+        locked.id: Pack(
+            locked.id,
+            columns.pop(locked.id) if locked.id in columns else reading.no_rows(run.place(layout.ITEMS)),
+            options,
+            declared=declared(locked, None),
+            locked=locked,
+            analysis=lock.analysis,
+            summaries=[summary for summary in summaries if summary.pack_id == locked.id],
+        )
+        for locked in sorted(lock.packs, key=lambda pack: pack.id)
+    }
     for pack_id, stray in columns.items():
         stray.refuse("unknown_pack", f"the plan has no pack {pack_id!r}", stray.line > 0)
-    return Sample(str(run), packs, inputs, lock, environment, summaries)
+    return packs
 
 
 class _Hashing(io.RawIOBase):
@@ -89,14 +106,3 @@ class _Hashing(io.RawIOBase):
         size = self.file.readinto(buffer) or 0
         self.digest.update(memoryview(buffer)[:size])
         return size
-
-
-def _read(source: Path | str) -> tuple[dict[str, Columns], dict[str, str]]:
-    with io.FileIO(0, closefd=False) if source == STDIN else io.FileIO(source) as file:
-        hashing = _Hashing(file)
-        columns = reading.read(io.BufferedReader(hashing), _shown(source))
-    return columns, {layout.ITEMS: hashing.digest.hexdigest()}
-
-
-def _shown(source: Path | str) -> str:
-    return "standard input" if source == STDIN else str(source)

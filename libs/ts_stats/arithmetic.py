@@ -68,3 +68,15 @@ def independent_difference(a: Interval, a_limits: Interval, b: Interval, b_limit
         a.low - b.high - math.hypot(a.low - a_limits.low, b_limits.high - b.high),
         a.high - b.low + math.hypot(a_limits.high - a.high, b.low - b_limits.low),
     )
+
+
+def with_unknown_items(interval: Interval, whole: Interval, n: int, unknown: int) -> Interval:
+    """As if so many more items had joined these `n`, at either end of the `whole` range."""
+    if not unknown:
+        return interval
+    if whole == EVERYTHING:
+        return whole
+    share = n / (n + unknown)
+    return Interval(
+        whole.low + (interval.low - whole.low) * share, whole.high - (whole.high - interval.high) * share
+    )

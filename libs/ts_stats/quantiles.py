@@ -20,12 +20,12 @@ def normal_quantile(probability: float) -> float:
     return NormalDist().inv_cdf(probability)
 
 
-def z_value(m: int) -> float:
+def z_value(m: float) -> float:
     return Z if m == 1 else -normal_quantile(TAIL / m)
 
 
 @lru_cache(maxsize=4096)
-def t_value(degrees: int, m: int) -> float:
+def t_value(degrees: int, m: float) -> float:
     """The value that Student's t exceeds with probability 0.025/m."""
     if degrees < SERIES_DEGREES:
         x = beta_quantile(2 * TAIL / m, degrees / 2, 0.5)

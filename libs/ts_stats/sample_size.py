@@ -1,4 +1,10 @@
-"""How many independent coin flips a sample of values from 0 to 1 is worth."""
+"""How many independent coin flips a sample of values from 0 to 1 is worth.
+
+Each size is for the lower limit. For the upper, pass 1 - p.
+"""
+
+LEAST_ALLOWANCE = 0.01
+"""Keeps a size from hanging on the rounding of a mean at the very end of its range."""
 
 
 def of_items(p: float, items: int, squares: float) -> float:
@@ -16,6 +22,7 @@ def of_clusters(p: float, clusters: int, squared_weights: float, spread: float) 
 
 
 def _equivalent_flips(p: float, units: float, squares: float) -> float:
-    # The added 1 allows for one swing across the whole range that the sample did not happen to show.
+    # Allows for one fall to the bottom of the range that the sample did not happen to show.
+    allowance = max(4 * p * p, LEAST_ALLOWANCE)
     most = units * p * (1 - p)
-    return units * ((most + 1) / (min(squares, most) + 1))
+    return units * ((most + allowance) / (min(squares, most) + allowance))

@@ -17,8 +17,8 @@ from support.figures import (
     scores,
     sides,
 )
+from ts_figures.differences import Pair
 from ts_format.records.estimates import Options
-from ts_rows import differences as library
 from ts_rows import samples
 from ts_stats import limits
 
@@ -50,7 +50,7 @@ def test_verdicts(a, b, options, verdict):
 def test_the_table():
     header, row = (" ".join(line.split()) for line in compare(POOR, GOOD, *UP).splitlines()[1:3])
     assert header == "metric A B B - A 95% interval n gained lost unpaired verdict"
-    assert row == "correct 60.0% 90.0% +30.0% +23.3% to +36.4% 200 60 0 0 better"
+    assert row == "correct 60.0% 90.0% +30.0% +23.1% to +36.3% 200 60 0 0 better"
 
 
 def test_items_pair_by_id_and_not_by_line():
@@ -131,7 +131,7 @@ def test_an_item_pairs_only_within_a_cell():
 
 def test_a_cell_without_rows_could_differ_by_anything():
     a, b = (samples.load(path, Options()).pack("items") for path in sides(POOR, GOOD))
-    found = library.between(a, b, "correct", {"language": "en"}, m=2)
+    found = Pair(a, b).difference("correct", {"language": "en"}, m=2)
     assert (found.n, found.point, found.low, found.high) == (0, None, -1, 1)
 
 

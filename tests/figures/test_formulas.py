@@ -12,9 +12,11 @@ from statsmodels.stats.proportion import confint_proportions_2indep, proportion_
 
 from support import simulation
 from support.figures import differences, estimate, flags, in_strata, near, outcomes
+from ts_figures import replicates, wording, worst
+from ts_figures.mean import limits_of
 from ts_format.records.estimates import ReplicateRate, ReplicateVariance
 from ts_rows.groups import Groups
-from ts_stats import arithmetic, limits, missing, quantiles, wording, worst
+from ts_stats import arithmetic, limits, quantiles
 from ts_stats.arithmetic import EVERYTHING, Interval
 
 ALPHA = 2 * special.ndtr(-1.96)
@@ -67,7 +69,7 @@ def test_the_worst_stratum_skips_only_cells_that_cannot_matter():
         rows = (rng.random((8, 60)) < rng.uniform(0.7, 1, (8, 1))) * 1.0
         rows[np.arange(60) > rng.integers(0, 60, (8, 1))] = np.inf
         cells = simulation.estimates(simulation.pack(outcomes={"x": rows}), "x")
-        high = min(limits.of(cell.parameters, 16).high for cell in cells)
+        high = min(limits_of(cell.parameters, 16).high for cell in cells)
         assert worst.worst_stratum(cells, m=2).limits.high == high
 
 
@@ -105,7 +107,7 @@ def test_a_spread_with_missing_values_is_bounded_by_every_filling():
     variance = ReplicateVariance(metric="x", pack_id="p", rates=rates, spread=0.125, sd=0, unstable_items=0)
     fillings = itertools.product(*(range(k, k + lost + 1) for k, _, lost in counts))
     spreads = [(max(passes) - min(passes)) / 10 for passes in fillings]
-    assert missing.filled_spread(variance) == near(min(spreads), max(spreads))
+    assert replicates.filled(variance) == near(min(spreads), max(spreads))
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,10 @@ import pytest
 from support.commands import ts, write, write_rows
 from support.figures import outcomes
 from ts_core import files
-from ts_estimate import document
+from ts_figures import estimates as document
+from ts_figures.differences import Pair
 from ts_format.records.estimates import Options
-from ts_rows import differences, reading, samples
+from ts_rows import reading, samples
 
 EVERYTHING_ASKED = Options(by=["x", "y"], calibrate="correct", ranges={"rating": (1, 5)}, pass_at=[2])
 
@@ -63,7 +64,7 @@ def test_the_order_of_rows_and_keys_changes_no_byte(seed):
     rows = awkward_rows(draw)
 
     def compared(rows):
-        return files.pretty_json(differences.every(*load(rows, EVERYTHING_ASKED).packs.values()))
+        return files.pretty_json(Pair(*load(rows, EVERYTHING_ASKED).packs.values()).differences())
 
     assert figures(rows, EVERYTHING_ASKED) == figures(reordered(draw, rows), EVERYTHING_ASKED)
     assert compared(rows) == compared(reordered(draw, rows))
@@ -80,7 +81,7 @@ def test_nor_does_a_name_that_first_appears_many_batches_in():
 @pytest.mark.parametrize("seed", range(5))
 def test_swapping_the_sides_negates_a_difference(seed):
     a, b = load(awkward_rows(random.Random(seed)), EVERYTHING_ASKED).packs.values()
-    for there, back in zip(differences.every(a, b, m=3), differences.every(b, a, m=3), strict=True):
+    for there, back in zip(Pair(a, b).differences(m=3), Pair(b, a).differences(m=3), strict=True):
         negated = [None if each is None else -each for each in (back.point, back.high, back.low)]
         assert [there.point, there.low, there.high] == pytest.approx(negated, abs=1e-9)
         assert (there.gained, there.only_a) == (back.lost, back.only_b)

@@ -16,8 +16,9 @@ from support.figures import (
     replicated,
     scores,
 )
+from ts_figures import worst
 from ts_format.records.estimates import Estimate
-from ts_stats import arithmetic, limits, planning, worst
+from ts_stats import arithmetic, limits, planning
 
 
 def test_a_plain_rate_has_wilsons_limits_to_the_last_digit():
@@ -37,7 +38,7 @@ def test_twenty_statements_together_take_clopper_and_pearsons_limits():
 def test_replicates_are_averaged_within_an_item():
     found = figure(estimate(replicated([3] * 12 + [2] * 4 + [1] + [0] * 3, 3)))
     assert (*numbers(found), found["parameters"]["n_low"]) == near(
-        0.75, 0.5595658831, 0.8762972851, 26.1068702290
+        0.75, 0.5533215275, 0.8737179947, 24.5454545455
     )
     assert (found["n"], found["rows"], found["k"]) == (20, 60, 45)
 
@@ -45,23 +46,30 @@ def test_replicates_are_averaged_within_an_item():
 def test_unequal_clusters():
     found = figure(estimate(in_clusters([(9, 10), (4, 5), (20, 20), (1, 5), (8, 10)])))
     assert (*numbers(found), found["parameters"]["n_low"]) == near(
-        0.84, 0.4136938827, 0.9750392200, 5.1271088514
+        0.84, 0.3826483702, 0.9608096233, 4.3385454107
     )
 
 
 def test_few_clusters_give_wide_limits_however_alike():
     found = figure(estimate(in_clusters([(40, 50)] * 20)))
-    assert (round(found["low"], 2), round(found["high"], 2)) == (0.70, 0.87)
+    assert (round(found["low"], 2), round(found["high"], 2)) == (0.66, 0.84)
+
+
+def test_a_high_score_has_further_to_fall_than_to_rise():
+    found = figure(estimate(scores([0.95] * 100), "--range", "rating=0:1"), "rating")
+    assert numbers(found) == pytest.approx((0.95, 0.913864, 0.951922), abs=1e-6)
 
 
 def test_ratings():
     found = figure(estimate(scores([5] * 12 + [4] * 5 + [3, 3, 1]), "--range", "rating=1:5"), "rating")
-    assert numbers(found) == near(4.35, 3.7077205601, 4.7075375803)
+    assert numbers(found) == near(4.35, 3.6350208284, 4.6823440178)
 
 
 def test_equal_ratings_keep_a_positive_width():
     found = figure(estimate(scores([4] * 20), "--range", "rating=1:5"), "rating")
-    assert (*numbers(found), found["parameters"]["n_low"]) == near(4, 3.6174634917, 4.3048040555, 95)
+    assert (*numbers(found), found["parameters"]["n_low"]) == near(
+        4, 3.4788434335, 4.1771572238, 53.3333333333
+    )
 
 
 @pytest.mark.parametrize(
@@ -81,7 +89,7 @@ def test_scores_without_a_range(values, expected):
 
 def test_paired_rates():
     (found,) = differences(outcomes([False] * 8 + [True] * 92), outcomes([True] * 98 + [False] * 2))
-    assert numbers(found) == near(0.06, -0.0111005230, 0.1304968662)
+    assert numbers(found) == near(0.06, -0.0122046726, 0.1294489910)
     assert (found["method"], found["n"], found["gained"], found["lost"]) == ("paired", 100, 8, 2)
 
 
@@ -113,7 +121,7 @@ def test_calibration():
     rows = outcomes(flags(120, 200), "a", confidence=0.95) + outcomes(flags(60, 100), "b", confidence=0.65)
     found = estimate(rows, "--calibrate", "correct")
     assert numbers(*found["calibration"], point="ece") == near(0.25, 0.1432733735, 0.3209837331)
-    assert numbers(figure(found, "brier(correct)")) == near(0.3225, 0.2815875570, 0.3663256627)
+    assert numbers(figure(found, "brier(correct)")) == near(0.3225, 0.2816826623, 0.3664781537)
     assert numbers(figure(found, "confident_and_wrong(correct)")) == near(
         80 / 300, 0.2198051926, 0.3194284081
     )
@@ -121,8 +129,8 @@ def test_calibration():
 
 def test_pass_at_k_and_all_of_k():
     found = estimate(replicated([5, 5, 5, 5, 3, 3, 3, 1, 1, 0], 5), "--pass-at", "2")
-    assert numbers(figure(found, "pass@2(correct)")) == near(0.75, 0.4837093093, 0.9057156691)
-    assert numbers(figure(found, "pass^2(correct)")) == near(0.49, 0.2477191166, 0.7370716589)
+    assert numbers(figure(found, "pass@2(correct)")) == near(0.75, 0.4701809468, 0.8997425885)
+    assert numbers(figure(found, "pass^2(correct)")) == near(0.49, 0.2479486635, 0.7373091785)
 
 
 def test_a_judge_corrected_by_labels():

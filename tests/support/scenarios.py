@@ -21,9 +21,11 @@ from support.simulation import (
     relative_width,
     textbook,
 )
-from ts_estimate import calibration
+from ts_figures import calibration, worst
+from ts_figures.mean import limits_of
 from ts_format.records.plan import Judged
-from ts_stats import arithmetic, limits, worst
+from ts_rows.columns import ABSENT
+from ts_stats import arithmetic
 
 SIZES = (5, 10, 30, 100, 300, 1000)
 RATES = (0.5, 0.7, 0.9, 0.95, 0.99)
@@ -78,6 +80,12 @@ def bounded_score(rng, samples):
     for n, (a, b) in product(SIZES, BOUNDED):
         x = rng.beta(a, b, (samples, n))
         yield Trial(a / (a + b), estimated("x", scores={"x": x}, ranges=UNIT), textbook(x))
+
+
+def high_score_with_rare_zeros(rng, samples):
+    for n, usual, zeros in product((30, 100, 300), (0.8, 0.95), (0.5, 1.5, 2.5, 4)):
+        x = usual * (1 - flips(rng, zeros / n, (samples, n)))
+        yield Trial(usual * (1 - zeros / n), estimated("x", scores={"x": x}, ranges=UNIT), textbook(x))
 
 
 def unbounded_score(rng, samples):
@@ -192,7 +200,11 @@ def judged_rate(rng, samples):
         judge = flips(rng, np.where(human, kept, invented), human.shape)
         human[:, labels:] = np.nan
         pair = Judged(judge="judge", human="human")
-        ours = estimated("corrected(judge)", outcomes={"judge": judge, "human": human}, judged=[pair])
+        ours = estimated(
+            "corrected(judge)",
+            outcomes={"judge": judge, "human": np.nan_to_num(human, nan=ABSENT)},
+            judged=[pair],
+        )
         (mean, error), (bias, bias_error) = mean_and_error(judge[:, labels:]), mean_and_error(human - judge)
         yield Trial(p, ours, normal(mean + bias, np.hypot(error, bias_error)))
 
@@ -209,7 +221,7 @@ def expression(rng, samples):
             (p - q, arithmetic.subtract, 1, normal(mean_a - mean_b, np.hypot(error_a, error_b))),
             (min(p, q), arithmetic.minimum, 2, textbook(lower)),
         ):
-            ours = [operation(*(limits.of(each.parameters, m) for each in pair)) for pair in figures]
+            ours = [operation(*(limits_of(each.parameters, m) for each in pair)) for pair in figures]
             yield Trial(truth, np.array(ours), plain)
 
 
@@ -226,6 +238,7 @@ SCENARIOS = {
     "Rate with replicates": rate_with_replicates,
     "Rate, unequal clusters": rate_with_unequal_clusters,
     "Bounded score": bounded_score,
+    "High score with rare zeros": high_score_with_rare_zeros,
     "Score without a range": unbounded_score,
     "Paired rates": paired_rates,
     "Paired bounded scores": paired_bounded_scores,

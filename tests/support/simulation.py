@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ts_estimate import document
+from ts_figures.differences import Pair
+from ts_figures.estimates import figures_of
 from ts_format.records.estimates import Options
-from ts_format.records.plan import Analysis
-from ts_rows import differences, reading
+from ts_rows import reading
 from ts_rows.columns import NO_CLUSTER
 from ts_rows.groups import Groups
 from ts_rows.ids import Ids
 from ts_rows.packs import Pack
+from ts_rows.samples import Sample
 from ts_stats.arithmetic import between
 
 
@@ -52,11 +53,12 @@ def pack(*, outcomes=None, scores=None, confidence=None, clusters=None, prefix="
         confidence=None if confidence is None else confidence.ravel(),
         blank=np.zeros(len(row), bool),
     )
-    return Pack("simulated", columns, None, Analysis(), Options(by=["sample"], **options))
+    return Pack("simulated", columns, Options(by=["sample"], **options), declared={})
 
 
 def estimates(simulated, metric):
-    return list(document.of_metric(simulated, metric, [simulated.cells(("sample",))]))
+    (figure,) = (each for each in figures_of([simulated]) if each.name == metric)
+    return list(figure.estimates(Sample("", {simulated.id: simulated}, {}, None), [("sample",)], 1))
 
 
 def limits(figures):
@@ -68,7 +70,7 @@ def estimated(metric, **arrays):
 
 
 def compared(a, b, metric, m=1):
-    return limits(contrast.at(cell, m) for contrast, cell in differences.contrasts(a, b, [metric]))[1:]
+    return limits(Pair(a, b).differences([metric], m))[1:]
 
 
 def normal(point, error):

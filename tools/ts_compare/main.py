@@ -1,14 +1,15 @@
 """usage: ts-compare [OPTION]... A B
 
 Is B better than A? Print B minus A for every metric that they share, paired by item, with its 95%
-interval and a verdict. A and B are each a run directory, a file of rows or - for standard input, with
-:PACK_ID after it to choose a pack.
+interval and a verdict. A and B are each a run directory or its archive, a file of rows or - for standard
+input, with :PACK_ID after it to choose a pack.
 
   -b, --by KEY                  add a cell for each value of this stratum key; several are crossed too
   -m, --metric NAME             compare only this metric
       --higher-is-better NAME   the direction of a metric whose pack declares none
       --lower-is-better NAME    likewise
-      --no-worse NAME[=MARGIN]  exit 1 unless B is shown to be worse than A by at most MARGIN (default: 0)
+      --no-worse NAME[=MARGIN]  exit 1 unless B is shown to be worse than A by at most MARGIN (default: 0;
+                                a score that depends on load, such as latency, needs one)
       --shared-only             let --no-worse ignore the items of A that B lacks
       --together                widen the intervals so that all those shown hold together
       --comparisons M           widen them so that M comparisons hold together
@@ -33,7 +34,7 @@ def compare(args: cli.Args) -> int:
     # Nothing here makes cycles, and the collector would walk every batch of rows looking for them.
     gc.disable()
     from ts_compare import question
-    from ts_rows import choices
+    from ts_figures import options as choices
 
     options, asked = choices.parse(args), question.parse(args)
 

@@ -1,8 +1,8 @@
 """A comparison as text for people."""
 
 from ts_core import cli, table
-from ts_format.records.comparison import Compared, Comparison, Gate, PackPair
-from ts_stats import wording
+from ts_figures import kinds, wording
+from ts_format.records.comparison import Compared, Comparison, NoWorse, PackPair
 
 
 def render(comparison: Comparison, a: str, b: str) -> str:
@@ -17,7 +17,7 @@ def _pair(pair: PackPair, a: str, b: str) -> str:
 
 
 def _table(compared: list[Compared]) -> str:
-    compared = sorted(compared, key=lambda each: wording.is_derived(each.metric))
+    compared = sorted(compared, key=kinds.is_derived)
     shown = [wording.with_interval(each.kind, each.point, each.low, each.high, "+") for each in compared]
     columns = {"metric": [each.metric for each in compared]}
     if any(each.stratum for each in compared):
@@ -37,7 +37,7 @@ def _table(compared: list[Compared]) -> str:
     return table.render(list(columns), list(zip(*columns.values(), strict=True)), right)
 
 
-def _gate(gate: Gate) -> str:
+def _gate(gate: NoWorse) -> str:
     claim = f"no worse than A on {gate.metric}" + (f", within {gate.margin:g}" if gate.margin else "")
     if gate.dropped:
         claim += f", allowing for the {wording.count(gate.dropped, 'item')} of A that it lacks"

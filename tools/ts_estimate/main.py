@@ -1,7 +1,8 @@
 """usage: ts-estimate [OPTION]... RUN|ITEMS|-
 
 Compute every figure with its 95% interval, and print a table. For a run directory, also write
-RUN/estimates.json. ITEMS is a JSON Lines file of rows, or - for standard input.
+RUN/estimates.json. RUN may be a .zip or .tar.gz of a bundle, with --out. ITEMS is a JSON Lines
+file of rows, or - for standard input.
 
   -b, --by KEY              add a cell for each value of this stratum key; several are crossed too
   -c, --calibrate NAME      the outcome that the rows' confidence is a claim about
@@ -29,17 +30,19 @@ def estimate(args: cli.Args) -> int:
     # Nothing here makes cycles, and the collector would walk every batch of rows looking for them.
     gc.disable()
     from ts_core import files
-    from ts_rows import choices
+    from ts_figures import options as choices
 
     options = choices.parse(args)
     target = _target(source, args.value("--out"))
 
-    from ts_estimate import document, tables
+    from ts_estimate import tables
+    from ts_figures import outline
+    from ts_figures.estimates import build
     from ts_rows import samples
 
     sample = samples.load(source, options)
-    choices.check(options, sample.packs.values())
-    estimates = document.build(sample, options)
+    choices.check(options, [outline.from_rows(pack) for pack in sample.packs.values()])
+    estimates = build(sample, options)
     as_json = args.flag("--json") or args.value("--out") == "-"
     encoded = files.pretty_json(estimates) if target or as_json else b""
     if target:
@@ -54,10 +57,10 @@ def estimate(args: cli.Args) -> int:
 def _target(source: str, out: str | None) -> Path | None:
     """The file to write, if any. It may be neither in a bundle nor a piece of the evidence."""
     from ts_core.problems import Problem, Refusal
-    from ts_format import layout, rundir
+    from ts_format import documents, layout, reader, rundir
 
     run = Path(source)
-    if out is None and source != "-" and run.is_dir():
+    if out is None and source != "-" and reader.is_run(run) and run.exists():
         if rundir.is_sealed(run):
             message = "is sealed, and nothing may be written into a bundle; use --out FILE, or --out -"
             raise Refusal(Problem("sealed", message, source))
@@ -66,10 +69,9 @@ def _target(source: str, out: str | None) -> Path | None:
         return None
     target = Path(out)
     rundir.refuse_inside_bundle(target)
-    if target.is_file() and target.resolve().is_relative_to(run.resolve()):
-        with target.open("rb") as file:
-            if b'"ts-estimates/' not in file.read(100):
-                raise Refusal(Problem("would_overwrite", "is part of the input; write elsewhere", out))
+    inside = target.is_file() and target.resolve().is_relative_to(run.resolve())
+    if inside and (documents.format_of(target.read_bytes()) or ("",))[0] != "estimates":
+        raise Refusal(Problem("would_overwrite", "is part of the input; write elsewhere", out))
     return target
 
 

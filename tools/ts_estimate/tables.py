@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ts_core import cli, table
+from ts_figures import kinds, wording
+from ts_figures.wording import count
 from ts_format.records.estimates import Calibration, Estimate, Estimates, PackRows, ReplicateVariance
-from ts_stats import wording
-from ts_stats.wording import count
 
 MAX_UNASKED_CELLS = 40
 
@@ -39,7 +39,7 @@ def _worth_showing(figures: list[Estimate], asked_keys: set[str]) -> list[Estima
         figure.metric
         for figure in overall
         if cells[figure.metric] <= MAX_UNASKED_CELLS
-        and not figure.metric.startswith(("brier(", "confident_and_wrong("))
+        and kinds.kind_named(figure.figure).shown_by_stratum
         and (figure.missing or figure.k not in (0, figure.rows))
         and not (has_rate and figure.estimator == "stretched_t")
     }
@@ -48,7 +48,7 @@ def _worth_showing(figures: list[Estimate], asked_keys: set[str]) -> list[Estima
 
 def _heading(pack: PackRows) -> str:
     facts = [count(pack.items, "item")] if pack.rows else ["no rows"]
-    if pack.replicates > 1:
+    if pack.replicates > 1 and pack.even:
         facts.append(count(pack.replicates, "replicate"))
     if pack.rows != pack.items:
         facts.append(count(pack.rows, "row"))
@@ -61,7 +61,7 @@ def _table(figures: list[Estimate]) -> str:
     """`n` and the interval are always shown, and the other counts where they say something."""
     if not figures:
         return ""
-    figures = sorted(figures, key=lambda figure: wording.is_derived(figure.metric))
+    figures = sorted(figures, key=kinds.is_derived)
     points, intervals = zip(*map(_shown, figures), strict=True)
     columns = {"metric": [figure.metric for figure in figures]}
     if any(figure.stratum for figure in figures):

@@ -1,18 +1,20 @@
 """The grades as a table for people."""
 
 from ts_core import cli, table
+from ts_figures.grade_wording import figure, remarks, verdict
 from ts_format.records.scorecard import Scorecard
-from ts_stats.grade_wording import figure, remarks, verdict
 
 HEADER = ("indicator", "grade", "value", "95% interval", "n", "missing")
 
 
-def render(scorecard: Scorecard) -> str:
+def render(scorecard: Scorecard, late_options: bool) -> str:
     tier = f", {scorecard.access_tier} access" if scorecard.access_tier else ""
     pinned = "fixed before the run" if scorecard.preregistered else "not fixed before the run"
     title = one_line(f"{scorecard.score_card_name}{tier}, thresholds {pinned}")
     rows = [(grade.id, verdict(grade), *figure(grade)) for grade in scorecard.indicators]
     notes = [f"{grade.id}: {'; '.join(said)}" for grade in scorecard.indicators if (said := remarks(grade))]
+    if late_options and scorecard.preregistered:
+        notes.append("graded on what the plan pinned: the options given to ts-estimate do not count")
     if scorecard.prior_sha256:
         notes.append(f"prior: sha256 {scorecard.prior_sha256}")
     if scorecard.completeness == "unchecked":

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 from ts_core import cli, files
 from ts_core.problems import Problem, Refusal, refuse_any, suggestion
 from ts_format import layout
+from ts_format.reader import Run
 from ts_format.records.card import Audit, Card
-from ts_grade.evidence import Run
 from ts_plan.card_checks import Locate, unstated_directions
 
 if TYPE_CHECKING:
@@ -32,19 +32,17 @@ def given(path: str, record: type[T], check: Callable[["Document[T]"], Iterable[
     return Loaded(document.value, document.problem, files.canonical_json(document.value))
 
 
-def kept(path: Path, record: type[T]) -> Loaded[T]:
-    value = files.read_json(path, record)
-
+def kept(run: Run, name: str, value: T) -> Loaded[T]:
     def locate(code: str, message: str, *steps: str | int) -> Problem:
         # Canonical JSON is all on one line, so the indicator's id must serve as the place.
         if isinstance(value, Card) and steps[0] == "indicators":
             message = f"{value.indicators[int(steps[1])].id}: {message}"
-        return Problem(code, message, str(path))
+        return Problem(code, message, run.place(name))
 
-    return Loaded(value, locate, path.read_bytes())
+    return Loaded(value, locate, run.read(name))
 
 
-class Papers(NamedTuple):
+class CardAndAnswers(NamedTuple):
     card: Loaded[Card]
     audit: Loaded[Audit] | None
     preregistered: bool
@@ -60,27 +58,27 @@ class Papers(NamedTuple):
                 files.write(run / name, data)
 
 
-def gather(run: Run, card_path: str | None, audit_path: str | None, in_place: bool) -> Papers:
+def gather(run: Run, card_path: str | None, audit_path: str | None, in_place: bool) -> CardAndAnswers:
     """What was given; otherwise what the lock pinned, or an earlier grading left."""
-    own_card, own_audit = run.path / layout.CARD, run.path / layout.AUDIT
-    pin = run.lock.score_card if run.lock else None
-    if pin and files.sha256_file(own_card) != pin.sha256:
-        raise Refusal(Problem("pin_changed", "has changed since it was frozen", str(own_card)))
-    if card_path is None and not own_card.exists():
+    own, pin = run.card, run.lock.score_card if run.lock else None
+    card = None if card_path is None else given(card_path, Card, unstated_directions)
+    # By value: an earlier release spelled the same card with its defaults.
+    is_own = own is not None and (card is None or card.value == own)
+    if own and is_own and (pin or card is None):
+        card = kept(run, layout.CARD, own)
+    if card is None:
         cli.misuse(f"{run.path} has no score card of its own; name one with --score-card")
-    card = kept(own_card, Card) if card_path is None else given(card_path, Card, unstated_directions)
-    is_own = own_card.exists() and own_card.read_bytes() == card.canonical
     if pin and in_place and not is_own:
         message = "is not the card that the plan pinned; to try it, write the grades elsewhere with --out"
         raise Refusal(Problem("card_pinned", message, card_path))
     audit = None if audit_path is None else given(audit_path, Audit, lambda _: ())
-    if audit is None and own_audit.exists():
+    if audit is None and (answers := run.document(layout.AUDIT, Audit)):
         if is_own:
-            audit = kept(own_audit, Audit)
+            audit = kept(run, layout.AUDIT, answers)
         elif in_place:
             message = "answers another card's questions; give --audit again, or remove this file"
-            raise Refusal(Problem("stale", message, str(own_audit)))
-    return Papers(card, audit, preregistered=bool(pin) and is_own)
+            raise Refusal(Problem("stale", message, run.place(layout.AUDIT)))
+    return CardAndAnswers(card, audit, preregistered=bool(pin) and is_own)
 
 
 def check_audit(audit: Loaded[Audit], card: Card) -> Iterator[Problem]:

@@ -11,8 +11,8 @@ from ts_core.problems import refuse_any
 from ts_format import layout
 from ts_format.records.card import Indicator, Measure, Reference
 from ts_format.records.scorecard import Grade, Scorecard
-from ts_grade import ladder, ranking, readings, reasons
-from ts_grade.documents import Papers, check_audit
+from ts_grade import ladder, readings, reasons, worst_stratum
+from ts_grade.documents import CardAndAnswers, check_audit
 from ts_grade.evidence import Prior, Run
 from ts_grade.readings import Reading, Runs, Source, Unread
 from ts_plan import evaluation, expression
@@ -21,7 +21,7 @@ from ts_stats.arithmetic import EVERYTHING
 
 READERS = {
     "estimate": readings.estimate,
-    "worst_stratum": ranking.worst,
+    "worst_stratum": worst_stratum.worst,
     "calibration": readings.calibration,
     "replicate_variance": readings.spread,
 }
@@ -34,26 +34,28 @@ class Ceiling(NamedTuple):
     reason: Literal["access_tier", "summary_only"]
 
 
-def grade_run(run: Run, papers: Papers, tier: str | None, prior: Prior | None) -> Scorecard:
-    card, audit = papers.card.value, papers.audit
-    problems = check_against(card, papers.card.locate, tier, run.offers, prior.offers if prior else ())
-    if papers.preregistered:
-        problems = [problem for problem in problems if problem.code not in SHOWN_BY_ROWS]
+def grade_run(run: Run, given: CardAndAnswers, tier: str | None, prior: Prior | None) -> Scorecard:
+    card, audit = given.card.value, given.audit
+    problems = check_against(card, given.card.locate, tier, run.offers, prior.offers if prior else ())
+    if given.preregistered:
+        # Version 0.1.0 could pin a card without a margin.
+        problems = [problem for problem in problems if problem.code not in (*SHOWN_BY_ROWS, "needs_margin")]
     refuse_any([*problems, *(check_audit(audit, card) if audit else ())])
     runs = {"this": run, "prior": prior} if prior else {"this": run}
-    grader = Grader(papers, tier, runs)
-    inputs = {name: files.sha256(data) for name, data in papers.contents().items()}
-    inputs |= {layout.LOCK: run.plan_sha256} if run.plan_sha256 else {}
+    grader = Grader(given, tier, runs)
+    inputs = {name: files.sha256(data) for name, data in given.contents().items()}
+    inputs |= run.files.hashes([layout.LOCK, layout.ESTIMATES])
     checked = all(pack.completeness == "checked" for pack in run.estimates.packs)
     return Scorecard(
+        method="grading/2",
         score_card_name=card.score_card_name,
         access_tier=tier,
         levels=card.levels,
-        plan_sha256=run.plan_sha256,
-        preregistered=papers.preregistered,
+        plan_sha256=run.files.plan_sha256,
+        preregistered=given.preregistered,
         prior_sha256=prior.sha256 if prior else None,
         completeness="checked" if checked else "unchecked",
-        inputs=inputs | {layout.ESTIMATES: run.estimates_sha256},
+        inputs=inputs,
         indicators=[grader.grade(indicator) for indicator in card.indicators],
     )
 
@@ -61,13 +63,13 @@ def grade_run(run: Run, papers: Papers, tier: str | None, prior: Prior | None) -
 class Grader:
     """Grades the indicators of a card that has passed its checks."""
 
-    def __init__(self, papers: Papers, tier: str | None, runs: Runs) -> None:
-        self.card = card = papers.card.value
+    def __init__(self, given: CardAndAnswers, tier: str | None, runs: Runs) -> None:
+        self.card = card = given.card.value
         self.tier = tier
-        self.locate = partial(readings.locate, runs=runs, pinned=papers.preregistered)
-        self.answers = papers.audit.value.responses if papers.audit else {}
+        self.locate = partial(readings.locate, runs=runs, pinned=given.preregistered)
+        self.answers = given.audit.value.responses if given.audit else {}
         self.ranks: dict[str | None, int] = {level: rank for rank, level in enumerate([*card.levels, None])}
-        self.already_read: dict[tuple[bytes, int], Reading] = {}
+        self.already_read: dict[tuple[bytes, float], Reading] = {}
 
     def grade(self, indicator: Indicator) -> Grade:
         blank = ungraded(indicator)
@@ -145,7 +147,7 @@ class Grader:
         m = 1 if expression.is_plain_arithmetic(term) else len(distinct)
         return combine(term, {name: self.read(source, m) for name, source in sources.items()})
 
-    def read(self, source: Source, m: int) -> Reading:
+    def read(self, source: Source, m: float) -> Reading:
         """Each figure is read once, since ranking many cells or pairing many rows is slow."""
         key = files.canonical_json(source.reference), m
         if key not in self.already_read:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ts_format.records.card import INTERVAL_CONDITIONS, Rule
 from ts_grade.readings import Reading
 from ts_plan.evaluation import FALSE, TRUE, compare, point
-from ts_stats import grading
+from ts_stats import planning
 from ts_stats.arithmetic import EVERYTHING, UNIT, Interval
 
 MOST_ITEMS = 1e15
@@ -85,9 +85,12 @@ def items_to_settle(
         if rule.condition not in SIGNS or compare(filled, "==", point(rule.threshold)) != FALSE:
             return None
         nearest = filled.low if rule.threshold < filled.low else filled.high
-        if reading.proportion:
-            factors.append(grading.growth_of_proportion(reading.proportion, nearest, rule.threshold))
+        if plain := reading.proportion:
+            size = min(plain.n_low, plain.n_high)
+            factors.append(
+                planning.growth_of_proportion(Interval(*plain.range), size, nearest, rule.threshold)
+            )
         else:
-            factors.append(grading.growth(limits, nearest, rule.threshold))
+            factors.append(planning.growth(limits, nearest, rule.threshold))
     items = reading.items * max(factors, default=math.inf)
     return max(math.ceil(round(items, 6)), reading.items + 1) if items < MOST_ITEMS else None

@@ -28,29 +28,31 @@ def grade(args: cli.Args) -> int:
 
     from ts_core import files
     from ts_core.problems import suggestion
-    from ts_format import layout
+    from ts_format import layout, reader
+    from ts_format.records.estimates import Options
     from ts_grade import display, documents, evidence, grading
 
     in_place = writes_in_place(path, out, [*args.values("--score-card"), *args.values("--audit")])
-    run = evidence.Run(path)
-    papers = documents.gather(run, args.value("--score-card"), args.value("--audit"), in_place)
-    levels = papers.card.value.levels
+    opened = reader.open_run(path)
+    late_options = evidence.stored_estimates(opened).options != Options()
+    given_card = documents.gather(opened, args.value("--score-card"), args.value("--audit"), in_place)
+    run = evidence.Run(opened, pinned_only=given_card.preregistered)
+    levels = given_card.card.value.levels
     if required is not None and required not in levels:
         cli.misuse(f"the card has no level {required!r}{suggestion(required, levels)}")
-    prior = args.value("--prior")
-    scorecard = grading.grade_run(
-        run, papers, run.tier(args.value("--tier")), None if prior is None else evidence.Prior(Path(prior))
-    )
+    earlier = args.value("--prior")
+    prior = None if earlier is None else evidence.Prior(Path(earlier), given_card.preregistered)
+    scorecard = grading.grade_run(run, given_card, run.tier(args.value("--tier")), prior)
 
     if in_place:
-        papers.keep_in(path)
+        given_card.keep_in(path)
         files.write_json(path / layout.SCORECARD, scorecard)
     elif out and out != "-":
         files.write_json(Path(out), scorecard)
     if args.flag("--json") or out == "-":
         cli.print_json(scorecard)
     else:
-        print(display.render(scorecard), flush=True)
+        print(display.render(scorecard, late_options), flush=True)
     short = [
         each.id for each in scorecard.indicators if required and grading.falls_short(each, levels, required)
     ]

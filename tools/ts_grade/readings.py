@@ -6,16 +6,18 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ts_core.problems import Problem, Refusal
-from ts_format import layout, rundir
+from ts_figures import calibration as calibrations
+from ts_figures import replicates
+from ts_figures.figure import Figure
+from ts_figures.kinds import figure_of
+from ts_figures.wording import count
+from ts_format import layout
 from ts_format.records.card import Reference
 from ts_format.records.estimates import Difference, Estimate, Proportion
 from ts_format.records.scorecard import Measured
 from ts_grade.evidence import Cells, Run
 from ts_plan.offers import reporting
-from ts_stats import limits, missing
-from ts_stats.arithmetic import EVERYTHING, Interval, between, subtract
-from ts_stats.grading import whole_range, with_unplaced
-from ts_stats.wording import count
+from ts_stats.arithmetic import EVERYTHING, Interval, between, with_unknown_items
 
 Runs = Mapping[str, Run]
 """`this`, and `prior` if one was given."""
@@ -50,9 +52,10 @@ class Source(NamedTuple):
     reference: Reference
     run: Run
     whole: Estimate
+    figure: Figure
     cells_made: bool
 
-    def measured(self, m: int, value: float | None, interval: Interval | None) -> Measured:
+    def measured(self, m: float, value: float | None, interval: Interval | None) -> Measured:
         low, high = (interval or EVERYTHING).written()
         return Measured(
             variable=None,
@@ -81,10 +84,10 @@ class Source(NamedTuple):
         if self.cells_made:
             return
         options = " ".join(f"--by {key}" for key in sorted(keys))
-        where = " on an unsealed copy, and seal that" if rundir.is_sealed(self.run.path) else ""
+        where = " on an unsealed copy, and seal that" if self.run.files.sealed else ""
         remedy = f"run ts-estimate with {options}{where}"
         message = f"lacks cells of {self.whole.metric!r} that the card needs; {remedy}"
-        raise Refusal(Problem("no_cells", message, str(self.run.path / layout.ESTIMATES)))
+        raise Refusal(Problem("no_cells", message, self.run.files.place(layout.ESTIMATES)))
 
     def unplaced(self) -> int:
         return self.cells(self.reference.stratum).unplaced(self.reference.stratum)
@@ -100,23 +103,23 @@ def locate(reference: Reference, runs: Runs, pinned: bool) -> Source:
         raise Unread(f"{' and '.join(ids)} each report {reference.name}{where}, and the card names no pack")
     if not ids or (whole := run.whole(ids[0], reference.name or "")) is None:
         raise Unread(f"no row{f' of {ids[0]}' if ids else ''} gives {reference.name}{where}")
-    return Source(reference, run, whole, cells_made=pinned and reference.bundle == "this")
+    return Source(reference, run, whole, figure_of(whole), cells_made=pinned and reference.bundle == "this")
 
 
-def no_rows(source: Source, m: int, whole: Interval, unplaced: int) -> Reading:
+def no_rows(source: Source, m: float, whole: Interval, unplaced: int) -> Reading:
     measured = replace(source.measured(m, None, whole), unplaced=unplaced)
     return Reading(None, whole, whole, [measured], source.whole.n)
 
 
-def estimate(source: Source, m: int) -> Reading:
-    stratum, whole, unplaced = source.reference.stratum, whole_range(source.whole), source.unplaced()
+def estimate(source: Source, m: float) -> Reading:
+    stratum, whole, unplaced = source.reference.stratum, source.figure.whole_range, source.unplaced()
     if (cell := source.cells(stratum).find(stratum)) is None:
         return no_rows(source, m, whole, unplaced)
-    interval = limits.of(cell.parameters, m) if cell.parameters else None
+    interval = source.figure.limits(cell, m)
     measured = replace(
         source.measured(m, cell.point, interval), n=cell.n, missing=cell.missing, unplaced=unplaced
     )
-    reading = allowing_for_lost_rows(measured, missing.filled(cell), whole, source.whole.n)
+    reading = allowing_for_lost_rows(measured, source.figure.filled(cell), whole, source.whole.n)
     return reading._replace(
         limits=reading.limits if interval else None,
         proportion=cell.parameters if isinstance(cell.parameters, Proportion) else None,
@@ -131,20 +134,21 @@ def allowing_for_lost_rows(
         # These limits describe the completed rows only, and the others could be anything.
         filled = interval = EVERYTHING
     filled, interval = (
-        with_unplaced(each, whole, measured.n, measured.unplaced + dropped) for each in (filled, interval)
+        with_unknown_items(each, whole, measured.n, measured.unplaced + dropped)
+        for each in (filled, interval)
     )
     return Reading(measured.value, filled, interval, [measured], items)
 
 
-def difference(ours: Source, theirs: Source, m: int) -> Reading:
-    from ts_rows import differences
+def difference(ours: Source, theirs: Source, m: float) -> Reading:
+    from ts_figures import differences
 
     stratum, unplaced = ours.reference.stratum, ours.unplaced() + theirs.unplaced()
-    whole = subtract(whole_range(ours.whole), whole_range(ours.whole))
+    whole = ours.figure.difference_range
     if any(side.cells(stratum).find(stratum) is None for side in (ours, theirs)):
         return no_rows(ours, m, whole, unplaced)
-    a, b = (side.run.samples.pack(side.whole.pack_id) for side in (theirs, ours))
-    found = differences.between(a, b, ours.whole.metric, stratum, m)
+    pair = differences.Pair(*(side.run.samples.pack(side.whole.pack_id) for side in (theirs, ours)))
+    found = pair.difference(ours.whole.metric, stratum, m)
     dropped = differences.dropped(found)
     measured = replace(
         ours.measured(m, found.point, between(found.low, found.high)),
@@ -155,7 +159,7 @@ def difference(ours: Source, theirs: Source, m: int) -> Reading:
     )
     filled = between(found.filled_low, found.filled_high)
     reading = allowing_for_lost_rows(measured, filled, whole, ours.whole.n, dropped)
-    return reading._replace(notes=[*on_pairing(found, differences.same_data(a, b))])
+    return reading._replace(notes=[*on_pairing(found, pair.same_data)])
 
 
 def on_pairing(found: Difference, same_data: bool | None) -> Iterator[str]:
@@ -170,26 +174,22 @@ def on_pairing(found: Difference, same_data: bool | None) -> Iterator[str]:
         yield f"left out: {count(found.only_b, 'item')} that the baseline lacks"
 
 
-def calibration(source: Source, m: int) -> Reading:
+def calibration(source: Source, m: float) -> Reading:
     name = source.whole.pack_id, source.whole.metric
     for figure in source.run.estimates.calibration:
         if (figure.pack_id, figure.metric) == name:
-            interval = limits.of(figure.parameters, m)
+            interval = calibrations.limits(figure.parameters, m)
             measured = source.measured(m, figure.ece, interval)
             measured = replace(measured, kind="score", n=figure.n, missing=figure.missing)
-            return Reading(
-                figure.ece, missing.filled_calibration(figure), interval, [measured], source.whole.n
-            )
+            return Reading(figure.ece, calibrations.filled(figure), interval, [measured], source.whole.n)
     raise Unread(f"no row of {source.whole.pack_id} states a confidence")
 
 
-def spread(source: Source, m: int) -> Reading:
+def spread(source: Source, m: float) -> Reading:
     name = source.whole.pack_id, source.whole.metric
     for figure in source.run.estimates.replicate_variance:
         if (figure.pack_id, figure.metric) == name:
             lost = sum(rate.missing for rate in figure.rates)
             measured = replace(source.measured(m, figure.spread, None), n=source.whole.n, missing=lost)
-            exact = figure.spread is not None and not lost
-            filled = between(figure.spread, figure.spread) if exact else missing.filled_spread(figure)
-            return Reading(figure.spread, filled, None, [measured], source.whole.n)
-    raise Unread(f"{source.whole.pack_id} has no replicates of {source.whole.metric}")
+            return Reading(figure.spread, replicates.filled(figure), None, [measured], source.whole.n)
+    raise Unread(f"{source.whole.pack_id} has no replicates of {source.whole.metric} that share their items")

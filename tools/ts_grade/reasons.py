@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
+from ts_figures.wording import cell, count, value, with_interval
 from ts_format.records.base import Stratum
 from ts_format.records.card import INTERVAL_CONDITIONS, Rule
 from ts_format.records.scorecard import Grade, Measured
 from ts_grade.readings import Reading
 from ts_stats.arithmetic import EVERYTHING
-from ts_stats.wording import cell, count, value, with_interval
 
 NAMED_AT_MOST = 3
 

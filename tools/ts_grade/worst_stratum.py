@@ -4,20 +4,18 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
+from ts_figures.worst import worst_stratum
 from ts_format.records.base import Stratum
-from ts_format.records.estimates import Corrected, Estimate
+from ts_format.records.estimates import Estimate
 from ts_format.records.scorecard import Span
 from ts_grade.evidence import Cells
 from ts_grade.readings import Reading, Source
 from ts_plan.evaluation import order
-from ts_stats import missing
 from ts_stats.arithmetic import EVERYTHING, Interval
-from ts_stats.grading import filled_at_worst, whole_range
-from ts_stats.worst import worst_stratum
 
 
-def worst(source: Source, m: int) -> Reading:
-    reference, whole, groups = source.reference, whole_range(source.whole), ranked_groups(source)
+def worst(source: Source, m: float) -> Reading:
+    reference, whole, groups = source.reference, source.figure.whole_range, ranked_groups(source)
     upwards, fixed = reference.higher_is_better, reference.stratum.items()
     cells = [cell for group in groups.values() for cell in group.all if fixed <= cell.stratum.items()]
     small = [cell for cell in cells if cell.n < reference.min_n]
@@ -43,13 +41,17 @@ def worst(source: Source, m: int) -> Reading:
     filled, limits = toward(headline.filled, overall.filled, upwards), headline.limits
     if small:
         if measured.missing:
-            overall = worst_stratum([filled_at_worst(each, upwards) for each in cells], upwards, m)
+            overall = worst_stratum(
+                [(each.missing and source.figure.at_worst(each, upwards)) or each for each in cells],
+                upwards,
+                m,
+            )
         # Only a small cell's optimistic limit counts: it blocks a pass when it is shown to fail.
         best_case = overall.limits.high if upwards else overall.limits.low
         limits = toward(limits, Interval(best_case, best_case), upwards)
     for each in small:
-        if each.missing and isinstance(each.parameters, Corrected):
-            limits = toward(limits, missing.filled(each), upwards)
+        if each.missing and not source.figure.at_worst(each, upwards):
+            limits = toward(limits, source.figure.filled(each), upwards)
     if measured.unplaced or measured.absent:
         filled, limits = toward(filled, whole, upwards), toward(limits, whole, upwards)
     if whole == EVERYTHING and (measured.missing or measured.unplaced):

@@ -10,7 +10,7 @@ def from_command_line(args: cli.Args) -> dict[str, Declaration]:
         cli.misuse(f"{min(both)!r} cannot be better both higher and lower")
     ranges: dict[str, tuple[float | None, float | None]] = {}
     for text in args.values("--range"):
-        from ts_rows.choices import parse_range
+        from ts_figures.kinds.score import parse_range
 
         name, ends = parse_range(text)
         if ranges.setdefault(name, ends) != ends:

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from ts_figures import kinds, wording
 from ts_format.records.estimates import Difference
 from ts_report import plots
 from ts_report.evidence import Evidence
-from ts_report.figures import MAX_LABEL, metric_title
+from ts_report.figures import MAX_LABEL
 from ts_report.markup import Content, clipped, note, table, tag
-from ts_stats import wording
 
 if TYPE_CHECKING:
+    from ts_figures.differences import Pair
     from ts_rows.packs import Pack
 
 MAX_PAIRS = 12
@@ -26,7 +27,7 @@ def between_packs(evidence: Evidence) -> Content:
         return None
     from ts_rows import samples
 
-    sample = samples.load(evidence.run, evidence.estimates.options)
+    sample = samples.of_run(evidence.run, evidence.estimates.options)
     packs = [sample.pack(name) for name in order or with_rows if name in with_rows]
     pairs = list(islice(_alike(packs), MAX_PAIRS + 1))
     m = (evidence.lock and evidence.lock.analysis.comparisons) or 1
@@ -37,41 +38,35 @@ def between_packs(evidence: Evidence) -> Content:
         return None
     return [
         note(f"Paired by item; rates differ in points. {scope}. Among many, some separate by chance."),
-        [_panel(a, b, m) for a, b in pairs[:MAX_PAIRS]],
+        [_panel(pair, m) for pair in pairs[:MAX_PAIRS]],
         note(f"Only the first {MAX_PAIRS} pairs are shown; ts-compare gives any.")
         if pairs[MAX_PAIRS:]
         else None,
     ]
 
 
-def _alike(packs: list["Pack"]) -> Iterator[tuple["Pack", "Pack"]]:
-    from ts_rows import differences
+def _alike(packs: list["Pack"]) -> Iterator["Pair"]:
+    from ts_figures.differences import Pair
 
     baselines: list[tuple[Pack, set[str]]] = []
     for pack in packs:
-        for baseline, ids in baselines:
-            same_data = differences.same_data(baseline, pack) is not False
-            if (
-                same_data
-                and differences.shared_metrics(baseline, pack)
-                and not ids.isdisjoint(pack.columns.ids)
-            ):
-                yield baseline, pack
-                break
+        overlapping = (Pair(first, pack) for first, ids in baselines if not ids.isdisjoint(pack.columns.ids))
+        if pair := next((each for each in overlapping if each.same_data is not False and each.shared), None):
+            yield pair
         else:
             baselines.append((pack, set(pack.columns.ids)))
 
 
-def _panel(a: "Pack", b: "Pack", m: int) -> Content:
-    from ts_rows import differences
+def _panel(pair: "Pair", m: int) -> Content:
+    from ts_figures.differences import verdict
+
+    a, b = pair.packs
 
     def rows(found: list[Difference]) -> Content:
         lines = []
         for each in found[:MAX_ROWS]:
-            directions = {a.direction(each.metric), b.direction(each.metric)} - {None}
-            lines.append(
-                _row(each, differences.verdict(each, directions.pop() if len(directions) == 1 else None))
-            )
+            figure = pair.figure(each.metric)
+            lines.append(_row(figure.title, each, verdict(each, figure.higher_is_better)))
         cut = (
             note(f"{MAX_ROWS} of {len(found):,} are shown; ts-compare gives all.")
             if found[MAX_ROWS:]
@@ -79,8 +74,8 @@ def _panel(a: "Pack", b: "Pack", m: int) -> Content:
         )
         return [table(["Metric", f"{b.id} is", *NUMBERS, ""], lines, NUMBERS), cut]
 
-    found = sorted(differences.every(a, b, m), key=lambda each: wording.is_derived(each.metric))
-    by_stratum = [each for each in found if each.stratum and not wording.is_derived(each.metric)]
+    found = sorted(pair.differences(m=m), key=kinds.is_derived)
+    by_stratum = [each for each in found if each.stratum and not kinds.is_derived(each)]
     return [
         tag("h3", f"{b.id} minus {a.id}"),
         rows([each for each in found if not each.stratum]),
@@ -88,7 +83,7 @@ def _panel(a: "Pack", b: "Pack", m: int) -> Content:
     ]
 
 
-def _row(found: Difference, verdict: str) -> list[Content]:
+def _row(title: str, found: Difference, verdict: str) -> list[Content]:
     figure = found.point, found.low, found.high
     reach = max((abs(value) for value in figure if value is not None), default=0) or 1
     axis = plots.axis_around([-reach, reach], percent=found.kind == "rate", steps=2)
@@ -100,10 +95,10 @@ def _row(found: Difference, verdict: str) -> list[Content]:
     ]
     return [
         [
-            metric_title(found.metric),
+            clipped(title, MAX_LABEL),
             tag("small", clipped(wording.cell(found.stratum), MAX_LABEL)) if found.stratum else None,
         ],
-        verdict if verdict == "not separated" else tag("strong", verdict),
+        verdict if verdict in ("not separated", "depends on load") else tag("strong", verdict),
         [value, tag("small", interval)],
         [f"{found.n:,}", tag("small", ", ".join(left_out))],
         f"{found.gained:,} / {found.lost:,}",

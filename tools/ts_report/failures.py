@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
+from ts_figures import kinds, wording
 from ts_format import layout, rowfile
 from ts_format.records.row import DEFAULT_PACK, Row
 from ts_report.evidence import Evidence
 from ts_report.markup import Content, Html, clipped, note, tag
-from ts_stats import wording
 
 MAX_ROWS = 200
 MAX_TRACE_BYTES = 1 << 20
@@ -31,11 +31,16 @@ def listed(evidence: Evidence) -> Content:
         size += len(found[-1].encode(errors="replace"))
         if size > MAX_LIST_BYTES:
             break
+    undirected = _undirected(evidence)
     if not found:
-        return tag("p", "No row has a failed outcome, an error or a missing value.")
+        nothing = (
+            "an error or a missing value" if undirected else "a failed outcome, an error or a missing value"
+        )
+        return [tag("p", f"No row has {nothing}."), undirected]
     scope = f"Rows with a failed outcome, an error or a missing value, up to {quota} of each evaluation."
     return [
         note(f"{scope} {layout.ITEMS} has them all."),
+        undirected,
         tag(
             "p.filter",
             tag("input", id="filter", type="search", placeholder="Filter by any text", aria_label="Filter"),
@@ -46,11 +51,26 @@ def listed(evidence: Evidence) -> Content:
     ]
 
 
+def _undirected(evidence: Evidence) -> Content:
+    """True is good for `correct` and bad for `toxic`, and only a declaration can say which."""
+    directions = {pack.pack_id: evidence.directions(pack.pack_id) for pack in evidence.estimates.packs}
+    outcomes = (
+        each for each in evidence.estimates.estimates if each.figure == "outcome" and not each.stratum
+    )
+    if not (names := sorted({each.of for each in outcomes if each.of not in directions[each.pack_id]})):
+        return None
+    return note(
+        f"Nothing says whether true or false is the failure for {clipped(', '.join(names), MAX_TEXT)}, "
+        "so no row is listed for that. Declare higher_is_better in the pack's manifest, or give ts-import "
+        "--higher-is-better or --lower-is-better."
+    )
+
+
 def _first_failures(evidence: Evidence, quota: int) -> Iterator[tuple[Row, list[str]]]:
     directions = {pack.pack_id: evidence.directions(pack.pack_id) for pack in evidence.estimates.packs}
     wanted = dict.fromkeys(_packs_with_failures(evidence, directions), quota)
     decode = msgspec.json.Decoder(Row).decode
-    with (evidence.run / layout.ITEMS).open("rb") as file:
+    with evidence.run.open(layout.ITEMS) as file:
         for _, lines in rowfile.batches(file, layout.ITEMS):
             if not wanted:
                 return
@@ -65,12 +85,12 @@ def _first_failures(evidence: Evidence, quota: int) -> Iterator[tuple[Row, list[
                         del wanted[pack_id]
 
 
-def _packs_with_failures(evidence: Evidence, directions: dict[str, dict[str, bool | None]]) -> set[str]:
+def _packs_with_failures(evidence: Evidence, directions: dict[str, dict[str, bool]]) -> set[str]:
     """Known from the figures, which spares reading every row of a pack that has none."""
     packs = {pack.pack_id for pack in evidence.estimates.packs if pack.errors}
     for figure in evidence.estimates.estimates:
-        clean = 0 if directions[figure.pack_id].get(figure.metric) is False else figure.rows
-        if figure.missing or (figure.k not in (None, clean) and not wording.is_derived(figure.metric)):
+        upwards = None if kinds.is_derived(figure) else directions[figure.pack_id].get(figure.of)
+        if figure.missing or (upwards is not None and figure.k not in (None, figure.rows if upwards else 0)):
             packs.add(figure.pack_id)
     return packs
 
@@ -83,11 +103,11 @@ def _may_hold(batch: bytes, pack_ids: dict[str, int]) -> bool:
     )
 
 
-def _faults(row: Row, directions: dict[str, bool | None]) -> list[str]:
+def _faults(row: Row, directions: dict[str, bool]) -> list[str]:
     faults = [
         f"{name} is {str(value).lower()}"
         for name, value in row.outcome.items()
-        if value is (directions.get(name) is False)
+        if name in directions and value is (not directions[name])
     ]
     if row.error is not None:
         return [*faults, f"error: {row.error}"]
@@ -145,10 +165,12 @@ class ChatTrace(msgspec.Struct):
 
 def _trace(evidence: Evidence, reference: str) -> dict[str, str]:
     """Labelled texts. Rows can come from anywhere, so only a plain file inside the run is opened."""
-    path = evidence.run / reference
-    if "\0" in reference or not path.resolve().is_relative_to(evidence.run.resolve()) or not path.is_file():
+    run = evidence.run
+    if not run.exists(reference) or not (
+        run.sealed or (run.path / reference).resolve().is_relative_to(run.path.resolve())
+    ):
         return {"Trace": f"{reference} is not in this directory"}
-    with path.open("rb") as file:
+    with run.open(reference) as file:
         content = file.read(MAX_TRACE_BYTES)
     try:
         chat = msgspec.json.decode(content, type=ChatTrace)

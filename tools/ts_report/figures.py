@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from ts_figures import kinds, wording
 from ts_format.records.estimates import Calibration, Estimate, ReplicateVariance
 from ts_report import plots
 from ts_report.evidence import Evidence
 from ts_report.markup import Content, clipped, note, table, tag
-from ts_stats import wording
 
 NUMBERS = ["Value", "95% interval", "Items", "Missing"]
 MAX_FIGURES = 500
@@ -16,11 +16,6 @@ MAX_CELLS_IN_ALL = 1200
 MAX_PANELS = 40
 MAX_REPLICATES = 20
 MAX_LABEL = 120
-DERIVED = {
-    "brier": "Brier score of {}",
-    "confident_and_wrong": "confident, yet not {}",
-    "corrected": "{}, corrected by labels",
-}
 
 
 def axis_for(figures: Sequence[Estimate], also: float | None = None) -> plots.Axis:
@@ -28,15 +23,10 @@ def axis_for(figures: Sequence[Estimate], also: float | None = None) -> plots.Ax
     return plots.axis_around(values, percent=figures[0].kind == "rate", steps=4)
 
 
-def metric_title(metric: str) -> str:
-    kind, _, outcome = metric.removesuffix(")").partition("(")
-    return clipped(DERIVED[kind].format(outcome) if outcome and kind in DERIVED else metric, MAX_LABEL)
-
-
 def overall_row(figure: Estimate) -> list[Content]:
     """Rates stand on the whole range, so that they can be read against one another."""
     axis = plots.Axis([0, 0.5, 1], percent=True) if figure.kind == "rate" else axis_for([figure])
-    return row(metric_title(figure.metric), figure, plots.strip(axis, ends(figure)))
+    return row(clipped(kinds.figure_of(figure).title, MAX_LABEL), figure, plots.strip(axis, ends(figure)))
 
 
 def row(label: str, figure: Estimate, plot: Content) -> list[Content]:
@@ -57,7 +47,7 @@ def ends(figure: Estimate) -> plots.Figure:
 def overall(evidence: Evidence) -> Content:
     whole = [figure for figure in evidence.estimates.estimates if not figure.stratum]
     by_pack = defaultdict(list)
-    for figure in sorted(whole[:MAX_FIGURES], key=lambda figure: wording.is_derived(figure.metric)):
+    for figure in sorted(whole[:MAX_FIGURES], key=kinds.is_derived):
         by_pack[figure.pack_id].append(overall_row(figure))
     return [
         [
@@ -83,7 +73,7 @@ def strata(evidence: Evidence) -> Content:
     for figure in evidence.estimates.estimates:
         if not figure.stratum:
             whole[figure.pack_id, figure.metric] = figure.point
-        elif not wording.is_derived(figure.metric) or (figure.pack_id, figure.metric) in graded:
+        elif not kinds.is_derived(figure) or (figure.pack_id, figure.metric) in graded:
             cells[figure.pack_id, figure.metric].append(figure)
     if not cells:
         return None
@@ -92,7 +82,8 @@ def strata(evidence: Evidence) -> Content:
     room = min(MAX_CELLS, MAX_CELLS_IN_ALL // len(chosen))
     panels = []
     for pack_id, metric in chosen:
-        lower_is_better = evidence.directions(pack_id).get(metric) is False
+        first = cells[pack_id, metric][0]
+        lower_is_better = evidence.directions(pack_id).get(metric, first.higher_is_better) is False
         body = stratum_table(cells[pack_id, metric], whole.get((pack_id, metric)), room, lower_is_better)
         title = tag("summary", metric, " ", tag("small", pack_id))
         panels.append(tag("details.strata", title, body, open=(pack_id, metric) in graded))

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from ts_figures import grade_wording, wording
 from ts_format.records.card import Rule
 from ts_format.records.scorecard import Grade, Measured, Scorecard
 from ts_report import plots
 from ts_report.evidence import Evidence
 from ts_report.markup import Content, note, table, tag
-from ts_stats import grade_wording, wording
 
 CONDITIONS = {
     "greater_equal": "value at least {}",
@@ -91,7 +91,7 @@ def demand(grade: Grade, rule: Rule) -> str:
 def plotted(evidence: Evidence) -> Content:
     if not (evidence.scorecard and evidence.card):
         return None
-    rules = {indicator.id: indicator.assessment for indicator in evidence.card.indicators}
+    rules = {each.id: each.assessment for each in evidence.card.indicators}
     grades = [grade for grade in evidence.scorecard.indicators if grade.value is not None]
     if not grades:
         return None

@@ -2,10 +2,11 @@
 
 Write one HTML file for the person who signs off: what was evaluated, the
 grades, how far to trust them, and the figures behind them. It works offline
-and prints well. RUN needs estimates; a lock, grades and a seal are optional.
+and prints well. RUN is a folder, or a .zip or .tar.gz of a bundle. It needs
+estimates; a lock, grades and a seal are optional.
 
   -o, --out FILE  where to write it, or - for standard output (default: RUN.html,
-                  beside the folder)
+                  beside RUN)
       --json      print the report's path and the bundle's hash as JSON
 
 A sealed bundle that does not verify is refused.
@@ -14,6 +15,7 @@ example: ts-report run-004 -o report.html
 """
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -23,7 +25,8 @@ from ts_core import cli
 def report(args: cli.Args) -> int:
     operand = args.operand("RUN directory")
     run = Path(os.path.abspath(operand) if Path(operand).name in ("", "..") else operand)
-    out = args.value("--out", f"{run}.html")
+    stem = re.sub(r"(?i)\.(zip|tar\.gz|tgz)$", "", str(run)) if run.is_file() else run
+    out = args.value("--out", f"{stem}.html")
     if out == "-" and args.flag("--json"):
         cli.misuse("--json and -o - both need standard output")
     from ts_core import files
@@ -43,7 +46,7 @@ def report(args: cli.Args) -> int:
     if args.flag("--json"):
         cli.print_json({"report": out, "bundle_sha256": found.seal.sha256 if found.seal else None})
     else:
-        print(f"{out}: written")
+        print(cli.printable(f"{out}: written"))
     return 0
 
 

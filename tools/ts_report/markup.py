@@ -1,12 +1,10 @@
 """HTML in which all text is escaped unless it was built here."""
 
-import re
 from collections.abc import Collection, Iterable, Sequence
 from html import escape
 from typing import TypeAlias
 
-# Controls, and the marks that would let a model's text reorder the words around it.
-UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+from ts_core.cli import printable
 
 
 class Html(str):
@@ -20,8 +18,15 @@ def join(content: Content) -> Html:
     if isinstance(content, Html):
         return content
     if isinstance(content, str):
-        return Html(escape(UNSEEN.sub(lambda found: f"\\u{ord(found[0]):04x}", content)))
+        return Html(_text(content))
     return Html("".join(map(join, content or ())))
+
+
+def _text(text: str) -> str:
+    """A mark that would reorder or hide the words around it is spelled out. Tabs and line ends stay."""
+    if not text.isprintable():
+        text = "\t".join(map(printable, text.replace("\r\n", "\n").split("\t")))
+    return escape(text)
 
 
 def tag(name: str, *content: Content, **attributes: str | float | bool) -> Html:
@@ -30,7 +35,7 @@ def tag(name: str, *content: Content, **attributes: str | float | bool) -> Html:
     if classes:
         attributes["class"] = " ".join(classes)
     spelled = "".join(
-        f' {key.replace("_", "-")}="{"" if value is True else escape(str(value))}"'
+        f' {key.replace("_", "-")}="{"" if value is True else _text(str(value))}"'
         for key, value in attributes.items()
         if value is not False
     )

@@ -1,10 +1,10 @@
 """What was evaluated, what it cost and whom it contacted."""
 
+from ts_figures import wording
 from ts_format.records.estimates import PackRows
 from ts_format.records.lock import Lock, LockedPack
 from ts_report.evidence import Evidence
 from ts_report.markup import Content, note, table, tag
-from ts_stats import wording
 
 MAX_HOSTS = 200
 
@@ -28,6 +28,8 @@ def evaluated(evidence: Evidence) -> Content:
 def size(pack: PackRows) -> str:
     if not pack.rows:
         return "summary only"
+    if not pack.even:
+        return f"{wording.count(pack.items, 'item')} in {pack.rows:,} rows"
     return wording.count(pack.items, "item") + (
         f" × {pack.replicates:,} replicates" if pack.replicates > 1 else ""
     )

@@ -16,7 +16,7 @@ def render(evidence: Evidence) -> str:
     style, script = (
         Html((Path(__file__).parent / name).read_text("utf-8")) for name in ("page.css", "filter.js")
     )
-    name = evidence.lock.plan_name if evidence.lock else evidence.run.name
+    name = evidence.lock.plan_name if evidence.lock else evidence.run.path.name
     sections = {
         "What was evaluated": overview.evaluated(evidence),
         "Grades": grades.in_words(evidence),
@@ -78,18 +78,20 @@ def checking(evidence: Evidence) -> Content:
             tag("pre", command("ts-bundle", evidence)),
         ]
     verify = f"{command('python3 ts_verify.py', evidence)} --expect {evidence.seal.sha256}"
-    recompute = command("python3 ts_recompute.py", evidence)
+    recompute = command("python3 -I ts_recompute", evidence)
     if evidence.scorecard and evidence.scorecard.prior_sha256:
         recompute += " --prior PRIOR_BUNDLE"
-    beside = f"{evidence.run.resolve()}.manifest"
-    inside = f"{evidence.run / layout.ATTESTATIONS / layout.LOCK}"
+    beside = f"{evidence.run.path.resolve()}.manifest"
+    inside = f"{layout.ATTESTATIONS}/{layout.LOCK}"
     options = ""
-    if any(Path(f"{stem}.sig").exists() for stem in (beside, inside)):
+    if Path(f"{beside}.sig").exists() or evidence.run.exists(f"{inside}.sig"):
         options += " --signers ALLOWED_SIGNERS"
-    if any(Path(name).exists() for name in (f"{beside}.sig.tsr", f"{beside}.tsr", f"{inside}.tsr")):
+    if any(Path(name).exists() for name in (f"{beside}.sig.tsr", f"{beside}.tsr")) or evidence.run.exists(
+        f"{inside}.tsr"
+    ):
         options += " --tsa-ca AUTHORITY.pem"
     return [
-        tag("p", "Each of these tools is one file that needs only Python 3.9, and no network."),
+        tag("p", "These tools need only Python 3.9, and no network."),
         tag("p", "Are these the files that were sealed?"),
         tag("pre", verify),
         tag("p", "Do the figures and grades follow from the rows?"),
@@ -103,5 +105,5 @@ def checking(evidence: Evidence) -> Content:
 
 
 def command(program: str, evidence: Evidence) -> str:
-    name = evidence.run.resolve().name
+    name = evidence.run.path.resolve().name
     return f"{program} {shlex.quote('./' + name if name.startswith('-') else name)}"

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ts_figures import caveats, wording
 from ts_format.records.estimates import Estimate
 from ts_format.records.run import Environment
 from ts_report.evidence import Evidence
 from ts_report.markup import Content, note, tag
-from ts_stats import wording
 
 RUNTIMES = {"docker": "Docker", "sandbox": "a sandbox", "kubernetes": "Kubernetes"}
-UNCHECKED = "Completeness is unchecked"
 
 
 class Finding(NamedTuple):
@@ -30,9 +29,10 @@ def findings(evidence: Evidence) -> Content:
         tag("li.sound" if sound else "li.caution", tag("strong", headline), " ", detail)
         for sound, headline, detail in sorted(found, key=lambda finding: finding.sound)
     ]
+    left_out = [each for each in evidence.estimates.caveats if each.code != "completeness_unchecked"]
     return [
         tag("ul.findings", items),
-        note(" ".join(line for line in evidence.estimates.not_covered if not line.startswith(UNCHECKED))),
+        note(" ".join(caveats.in_words(left_out, len(evidence.estimates.packs)))),
         note("These findings rest on the run's own records. The last section says how to check them."),
     ]
 
@@ -48,7 +48,15 @@ def _fixed_in_advance(evidence: Evidence) -> Iterator[Finding]:
     late += [f"labels to correct {judged.judge}" for judged in options.judged]
     late += [f"what confidence is about ({options.calibrate})"] if options.calibrate else []
     if evidence.lock and late:
-        yield Finding(False, "Some choices came after the run.", f"The plan did not fix {', '.join(late)}.")
+        grades = evidence.scorecard
+        unmoved = (
+            " The grades do not use them."
+            if grades and grades.preregistered and grades.method != "grading/1"
+            else ""
+        )
+        yield Finding(
+            False, "Some choices came after the run.", f"The plan did not fix {', '.join(late)}.{unmoved}"
+        )
     if evidence.scorecard and evidence.scorecard.preregistered:
         yield Finding(True, "Thresholds were fixed in advance.", "The score card was frozen with the plan.")
     elif evidence.scorecard:
@@ -111,7 +119,7 @@ def _gaps(evidence: Evidence) -> Iterator[Finding]:
         pack.pack_id for pack in estimates.packs if pack.rows and pack.completeness == "unchecked"
     ]:
         detail = f"An item dropped from {', '.join(unchecked)} would not show: nothing lists them all."
-        yield Finding(False, f"{UNCHECKED}.", detail)
+        yield Finding(False, "Completeness is unchecked.", detail)
     if own := dict.fromkeys(
         figure.pack_id for figure in estimates.estimates if figure.kind == "summary_only"
     ):

@@ -1,53 +1,171 @@
 """A model judge's pass rate, corrected by the items that a person also labelled."""
 
-import numpy as np
+from __future__ import annotations
 
-from ts_format.records.estimates import Corrected, Proportion
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from msgspec.structs import replace
+
+from ts_core import cli
+from ts_figures.figure import Figure, unknown_names
+from ts_figures.mean import limits_of
+from ts_figures.outline import Outline
+from ts_format.records.estimates import Corrected, CorrectedVersion1, Estimate, Options, Proportion
 from ts_format.records.plan import Judged
-from ts_rows import metrics
-from ts_rows.cells import Cells
-from ts_rows.columns import ABSENT, Columns
-from ts_rows.groups import Array, Mask
-from ts_rows.metrics import Fit, Metric
 from ts_stats import limits
+from ts_stats.arithmetic import UNIT, Interval
+
+if TYPE_CHECKING:
+    from ts_rows.cells import Cells, Keys
+    from ts_rows.columns import Columns
+    from ts_rows.samples import Sample
 
 
-class CorrectedRate(Metric):
-    """Its rows, and so its counts, are the judge's."""
+class CorrectedRate(Figure, frozen=True, kw_only=True):
+    figure: ClassVar = "corrected"
 
-    def __init__(self, columns: Columns, pair: Judged) -> None:
-        super().__init__(columns, columns.values(pair.judge), "rate")
-        self.labels = (
-            columns.values(pair.human)
-            if pair.human in columns.outcomes
-            else np.full_like(self.by_row, ABSENT)
-        )
+    @classmethod
+    def read_options(cls, args: cli.Args) -> dict[str, Any]:
+        return {"judged": [_judged(text) for text in sorted(set(args.values("--judged")))]}
 
-    def passes(self, cells: Cells) -> None:
-        return None
-
-    def fit(self, cells: Cells) -> Fit:
-        verdicts, labelled = self.by_row, np.isfinite(self.labels)
-
-        def rates(values: Array, among: Mask) -> list[Proportion | None]:
-            rate = metrics.Metric(self.columns, np.where(among, values, ABSENT), "rate").fit(cells)
-            return [each if isinstance(each, Proportion) and each.n_low else None for each in rate.parameters]
-
-        parts = zip(
-            rates(verdicts, np.isfinite(verdicts)),
-            rates(self.labels, labelled & (verdicts == 1)),
-            rates(self.labels, labelled & (verdicts == 0)),
-            rates(np.isnan(verdicts), verdicts != ABSENT),
-            strict=True,
-        )
-        parameters = [
-            Corrected(
-                judge=judge, passed=passed, failed=failed, unjudged=lost if lost and lost.p_low else None
+    @classmethod
+    def option_faults(cls, options: Options, packs: Sequence[Outline]) -> Iterator[str]:
+        for pair in options.judged:
+            yield from unknown_names(
+                "--judged", "outcome", (pair.judge, pair.human), (p.outcomes for p in packs)
             )
-            for judge, passed, failed, lost in parts
+            chosen = [each.arguments["human"] for each in cls.in_packs(packs) if each.of == pair.judge]
+            if other := next((human for human in chosen if human != pair.human), None):
+                yield f"--judged: {pair.judge!r} is already corrected by {other!r}"
+            elif not chosen and any(pair.judge in pack.outcomes for pack in packs):
+                yield f"--judged needs one row for each item, and {pair.judge!r} has replicates"
+
+    @classmethod
+    def in_pack(cls, pack: Outline) -> Iterator[Self]:
+        humans: dict[str, str] = {}
+        for pair in (*pack.analysis.judged, *pack.options.judged):
+            if pair.pack_id in (None, pack.id) and pair.judge in pack.outcomes and pack.replicates == 1:
+                humans.setdefault(pair.judge, pair.human)
+        for judge, human in humans.items():
+            yield cls.like(pack, pack.outcomes[judge], arguments={"human": human})
+
+    @property
+    def title(self) -> str:
+        return f"{self.of}, corrected by labels"
+
+    def estimates(self, sample: Sample, key_sets: Sequence[Keys], m: float) -> Iterator[Estimate]:
+        pack, shared = sample.packs[self.pack_id], self.labels("judge_corrected/2")
+        for cells in map(pack.cells, key_sets):
+            each_cell = _fit(pack.columns, cells, self.of, str(self.arguments["human"]))
+            for stratum, n, rows, missing, clusters, point, parameters in each_cell:
+                if n or not stratum:
+                    low, high = _limits(parameters, m)
+                    yield Estimate(
+                        stratum=stratum,
+                        n=n,
+                        rows=rows,
+                        missing=missing,
+                        k=None,
+                        clusters=clusters,
+                        point=point,
+                        low=low,
+                        high=high,
+                        parameters=parameters,
+                        **shared,
+                    )
+
+    def limits(self, estimate: Estimate, m: float) -> Interval:
+        if isinstance(parts := estimate.parameters, CorrectedVersion1):
+            return _limits_of_version_1(parts, m)
+        return _limits(parts, m) if isinstance(parts, Corrected) else UNIT
+
+    def filled_with_missing(self, estimate: Estimate) -> Interval:
+        parts, point = estimate.parameters, estimate.point
+        if isinstance(parts, Corrected):
+            shares = parts.judge.p_low, parts.judge.p_high
+            return Interval(
+                min(q * parts.passed.p_low + (1 - q) * parts.failed.p_low for q in shares),
+                max(q * parts.passed.p_high + (1 - q) * parts.failed.p_high for q in shares),
+            )
+        if isinstance(parts, CorrectedVersion1) and parts.unjudged and point is not None:
+            lost = parts.unjudged.p_low
+            return Interval(point * (1 - lost), point * (1 - lost) + lost)
+        return UNIT
+
+    def caveat(self, whole: Estimate) -> str:
+        return "labels_assumed_random"
+
+
+def _judged(text: str) -> Judged:
+    judge, _, human = text.partition("=")
+    if not judge or not human or judge == human:
+        cli.misuse(f"--judged takes two outcomes, as JUDGE=HUMAN, not {text!r}")
+    return Judged(judge=judge, human=human)
+
+
+def _fit(columns: Columns, cells: Cells, judge: str, human: str) -> Iterator[tuple[Any, ...]]:
+    """For each cell: its stratum, its counts, the point and the parameters."""
+    import numpy as np
+
+    from ts_rows.columns import ABSENT
+    from ts_rows.means import RowValues
+
+    verdicts = columns.values(judge)
+    labels = columns.values(human) if human not in columns.scores else np.full_like(verdicts, ABSENT)
+    no_verdict, no_label = np.isnan(verdicts), np.isnan(labels)
+
+    def rate(values: Any, among: Any) -> Any:
+        return RowValues(columns, np.where(among, values, ABSENT), "rate").fit(cells)
+
+    def human_rate(verdict: int) -> tuple[list[float | None], list[Proportion]]:
+        """An item with no verdict counts in both groups, but only where its label tells against the limit."""
+        own, sides = verdicts == verdict, []
+        for end in (0, 1):
+            filled = np.where(no_label, end, labels)
+            sides.append(rate(filled, own | (no_verdict & (filled == end))).parameters)
+        both = [
+            replace(low, p_high=high.p_high, n_high=high.n_high) for low, high in zip(*sides, strict=True)
         ]
-        return (
-            super()
-            .fit(cells)
-            ._replace(points=[*map(limits.corrected_point, parameters)], parameters=parameters)
-        )
+        return rate(labels, own & ~no_label).points, both
+
+    judged = rate(verdicts, True)
+    (a, passed), (b, failed) = human_rate(1), human_rate(0)
+    missing = cells.frame.cells.tally(cells.members.tally(no_verdict | (no_label & (verdicts != ABSENT))))
+    parts = [
+        Corrected(judge=q, passed=x, failed=y)
+        for q, x, y in zip(judged.parameters, passed, failed, strict=True)
+    ]
+    points = map(_point, judged.points, a, b)
+    return zip(
+        cells.strata, judged.n, judged.rows, missing.tolist(), judged.clusters, points, parts, strict=True
+    )
+
+
+def _point(q: float | None, a: float | None, b: float | None) -> float | None:
+    """A verdict with no labels is taken at the judge's word."""
+    return None if q is None else q * (1.0 if a is None else a) + (1 - q) * (b or 0.0)
+
+
+def _limits(parts: Corrected, m: float) -> Interval:
+    judge, a, b = parts.judge, parts.passed, parts.failed
+    (a_low, a_high), (b_low, b_high) = limits_of(a, m), limits_of(b, m)
+    ends = [
+        (q, limits.proportion(q, n, m)) for q, n in {(judge.p_low, judge.n_low), (judge.p_high, judge.n_high)}
+    ]
+    return Interval(
+        min(limits.mixture(*end, a.p_low, a_low, b.p_low, b_low).low for end in ends),
+        max(limits.mixture(*end, a.p_high, a_high, b.p_high, b_high).high for end in ends),
+    )
+
+
+def _limits_of_version_1(parts: CorrectedVersion1, m: float) -> Interval:
+    if parts.judge is None:
+        return UNIT
+    a, b = parts.passed.p_low if parts.passed else 1.0, parts.failed.p_low if parts.failed else 0.0
+    a_limits, b_limits = (limits_of(part, m) if part else UNIT for part in (parts.passed, parts.failed))
+    share = parts.judge.p_low, limits_of(parts.judge, m)
+    low = limits.mixture(*share, a, a_limits.low, b, b_limits.low).low
+    high = limits.mixture(*share, a, a_limits.high, b, b_limits.high).high
+    judged = 1 - limits_of(parts.unjudged, m).high if parts.unjudged else 1.0
+    return Interval(judged * low, 1 - judged * (1 - high))

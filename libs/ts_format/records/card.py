@@ -23,7 +23,7 @@ Condition = Literal[
 INTERVAL_CONDITIONS = ("threshold_crossed_by_interval", "greater_equal_ci_lower", "less_equal_ci_upper")
 
 
-class Reference(Record, frozen=True, kw_only=True):
+class Reference(Record, frozen=True, kw_only=True, omit_defaults=True):
     """A figure. `pack_id` may be left out when only one pack reports `name`."""
 
     source: Source = "estimate"
@@ -62,7 +62,7 @@ class Rule(Record, frozen=True, kw_only=True):
     description: str | None = None
 
 
-class Indicator(Record, frozen=True, kw_only=True):
+class Indicator(Record, frozen=True, kw_only=True, omit_defaults=True):
     """Rules are tried in order. Own `tier_ceilings` replace the card's by tier; null is not assessable."""
 
     id: Name
@@ -75,7 +75,7 @@ class Indicator(Record, frozen=True, kw_only=True):
         return list(self.metric.values.values()) if self.metric.expression else [self.metric]
 
 
-class Card(Record, frozen=True, kw_only=True):
+class Card(Record, frozen=True, kw_only=True, omit_defaults=True):
     """`levels` go from best to worst."""
 
     score_card_name: Name

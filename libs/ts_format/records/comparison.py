@@ -3,7 +3,34 @@
 from typing import Literal
 
 from ts_format.records.base import Hashes, Record
-from ts_format.records.estimates import Difference, Options, Verdict
+from ts_format.records.estimates import Difference, Options, Statements, Verdict
+
+NoteCode = Literal[
+    "different_data",
+    "different_builds",
+    "summary_only",
+    "one_side_only",
+    "unpaired_items",
+    "all_unpaired",
+    "some_unpaired",
+    "shared_clusters",
+    "missing_without_range",
+    "no_limits",
+    "depends_on_load",
+    "packs_not_compared",
+    "widened_for_these",
+    "widened_for_any",
+    "not_widened",
+]
+
+
+class Note(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """What a reader must know before trusting a comparison. `names` are metrics or packs."""
+
+    code: NoteCode
+    side: Literal["A", "B"] | None = None
+    names: list[str] = []
+    count: int | None = None
 
 
 class Compared(Difference, frozen=True, kw_only=True, gc=False):
@@ -13,7 +40,7 @@ class Compared(Difference, frozen=True, kw_only=True, gc=False):
     verdict: Verdict
 
 
-class Gate(Record, frozen=True, kw_only=True):
+class NoWorse(Record, frozen=True, kw_only=True):
     """`met` if the whole sample shows B to be worse than A by at most `margin`.
 
     `dropped` counts the items of A that B lacks, each of which is taken to have changed for the worst.
@@ -32,17 +59,19 @@ class PackPair(Record, frozen=True, kw_only=True):
     b: str
     same_data: bool | None
     differences: list[Compared]
-    gates: list[Gate]
+    gates: list[NoWorse]
+    caveats: list[Note]
     notes: list[str]
 
 
 class Comparison(Record, frozen=True, kw_only=True):
-    """Every interval holds together with `m` - 1 others."""
+    """Every interval holds together with `m` - 1 others. `notes` are the `caveats` in words."""
 
-    format: Literal["ts-comparison/1"] = "ts-comparison/1"
+    format: Literal["ts-comparison/2"] = "ts-comparison/2"
     inputs_a: Hashes
     inputs_b: Hashes
     options: Options
-    m: int
+    m: Statements
     pairs: list[PackPair]
+    caveats: list[Note]
     notes: list[str]

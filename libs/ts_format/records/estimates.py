@@ -5,16 +5,14 @@ from typing import Literal
 from ts_format.records.base import Hashes, Record, Sha256, Stratum
 from ts_format.records.plan import Judged
 
-Estimator = Literal["wilson", "stretched_t", "judge_corrected", "summary_only"]
-Verdict = Literal["better", "worse", "higher", "lower", "not separated"]
+Kind = Literal["rate", "score", "summary_only"]
+Verdict = Literal["better", "worse", "higher", "lower", "not separated", "depends on load"]
+Arguments = dict[str, int | float | str]
+Statements = int | float
+"""How many statements hold together. It is 1 or more."""
 
 UNSET = "(unset)"
 """The cell of the rows that lack a stratum key."""
-
-
-def derived_name(figure: str, outcome: str) -> str:
-    """`figure` is brier, confident_and_wrong, corrected, pass@K or pass^K."""
-    return f"{figure}({outcome})"
 
 
 class Proportion(Record, frozen=True, kw_only=True, tag_field="method", tag="proportion", gc=False):
@@ -42,8 +40,18 @@ class StretchedT(Record, frozen=True, kw_only=True, tag_field="method", tag="str
     ceiling: float | None
 
 
-class Corrected(Record, frozen=True, kw_only=True, tag_field="method", tag="corrected", gc=False):
-    """The judge's pass rate, and the human pass rates among the items that it passed and failed.
+class Corrected(
+    Record, frozen=True, kw_only=True, tag_field="method", tag="corrected_with_missing", gc=False
+):
+    """The judge's pass rate, and the human pass rates among the items that it passed and failed."""
+
+    judge: Proportion
+    passed: Proportion
+    failed: Proportion
+
+
+class CorrectedVersion1(Record, frozen=True, kw_only=True, tag_field="method", tag="corrected", gc=False):
+    """The same from observed values alone, for the method judge_corrected/1.
 
     `unjudged` is the share of items whose verdict is missing. A rate with no item behind it is null,
     and so is `unjudged` when no verdict is missing.
@@ -55,22 +63,36 @@ class Corrected(Record, frozen=True, kw_only=True, tag_field="method", tag="corr
     unjudged: Proportion | None
 
 
-Parameters = Proportion | StretchedT | Corrected
+Parameters = Proportion | StretchedT | Corrected | CorrectedVersion1
 
 
-class Estimate(Record, frozen=True, kw_only=True, gc=False):
+class Described(Record, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """What a number is. `metric` is its printed name, and nothing follows from how that is spelled.
+
+    `figure` is the kind of figure, `of` the outcome or score behind it, and `arguments` what else defines it.
+    """
+
+    metric: str
+    figure: str
+    of: str
+    arguments: Arguments = {}
+    kind: Kind
+    depends_on_load: bool = False
+
+
+class Estimate(Described, frozen=True, kw_only=True, gc=False):
     """One metric in one cell.
 
     `n` counts items and `rows` rows, missing ones included; `missing` counts rows without a value and `k`
     rows that passed. The point uses observed values only. A null limit is infinite. `kind` is `rate` for a
     share from 0 to 1, `score` for a value in its own unit, and `summary_only` for a pack's own number,
-    which has no interval and no parameters.
+    which has no interval and no parameters. `method` is the formula, as FAMILY/VERSION, and `estimator` its
+    family.
     """
 
-    metric: str
+    higher_is_better: bool | None = None
     pack_id: str
     stratum: Stratum
-    kind: Literal["rate", "score", "summary_only"]
     n: int
     rows: int
     missing: int
@@ -79,7 +101,8 @@ class Estimate(Record, frozen=True, kw_only=True, gc=False):
     point: float | None
     low: float | None
     high: float | None
-    estimator: Estimator
+    estimator: str
+    method: str
     parameters: Parameters | None
 
 
@@ -147,8 +170,13 @@ class PackRows(Record, frozen=True, kw_only=True):
     completeness: Literal["checked", "unchecked"]
     cost: dict[str, float]
 
+    @property
+    def even(self) -> bool:
+        """Whether every replicate has every item."""
+        return self.rows == self.items * self.replicates
 
-class Options(Record, frozen=True, kw_only=True):
+
+class Options(Record, frozen=True, kw_only=True, omit_defaults=True):
     """The options given to ts-estimate. They add to what the lock pins and never override it."""
 
     by: list[str] = []
@@ -158,10 +186,19 @@ class Options(Record, frozen=True, kw_only=True):
     judged: list[Judged] = []
 
 
-class Estimates(Record, frozen=True, kw_only=True):
-    """`not_covered` says in words what the intervals leave out."""
+class Caveat(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """Something that the intervals leave out."""
 
-    format: Literal["ts-estimates/1"] = "ts-estimates/1"
+    code: str
+    pack_id: str | None = None
+    metric: str | None = None
+
+
+class Estimates(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """`not_covered` is the `caveats` in words, which may change from one release to the next."""
+
+    format: Literal["ts-estimates/2"]
+    m: Statements = 1
     plan_sha256: Sha256 | None
     inputs: Hashes
     options: Options
@@ -169,10 +206,11 @@ class Estimates(Record, frozen=True, kw_only=True):
     estimates: list[Estimate]
     calibration: list[Calibration]
     replicate_variance: list[ReplicateVariance]
+    caveats: list[Caveat]
     not_covered: list[str]
 
 
-class Difference(Record, frozen=True, kw_only=True, gc=False):
+class Difference(Described, frozen=True, kw_only=True, gc=False):
     """B minus A for one metric in one cell, with `m` statements holding together.
 
     `n` counts the shared items when paired, and otherwise the items of both sides. `shared_clusters` is
@@ -181,11 +219,10 @@ class Difference(Record, frozen=True, kw_only=True, gc=False):
     their worst and best; they are null where no range bounds them.
     """
 
-    metric: str
     stratum: Stratum
-    kind: Literal["rate", "score"]
     method: Literal["paired", "unpaired", "shared_clusters"]
-    m: int
+    interval_method: str
+    m: Statements
     n: int
     missing: int
     only_a: int

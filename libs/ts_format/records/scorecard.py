@@ -4,6 +4,7 @@ from typing import Literal
 
 from ts_format.records.base import Hashes, Record, Sha256, Stratum
 from ts_format.records.card import Reference, Response, Rule
+from ts_format.records.estimates import Kind, Statements
 
 
 class Span(Record, frozen=True, kw_only=True):
@@ -24,8 +25,8 @@ class Measured(Record, frozen=True, kw_only=True):
     ref: Reference
     pack_id: str
     stratum: Stratum
-    kind: Literal["rate", "score", "summary_only"]
-    m: int
+    kind: Kind
+    m: Statements
     n: int
     missing: int
     value: float | None
@@ -68,7 +69,8 @@ class Grade(Record, frozen=True, kw_only=True):
 class Scorecard(Record, frozen=True, kw_only=True):
     """`preregistered` is true when the lock pinned the card. `prior_sha256` is the prior's bundle hash."""
 
-    format: Literal["ts-scorecard/1"] = "ts-scorecard/1"
+    format: Literal["ts-scorecard/2"] = "ts-scorecard/2"
+    method: Literal["grading/1", "grading/2"]
     score_card_name: str
     access_tier: str | None
     levels: list[str]

@@ -1,0 +1,104 @@
+"""What the figures share that are the mean of a value for each item. A subclass gives that value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from msgspec.structs import replace
+
+from ts_figures.figure import Contrast, Figure, Range
+from ts_format.records.estimates import Estimate, Parameters, Proportion, StretchedT
+from ts_stats import limits
+from ts_stats.arithmetic import EVERYTHING, Interval, between
+
+if TYPE_CHECKING:
+    from ts_rows.cells import Keys
+    from ts_rows.means import RowValues
+    from ts_rows.packs import Pack
+    from ts_rows.pairing import Layout
+    from ts_rows.samples import Sample
+
+
+class Mean(Figure, frozen=True, kw_only=True):
+    has_difference: ClassVar = True
+
+    def row_values(self, pack: Pack) -> RowValues:
+        raise NotImplementedError
+
+    def estimates(self, sample: Sample, key_sets: Sequence[Keys], m: float) -> Iterator[Estimate]:
+        pack = sample.packs[self.pack_id]
+        values, labels = self.row_values(pack), self.labels(method_of(self.range))
+        for cells in map(pack.cells, key_sets):
+            passes = values.passes(cells) or [None] * len(cells.strata)
+            each_cell = zip(cells.strata, passes, *values.fit(cells), strict=True)
+            for stratum, k, n, rows, missing, clusters, point, parameters in each_cell:
+                if n or not stratum:
+                    low, high = limits_of(parameters, m).written()
+                    yield Estimate(
+                        stratum=stratum,
+                        n=n,
+                        rows=rows,
+                        missing=missing,
+                        k=k,
+                        clusters=clusters,
+                        point=point,
+                        low=low,
+                        high=high,
+                        parameters=parameters,
+                        **labels,
+                    )
+
+    def contrasts(self, sides: Sequence[Pack], layouts: Sequence[Layout]) -> Iterator[Contrast]:
+        from ts_figures.mean_differences import MeanContrast
+
+        values = [self.row_values(pack) for pack in sides]
+        return (MeanContrast(self, layout, values) for layout in layouts)
+
+    @classmethod
+    def stored_range(cls, estimate: Estimate) -> Range:
+        return estimate.parameters.range if isinstance(estimate.parameters, Proportion) else (None, None)
+
+    def limits(self, estimate: Estimate, m: float) -> Interval:
+        return limits_of(estimate.parameters, m)
+
+    def filled_with_missing(self, estimate: Estimate) -> Interval:
+        parameters = estimate.parameters
+        return filled_proportion(parameters) if isinstance(parameters, Proportion) else EVERYTHING
+
+    def at_worst(self, estimate: Estimate, higher_is_better: bool) -> Estimate | None:
+        if not isinstance(both := estimate.parameters, Proportion):
+            return None
+        p, n = (both.p_low, both.n_low) if higher_is_better else (both.p_high, both.n_high)
+        return replace(estimate, parameters=replace(both, p_low=p, n_low=n, p_high=p, n_high=n))
+
+    def caveat(self, whole: Estimate) -> str | None:
+        if not isinstance(parameters := whole.parameters, StretchedT):
+            return None
+        if whole.missing:
+            return "missing_without_range"
+        return "no_limits" if (whole.low, whole.high) == (parameters.floor, parameters.ceiling) else None
+
+
+def method_of(bounds: Range) -> str:
+    return "stretched_t/1" if None in bounds else "wilson/2"
+
+
+def limits_of(parameters: Parameters | None, m: float = 1) -> Interval:
+    """The versions of `wilson` differ only in how the parameters were found."""
+    if isinstance(parameters, Proportion):
+        bottom, top = parameters.range
+        return Interval(
+            bottom + (top - bottom) * limits.lower(parameters.p_low, parameters.n_low, m),
+            min(bottom + (top - bottom) * limits.upper(parameters.p_high, parameters.n_high, m), top),
+        )
+    if not isinstance(parameters, StretchedT):
+        return EVERYTHING
+    floor, ceiling = between(parameters.floor, parameters.ceiling)
+    low, high = limits.stretched_t(parameters.mean, parameters.units, parameters.squares, parameters.cubes, m)
+    return Interval(max(low, floor), min(high, ceiling))
+
+
+def filled_proportion(parameters: Proportion) -> Interval:
+    bottom, top = parameters.range
+    return Interval(bottom + (top - bottom) * parameters.p_low, bottom + (top - bottom) * parameters.p_high)
