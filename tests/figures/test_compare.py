@@ -136,7 +136,7 @@ def test_a_cell_without_rows_could_differ_by_anything():
 
 
 def test_several_comparisons_as_one_claim():
-    a, b = in_strata([(20, 50)] * 2), in_strata([(26, 50), (20, 50)])
+    a, b = in_strata([(20, 50)] * 2), in_strata([(27, 50), (20, 50)])
     alone, together = differences(a, b, "-b", "group"), differences(a, b, "-b", "group", "--together")
     assert [each["m"] for each in alone + together] == [1, 1, 1, 3, 3, 3]
     assert (alone[1]["verdict"], together[1]["verdict"]) == ("higher", "not separated")
