@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 from ts_core.problems import Problem, Refusal, suggestion
 from ts_format.row_rules import folded
 
-BATCH_ROWS = 2000
+BATCH_ROWS = 500
+"""Few enough to stay in the processor's cache between one step and the next."""
 NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
 NOT_UTF8 = "is not UTF-8 text, or holds a NUL; save the file as UTF-8"
 

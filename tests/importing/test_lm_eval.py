@@ -1,9 +1,10 @@
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 
-from support.commands import read_json, read_rows, ts, ts_json
+from support.commands import read_json, read_rows, ts, ts_json, write, write_rows
 from support.imports import LOGS, column, imported, means, refusal
 
 FOLDER = LOGS / "lm-eval"
@@ -81,3 +82,28 @@ def test_f1_and_perplexity_are_never_averaged():
     assert found == {("mc", "acc"): 0.5, ("mc", "acc_norm"): 0.5, ("ll", "acc"): 0}
     for named in ("mc/f1, mc/mcc, mc/brier_score", "ll/perplexity", "roll/word_perplexity", "gets no rows"):
         assert done.stderr.count(named) == 1
+
+
+def older_log(values, count):
+    """As written in 2024: no line names its filter, and the count is of the whole task."""
+    figures = {"em,strict": 0.5, "em_stderr,strict": 0.5, "em,loose": 1.0}
+    task = {"filter_list": [{"name": "strict"}, {"name": "loose"}]}
+    task["metric_list"] = [{"metric": "em", "aggregation": "mean"}]
+    sizes = {"t": {"original": count, "effective": count}}
+    results = {"results": {"t": dict(reversed(figures.items()))}, "configs": {"t": task}, "n-samples": sizes}
+    write("old/results_2024-05-01T10-00-00.1.json", json.dumps(results))
+    lines = [{"doc_id": doc_id, "doc": {}, "em": value} for doc_id, value in values]
+    write_rows("old/samples_t_2024-05-01T10-00-00.1.jsonl", lines)
+    return "old"
+
+
+@pytest.mark.parametrize("count", [2, 500])
+def test_older_samples_follow_the_list_of_filters_and_may_be_a_chosen_few(count):
+    rows = imported(older_log([(7, 1), (30, 0), (7, 1), (30, 1)], count))
+    assert (column(rows, "em,strict"), column(rows, "em,loose")) == ([True, False], [True, True])
+
+
+def test_a_chosen_few_that_do_not_give_their_figures_are_refused():
+    assert "has changed" in refusal(older_log([(7, 1), (7, 1)], 500))
+    same_mean = [(1, 1), (2, 0), (3, 1), (4, 0), *((doc_id, 1) for doc_id in range(1, 5))]
+    assert "has 4 documents" in refusal(older_log(same_mean, 500))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import read_json, read_rows, ts, write
+from support.commands import read_json, read_rows, ts, write, write_rows
 from support.imports import LOGS, imported, refusal
 
 LOG = LOGS / "inspect/aborted.eval"
@@ -90,3 +90,18 @@ def test_one_bad_operand_leaves_no_rows(argv, message):
 def test_a_name_that_cannot_be_written_is_blamed_on_its_file():
     write("log", (LOGS / "inspect/scorers.json").read_text().replace("mockllm/model", "cut\\ud83d"))
     assert "log: holds a name that is not well-formed Unicode" in refusal("log", "-o", "run")
+
+
+def test_the_shards_that_a_merged_log_holds_are_not_imported_again():
+    Path("logs/run.shards/0").mkdir(parents=True)
+    shutil.copy(LOG, "logs/run.shards/0/part.eval")
+    assert "inspect log merge-shards" in refusal("logs")
+    shutil.copy(LOG, "logs/run.eval")
+    assert imported("logs") == imported("logs/run.shards", "logs/run.eval") == imported(LOG)
+
+
+def test_two_spellings_of_a_stratum_in_a_log_are_refused():
+    result = read_rows(LOGS / "promptfoo/twins.jsonl")[0]
+    tests = [{"vars": {"city": city}} for city in ("New York", "NewYork")]
+    write_rows("log", [{**result, "testIdx": at, "testCase": test} for at, test in enumerate(tests)])
+    assert "city: 'NewYork' here and 'New York' at" in refusal("log", "--stratum", "city")

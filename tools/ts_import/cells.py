@@ -66,10 +66,8 @@ def readings(cell: str) -> dict[str, float]:
 
 def marks_shown(cells: Iterable[str]) -> set[str]:
     """The decimal marks of the numbers that have only one reading."""
-    distinct = set(cells)
-    plain = "".join(filter(PLAIN.fullmatch, distinct))
-    marks = {mark for mark in NUMBER if mark in plain}
-    for cell in filterfalse(TWO_READINGS.fullmatch, filterfalse(PLAIN.fullmatch, distinct)):
+    marks: set[str] = set()
+    for cell in filterfalse(TWO_READINGS.fullmatch, filterfalse(str.isdigit, set(cells))):
         if len(found := readings(cell)) == 1:
             marks |= found.keys()
     return marks
@@ -80,12 +78,14 @@ class NumberColumn:
 
     def __init__(self, decimal_mark: Callable[[str], str | None]) -> None:
         self._decimal_mark = decimal_mark
+        self._plain = PLAIN
+        """What `float` can read. It takes in 1.234 once that is known to be a fraction."""
         self._by_sign: dict[bool, str] = {}
         """A cell with a % sign, and one above 1 without."""
 
     def read(self, cells: list[str]) -> list[float | None]:
         distinct = dict.fromkeys(cells)
-        plain = list(filter(PLAIN.fullmatch, distinct))
+        plain = list(filter(self._plain.fullmatch, distinct))
         known: dict[str, float | None] = {}
         if plain:
             values = list(map(float, " ".join(plain).replace(",", ".").split()))
@@ -99,8 +99,6 @@ class NumberColumn:
     def _number(self, cell: str) -> float | None:
         if cell.casefold() in MISSING:
             return None
-        if (short := TWO_READINGS.fullmatch(cell)) and self._decimal_mark(cell) == short[1]:
-            return self._check_scale(cell, float(cell.replace(",", ".")))
         found = readings(cell)
         values = set(found.values())
         if not values or not all(map(math.isfinite, values)):
@@ -108,6 +106,7 @@ class NumberColumn:
         if len(values) == 1:
             return self._check_scale(cell, values.pop())
         if mark := self._decimal_mark(cell):
+            self._plain = re.compile(rf"{PLAIN.pattern}|-?[0-9]{{1,3}}[{mark}][0-9]{{3}}")
             return self._check_scale(cell, found[mark])
         choices = " or ".join(f"{value:g}" for value in sorted(values))
         raise BadCell(cell, f"{cell!r} could be {choices}; say which with --decimal point or --decimal comma")

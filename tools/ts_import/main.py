@@ -63,7 +63,7 @@ def convert(args: cli.Args) -> int:
     from ts_import.keys import Keys
 
     # A batch of cells is thousands of short-lived lists, and each collection would walk every id seen so far.
-    gc.set_threshold(50_000)
+    gc.set_threshold(100_000)
     keys, declared = Keys.from_command_line(args), declarations.from_command_line(args)
     if run is not None:
         output.refuse_unfit(Path(run))

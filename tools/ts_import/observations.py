@@ -100,7 +100,10 @@ class Block(msgspec.Struct, gc=False):
         ]
         for name, absent in self.absent.items():
             for row in compress(rows, absent):
-                del (row.outcome if name in self.outcomes else row.score)[name]
+                part = "outcome" if name in self.outcomes else "score"
+                force_setattr(
+                    row, part, {key: value for key, value in getattr(row, part).items() if key != name}
+                )
                 # An error would make it missing after all.
                 force_setattr(row, "error", None)
         return rows
@@ -110,6 +113,9 @@ def by_row(columns: Mapping[str, list[T]]) -> Iterable[dict[str, T]]:
     if not columns:
         return repeat({})
     (name, column), *others = columns.items()
+    if not others and isinstance(column[0], bool | str):
+        # Few values occur, so the rows can share their dicts.
+        return map({value: {name: value} for value in set(column)}.__getitem__, column)
     rows = [{name: value} for value in column]
     for name, column in others:
         for row, value in zip(rows, column, strict=True):

@@ -6,17 +6,18 @@ follow from the other rows', and chance is a poor explanation of that. The user 
 
 import math
 import re
+from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import compress, count, islice, repeat
+from itertools import chain, compress, count, filterfalse, islice, repeat
 from operator import eq, mul, not_
 from typing import Any
 
 USUAL_ROWS = 100
 """This many rows show what an item's label looks like."""
-TOP_ROWS = 2000
+TOP_ROWS = 1000
 """Below these, a row among the items is examined only if its label lacks the digit that theirs have."""
 CLOSING_ROWS = 8
 MAX_GROUPS = 200
@@ -46,7 +47,7 @@ class SummaryRows:
     def __init__(self, left_out: set[int], items: set[int]) -> None:
         """The lines that the user has said are summaries, and are not."""
         self.left_out, self.items = left_out, items
-        self._columns: list[Column] = []
+        self._columns: list[Any] = []
         self._values = 0
 
     def add(
@@ -59,25 +60,26 @@ class SummaryRows:
     ) -> None:
         self._values = len(values)
         columns = [*group, lines, labels, *values, *strata]
-        self._columns = self._columns or [[] for _ in columns]
+        self._columns = self._columns or [array("I") if at < 3 else [] for at in range(len(columns))]
         for kept, column in zip(self._columns, columns, strict=True):
-            kept += column
+            kept.extend(column)
 
     def find(self) -> list[tuple[int, str]]:
         """Each suspect row's line, and what to tell the user."""
         if not self._columns:
             return []
         packs, replicates, *whole = self._columns
-        views = [whole]
+        views: Iterable[tuple[int, list[Column]]] = [(TOP_ROWS, whole)]
         if 1 < len(set(packs)) * len(set(replicates)) <= MAX_GROUPS:
             groups = defaultdict(list)
             for at, key in enumerate(zip(packs, replicates, strict=True)):
                 groups[key].append(at)
-            views += [[list(map(column.__getitem__, rows)) for column in whole] for rows in groups.values()]
+            parts = ([list(map(column.__getitem__, rows)) for column in whole] for rows in groups.values())
+            views = chain(views, zip(repeat(max(USUAL_ROWS, TOP_ROWS // len(groups))), parts))
         found = {}
-        for lines, labels, *rest in views:
+        for depth, (lines, labels, *rest) in views:
             rows = Rows(lines, labels, rest[: self._values], rest[self._values :])
-            for at, cause in rows.suspects(self.left_out, self.items):
+            for at, cause in rows.suspects(self.left_out, self.items, depth):
                 choice = f"leave it out with --summary {lines[at]}, or keep it with --item {lines[at]}"
                 found[lines[at]] = f"the row {labels[at][:60]!r} {cause}; {choice}"
         return sorted(found.items())
@@ -106,17 +108,18 @@ class Rows:
         self.lines, self.labels, self.values, self.strata = lines, labels, values, strata
         self.size = len(lines)
         self.usual = range(min(self.size, USUAL_ROWS))
-        self.shapes = [shape(labels[at]) for at in self.usual]
-        self.numbered = 2 * sum(map(has_digit, self.shapes)) > len(self.shapes)
+        self.shapes = Counter(shape(labels[at]) for at in self.usual)
+        alike = sum(map(self.is_like_others, self.usual))
+        self.numbered = alike > 1 and len(self.usual) - alike <= max(3, len(self.usual) // 5)
         self._distinct: dict[int, Counter[Any]] = {}
         self.statistics = cache(self._statistics)
 
-    def suspects(self, left_out: set[int], items: set[int]) -> Iterator[tuple[int, str]]:
+    def suspects(self, left_out: set[int], items: set[int], depth: int) -> Iterator[tuple[int, str]]:
         """A row is set against all the rows above it, and against those since the last summary."""
         summaries = {bisect_left(self.lines, line) for line in left_out}
         above, since = Run(len(self.values)), Run(len(self.values))
         done, closing = 0, False
-        for at in sorted({*self.examined(), *summaries} - {self.size}):
+        for at in sorted({*self.examined(depth), *summaries} - {self.size}):
             between = [column[done:at] for column in self.values]
             above.add(between)
             since.add(between)
@@ -132,11 +135,11 @@ class Rows:
             if self.adds_up(0, below, at_edge=True):
                 yield 0, "holds the sum or mean of the rows below it"
 
-    def examined(self) -> Iterator[int]:
+    def examined(self, depth: int) -> Iterator[int]:
         yield from range(max(0, self.size - CLOSING_ROWS), self.size)
-        yield from range(min(self.size, TOP_ROWS))
-        if self.numbered and self.size > TOP_ROWS:
-            yield from islice(compress(count(), map(not_, map(DIGIT.search, self.labels))), TOP_ROWS)
+        yield from filterfalse(self.is_like_others, range(min(self.size, depth)))
+        if self.numbered and self.size > depth:
+            yield from islice(compress(count(), map(not_, map(DIGIT.search, self.labels))), depth)
 
     def cause(self, at: int, runs: list[Run], after_summary: bool) -> str | None:
         if self.is_like_others(at):
@@ -215,7 +218,7 @@ class Rows:
         label = self.labels[at]
         return (
             has_digit(label)
-            and self.shapes.count(shape(label)) > max(at in self.usual, len(self.usual) // 10)
+            and self.shapes[shape(label)] > max(at in self.usual, len(self.usual) // 10)
             and not self.lacks_label(at)
         )
 

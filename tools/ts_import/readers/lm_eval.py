@@ -161,7 +161,7 @@ def are_all(documents: list[Observation], size: Size, figures: dict[str, Any]) -
             error = figures.get(key.replace(",", "_stderr,", 1))
             known = isinstance(error, float) and len(column) > 1
             agreed.append(not known or agree(stdev(column) / len(column) ** 0.5, error))
-    return size.effective == size.original and len(documents) < size.effective and any(agreed)
+    return size.effective == size.original and len(documents) < size.effective and {*agreed} == {True}
 
 
 def read_documents(

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain, compress
 from operator import not_
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import ts_tables
 from ts_core.problems import Refusal
@@ -232,7 +232,7 @@ class TableReader:
         names = {column: name for name, column in self.keys.scores.items()}
         for column, values in numbers.items():
             name = next(iter(self.keys.scores)) if self.keys.systems else names.get(column, "")
-            known: set[Any] = set(values) - {None}
+            known = [value for value in values if value is not None]
             for value in (min(known), max(known)) if known else ():
                 fault = self.collector.out_of_range(name, value)
                 if column == self.keys.confidence and not 0 <= value <= 1:
@@ -256,10 +256,11 @@ class TableReader:
             return "."
         if self.marks_shown is None:
             self.marks_shown = set()
-            for _, batch in self.batches():
-                self.marks_shown |= cells.marks_shown(
-                    chain.from_iterable(map(batch.__getitem__, self.numeric))
-                )
+            for _, columns in self.table.batches(self.numeric, skip=self.summaries.left_out):
+                found = list(chain.from_iterable(columns))
+                # Only a mark that has not been shown yet can change the answer.
+                if any(mark in "".join(found) for mark in {".", ","} - self.marks_shown):
+                    self.marks_shown |= cells.marks_shown(found)
         if len(self.marks_shown) == 1:
             return next(iter(self.marks_shown))
         # Spreadsheets that write 1.234 for a thousand and more separate cells with semicolons.
