@@ -39,8 +39,8 @@ class Engine:
         self.client, self.labels = client, {RUN_LABEL: run_id}
         self._of_run = f"{RUN_LABEL}={run_id}"
         self._containers: dict[str, Container] = {}
-        filters = {"label": self._of_run, "event": ["oom", "kill", "die", *REMOVED]}
-        self._events = client.events(filters=filters, decode=True)
+        # Not filtered by kind: Podman reports a `die`, but knows it by another name in a filter.
+        self._events = client.events(filters={"label": self._of_run}, decode=True)
         self.lost = in_thread(self._follow_events, asyncio.get_running_loop())
 
     def _follow_events(self, loop: asyncio.AbstractEventLoop) -> None:

@@ -38,7 +38,7 @@ def import_own_python(client: docker.APIClient) -> str:
                 tar.add(name, os.path.normpath(name), filter=_open_to_all)
         search_path = ":".join(sorted({os.path.normpath(Path(name).parent) for name in libraries}))
         changes = [f'ENV LD_LIBRARY_PATH="{search_path}"']
-        client.import_image_from_data(archive.getvalue(), "ts-keeper", tag, changes)
+        client.import_image_from_data(archive.getvalue(), f"ts-keeper:{tag}", changes=changes)
     return f"ts-keeper:{tag}"
 
 

@@ -12,7 +12,7 @@ INSTALL = {
     "arch": "pacman -S",
     "alpine": "apk add",
 }
-APPARMOR_PROFILE = "abi <abi/4.0>, profile bwrap {bwrap} flags=(unconfined) {{ userns, }}"
+APPARMOR_PROFILE = "'abi <abi/4.0>,' 'profile bwrap {bwrap} flags=(unconfined) {{' '  userns,' '}}'"
 CONTAINER_OPTIONS = " ".join(
     f"--security-opt {it}=unconfined" for it in ("seccomp", "apparmor", "systempaths")
 )
@@ -35,7 +35,7 @@ def forbidden(bwrap: str, root: Path = Path("/")) -> str:
         profile = APPARMOR_PROFILE.format(bwrap=Path(bwrap).resolve())
         return (
             "AppArmor restricts user namespaces, as on Ubuntu 24.04; allow them to bubblewrap with\n"
-            f"  echo '{profile}' | sudo tee /etc/apparmor.d/bwrap\n"
+            f"  printf '%s\\n' {profile} | sudo tee /etc/apparmor.d/bwrap\n"
             "  sudo apparmor_parser -r /etc/apparmor.d/bwrap"
         )
     return "it needs unprivileged user namespaces; ask the administrator of this machine to allow them"
