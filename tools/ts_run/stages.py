@@ -72,12 +72,7 @@ def advance(run: Run, units: Sequence[Unit], options: Options) -> Result:
     before = [(unit, run.history(unit)) for unit in units]
     work = _work(run, before, options)
     if work:
-        packs = list({unit.pack.id: unit.pack for unit, _ in work}.values())
-        jobs = JobBuilder(run, packs, options.inputs, options.as_intended)
-        runtimes = choice.runtimes(run, packs, options.namespace, options.uncontained)
-        spellings = {pack.id: recorded.RecordedSpellings(run, pack) for pack in packs}
-        shared = Shared(run, jobs, Router(jobs.certificates.pem), Progress(len(work)), locks, spellings)
-        Schedule(shared, work).perform(runtimes, options.jobs)
+        _perform(run, work, locks, options)
     after = [(unit, run.history(unit)) for unit in units]
     environment = None
     if options.merge and all(history.done for _, history in after):
@@ -87,6 +82,16 @@ def advance(run: Run, units: Sequence[Unit], options: Options) -> Result:
             if not environment or not ledger.covers(environment, after):
                 environment = ledger.merge(run, after)
     return _result(before, after, environment)
+
+
+def _perform(run: Run, work: Work, locks: UnitLocks, options: Options) -> None:
+    packs = list({unit.pack.id: unit.pack for unit, _ in work}.values())
+    jobs = JobBuilder(run, options.as_intended)
+    with jobs.prepared(packs, options.inputs):
+        runtimes = choice.runtimes(run, packs, options.namespace, options.uncontained)
+        spellings = {pack.id: recorded.RecordedSpellings(run, pack) for pack in packs}
+        shared = Shared(run, jobs, Router(jobs.certificates.pem), Progress(len(work)), locks, spellings)
+        Schedule(shared, work).perform(runtimes, options.jobs)
 
 
 def _work(run: Run, histories: Work, options: Options) -> Work:

@@ -3,13 +3,14 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from ts_core import files
 from ts_core.problems import Problem, Refusal, refuse_any, suggestion
 from ts_format import layout, trees
 from ts_format.arguments import pack_arguments
-from ts_format.records.lock import LockedPack
+from ts_format.records.lock import LockedPack, Pin
 from ts_run.attempt import certificates
 from ts_run.attempt.secrets import Secrets
 from ts_run.runtimes.interface import CERTIFICATES_FILE, Job
@@ -20,24 +21,43 @@ def _left_out(_folder: str, names: list[str]) -> list[str]:
     return [name for name in names if trees.is_left_out(name)]
 
 
-class JobBuilder:
-    """Refuses, before anything is spent, if one of these packs lacks a secret or a private input."""
+def _users_inputs(pack: LockedPack) -> dict[str, Pin]:
+    return {name: pin for name, pin in pack.inputs.items() if not (pack.data and name == layout.PINNED_DATA)}
 
-    def __init__(
-        self, run: Run, packs: Sequence[LockedPack], given: list[tuple[str, Path]], as_intended: bool
-    ) -> None:
+
+class JobBuilder:
+    def __init__(self, run: Run, as_intended: bool) -> None:
         self._run, self.as_intended = run, as_intended
         self._private: dict[tuple[str, str], Path] = {}
+        self._converted = files.temporary_beside(run.private / layout.INPUTS)
         self.secrets = Secrets((name for it in run.lock.systems.values() for name in it.secrets), run.path)
+
+    @contextmanager
+    def prepared(self, packs: Sequence[LockedPack], given: list[tuple[str, Path]]) -> Iterator[None]:
+        """Refuses, before anything is spent, if one of these packs lacks something."""
         problems = list(self._match_private_inputs(packs, given))
-        needed = dict(pair for pack in packs for pair in self._wanted(pack))
-        pinned = [] if problems else [path for pack in packs for path in self._files(pack)]
-        refuse_any(
-            [*self.secrets.problems(needed, dict.fromkeys([run.path / layout.LOCK, *pinned])), *problems]
-        )
-        connects = any(pack.egress for pack in packs)
-        self.certificates = certificates.from_environment() if connects else certificates.NONE
-        self._stamps = {pack.id: self._stamp(pack) for pack in packs}
+        try:
+            for pack in () if problems else packs:
+                if pack.private and pack.data:
+                    self._convert_data(pack)
+            needed = dict(pair for pack in packs for pair in self._wanted(pack))
+            pinned = [] if problems else [path for pack in packs for path in self._files(pack)]
+            refuse_any([*self.secrets.problems(needed, [self._run.path / layout.LOCK, *pinned]), *problems])
+            connects = any(pack.egress for pack in packs)
+            self.certificates = certificates.from_environment() if connects else certificates.NONE
+            self._stamps = {pack.id: self._stamp(pack) for pack in packs}
+            yield
+        finally:
+            shutil.rmtree(self._converted, ignore_errors=True)
+
+    def _convert_data(self, pack: LockedPack) -> None:
+        from ts_plan.data_sets import pin_again
+
+        self._run.private.mkdir(mode=0o700, exist_ok=True)
+        self._converted.mkdir(exist_ok=True)
+        sources = {name: self._private[pack.id, name] for name in _users_inputs(pack)}
+        target = self._private[pack.id, layout.PINNED_DATA] = self._converted / pack.id
+        pin_again(self._run.lock, pack, sources, target)
 
     def job(self, unit: Unit, attempt: int, resume: Path | None, scratch: Path) -> Job:
         """`scratch` is a folder, not yet made, that lasts as long as the attempt."""
@@ -102,7 +122,7 @@ class JobBuilder:
     def _match_private_inputs(
         self, packs: Iterable[LockedPack], given: list[tuple[str, Path]]
     ) -> Iterator[Problem]:
-        known = {name for pack in self._run.lock.packs if pack.private for name in pack.inputs}
+        known = {name for pack in self._run.lock.packs if pack.private for name in _users_inputs(pack)}
         for name, _ in given:
             if name not in known:
                 yield Problem(
@@ -111,7 +131,7 @@ class JobBuilder:
         # Two packs may use one name for different data; the hash tells which is whose.
         pins = [(name, path, trees.pin(path)) for name, path in given if name in known]
         for pack in (pack for pack in packs if pack.private):
-            for name, pin in pack.inputs.items():
+            for name, pin in _users_inputs(pack).items():
                 offered = {found: path for given_name, path, found in pins if given_name == name}
                 if pin in offered:
                     self._private[pack.id, name] = offered[pin].resolve()

@@ -172,7 +172,9 @@ def _containment(info: dict[str, Any]) -> Containment:
     limits: dict[str, Enforcement] = {
         name: "hard" if info.get(ability) else "absent" for name, ability in abilities.items()
     }
-    return Containment(runtime="docker", version=info["ServerVersion"], limits={**limits, "output": "hard"})
+    # Podman ignores the options of a volume that has no name, so /output is on its disk.
+    limits["output"] = "soft" if "BuildahVersion" in info else "hard"
+    return Containment(runtime="docker", version=info["ServerVersion"], limits=limits)
 
 
 async def _copy_log(attachment: Attachment, link: Link) -> None:
