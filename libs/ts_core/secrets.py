@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote_from_bytes, quote_plus
 
 PLACEHOLDER = re.compile(
-    r"(sk)?(any(thing)?|blank|dummy|empty|fake|ignored|lmstudio|local|na|no|none|null|ollama|placeholder|test"
-    r"|unused|vllm|whatever|no(t|key)(needed|required|used)|(?P<repeated>.)(?P=repeated)*)?(api)?(key|token)?"
+    r"any|anything|apikey|blank|dummy|empty|fake|ignored|key|lmstudio|local|na|no|none|notneeded|null|ollama"
+    r"|placeholder|test|token|unused|vllm|whatever|(sk)?(?:(.)\2*)?"
 )
 SHORTEST_SECRET, SHORTEST_NUMBER = 6, 12
 TELLING_PREFIX = 8

@@ -191,11 +191,9 @@ def test_a_key_that_blanking_would_do_damage_with_is_refused_and_a_placeholder_i
 
 
 def test_which_values_are_placeholders():
-    dummies = (
-        "none EMPTY x xxxx sk-xxx - ollama lm-studio not-needed sk-no-key-required dummy_key N/A test-key"
-    )
+    dummies = "none EMPTY x xxxx sk-xxx - ollama lm-studio not-needed N/A anything"
     assert all(map(is_placeholder, dummies.split()))
-    assert not any(map(is_placeholder, ["sk-1234", "hunter2", "password", "token-abc123", "test-key-9f3a"]))
+    assert not any(map(is_placeholder, ["sk-1234", "hunter2", "password", "token-abc123", "test-key"]))
 
 
 def test_blanking_never_changes_an_id_or_a_stratum_unnoticed(sandbox):

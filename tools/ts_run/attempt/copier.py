@@ -73,9 +73,7 @@ class Copier:
         if clean + held != earlier + data:
             self.blanked.add(name)
         if self._total + len(clean) > self._limit:
-            raise Fault(
-                "output_full", f"the copy of /output has passed its limit of {self._limit >> 20:,} MiB"
-            )
+            raise Fault("output_full", f"/output has passed its limit of {self._limit >> 20:,} MiB")
         if name not in self._sizes:
             self._make_way_for(name)
         flags = os.O_WRONLY if name in self._sizes else os.O_WRONLY | os.O_CREAT | os.O_EXCL
