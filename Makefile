@@ -63,7 +63,7 @@ out/demo/MANIFEST.json: out/demo/scorecard.json
 out/demo.html: out/demo/MANIFEST.json
 	$(BIN)/ts-report out/demo
 
-# qa:1.0 and example_pack:1.0. BASE=IMAGE builds them on another image with Python.
+# qa:2.0 and example_pack:1.0. BASE=IMAGE builds them on another image with Python.
 images: .venv/installed
 	$(BIN)/python packs/build_images.py $(addprefix --base=,$(BASE))
 

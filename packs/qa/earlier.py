@@ -1,56 +1,99 @@
-"""The replies of an earlier run, to be scored again without a request."""
+"""The replies of an earlier run, finished or not, for `rescore` and `reuse`."""
 
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
-import records
-from chat import Exchange
-from common import Fatal, Json, parse_json
-from reply import NotACompletion, Reply
-from settings import Settings
+import msgspec
+from stop import Stop
+
+from ts_format import layout
+from ts_qa import trace
+from ts_qa.settings import Settings
+from ts_qa.steps import Answer, Ask, recorded
+from ts_qa.trace import Trace
+
+T = TypeVar("T")
+
+
+class _Started(msgspec.Struct):
+    pack_id: str
+    replicate: int
+    attempt: int
+
+
+class _Row(msgspec.Struct):
+    item_id: str
+    trace_ref: str | None = None
+    error: str | None = None
 
 
 class EarlierRun:
     """A reply is used only for the very request that it answered: endpoint, model, settings and messages."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._folder = settings.input(settings.rescore, "rescore")
-        if not (self._folder / "items.jsonl").is_file():
-            raise Fatal(f"rescore: the input {settings.rescore} is not a finished run: it has no items.jsonl")
-        by_pack: dict[str, list[Json]] = {}
-        for record in records.read(self._folder / "items.jsonl", ["item_id"]):
-            rows = by_pack.setdefault(str(record.get("pack_id")), [])
-            if record.get("trace_ref") and record.get("replicate") == settings.replicate:
-                rows.append(record.fields)
-        pack_id = settings.rescore_pack or (next(iter(by_pack)) if len(by_pack) == 1 else None)
-        if pack_id not in by_pack:
-            raise Fatal(f"rescore_pack must name a pack of the earlier run: {', '.join(by_pack)}")
-        if not by_pack[pack_id]:
-            raise Fatal(
-                f"rescore: the earlier run has no traces of {pack_id}, replicate {settings.replicate}"
+    def __init__(self, inputs: Path, settings: Settings) -> None:
+        parameter = "rescore" if settings.rescore else "reuse"
+        self._inputs, name = inputs, getattr(settings, parameter)
+        attempts = [
+            (self._decode(path, path.read_bytes(), _Started), path.parent / layout.OUTPUT)
+            for path in sorted((inputs / name).glob(f"{layout.RUNS}/*/*/{layout.STARTED}"))
+        ]
+        if not (packs := sorted({started.pack_id for started, _ in attempts})):
+            raise Stop(f"{parameter}: the input {name} is not the folder of a run that ts-run has started")
+        pack_id = getattr(settings, f"{parameter}_pack") or (packs[0] if len(packs) == 1 else None)
+        if pack_id not in packs:
+            raise Stop(f"{parameter}_pack must name a pack of the earlier run: {', '.join(packs)}")
+        # As in the merge, an item's first row without an error stands, or else its last.
+        paths: dict[str, Path] = {}
+        settled: set[str] = set()
+        for started, output in sorted(attempts, key=lambda attempt: attempt[0].attempt):
+            if (started.pack_id, started.replicate) == (pack_id, settings.replicate):
+                for row in self._rows(output / layout.ITEMS):
+                    if row.trace_ref and row.item_id not in settled:
+                        paths[row.item_id] = output / row.trace_ref.removeprefix("/output/")
+                        settled.update([] if row.error else [row.item_id])
+        private = paths and not any(path.exists() for path in paths.values())
+        if private or (settings.rescore and not paths):
+            raise Stop(
+                f"{parameter}: the earlier run has no traces of {pack_id}, replicate {settings.replicate}"
             )
-        self._traces: dict[str, dict[str, str]] = {}
-        for row in by_pack[pack_id]:
-            question = str(self._read(row["trace_ref"]).get("question_sha256"))
-            self._traces.setdefault(question, {})[row["item_id"]] = row["trace_ref"]
+        self._by_question: dict[str, dict[str, Path]] = {}
+        for item_id in sorted(paths, key=lambda item_id: item_id not in settled):
+            question = self._read(paths[item_id]).question_sha256
+            self._by_question.setdefault(question, {})[item_id] = paths[item_id]
 
     def __contains__(self, question: str) -> bool:
-        return question in self._traces
+        return question in self._by_question
 
-    def exchange(self, item_id: str, question: str) -> Exchange:
-        if not (by_item := self._traces.get(question)):
-            return Exchange({}, failures=["the earlier run did not make this request"])
+    def trace(self, first: Ask) -> Trace | None:
+        """The trace of an item, found by its first question."""
+        if not (by_item := self._by_question.get(first.sha256)):
+            return None
         # Correcting a row's target changes its hash, and so its id, but not its question.
-        name = by_item.get(item_id) or next(iter(by_item.values()))
-        trace = self._read(name)
-        try:
-            if trace["response"] is None:
-                return Exchange(trace["request"], failures=[f"in the earlier run, {trace['failures'][-1]}"])
-            return Exchange(trace["request"], Reply(trace["response"]), trace["latency_s"])
-        except (LookupError, NotACompletion):
-            raise Fatal(f"{Path(self._folder.name, name)}: is not a trace that qa wrote") from None
+        return self._read(by_item.get(first.question.item.id) or next(iter(by_item.values())))
 
-    def _read(self, name: str) -> Json:
+    def _rows(self, path: Path) -> Iterator[_Row]:
+        if path.exists():
+            with path.open("rb") as lines:
+                # An attempt that was killed may end in half a line.
+                whole = (line for line in lines if line.endswith(b"\n") and line.strip())
+                yield from (self._decode(path, line, _Row) for line in whole)
+
+    def _decode(self, path: Path, data: bytes, record: type[T]) -> T:
         try:
-            return dict(parse_json((self._folder / name).read_bytes()))
-        except (OSError, ValueError, TypeError) as error:
-            raise Fatal(f"{Path(self._folder.name, name)}: cannot be read as a trace: {error}") from None
+            return msgspec.json.decode(data, type=record)
+        except (ValueError, RecursionError) as error:
+            raise Stop(f"{path.relative_to(self._inputs)}: {error}") from None
+
+    def _read(self, path: Path) -> Trace:
+        try:
+            return trace.decode(path.read_bytes())
+        except (OSError, ValueError) as error:
+            raise Stop(f"{path.relative_to(self._inputs)}: is not a trace that qa wrote: {error}") from None
+
+
+def reused(ask: Ask, earlier: Trace | None) -> Answer:
+    answer = recorded(ask, earlier)
+    for exchange in answer.exchanges:
+        exchange.reused = True
+    return answer

@@ -1,76 +1,45 @@
-"""qa: ask a chat endpoint about each row of a data set, and score the replies."""
+"""qa: ask a system about each row of a data set, and score the replies."""
 
+import asyncio
 import json
 import os
-import queue
 import sys
-import threading
-from collections import deque
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
-from common import Fatal
-from dataset import Item
-from evaluation import Evaluation
-from output import Output, answered_before
-from settings import Settings
+from output import Output
+from sources import Sources
+from stop import Stop
+from unit import Unit
 
-GRACE_S = 1.0
-
-
-def in_parallel(work: Callable[[Item], None], items: list[Item], concurrency: int) -> None:
-    """Raises the first exception of any thread, without waiting for requests that stall."""
-    pending = deque(items)
-    endings: queue.SimpleQueue[Exception | None] = queue.SimpleQueue()
-
-    def worker() -> None:
-        try:
-            while item := take():
-                work(item)
-            endings.put(None)
-        except Exception as error:
-            pending.clear()
-            endings.put(error)
-
-    def take() -> Item | None:
-        try:
-            return pending.popleft()
-        except IndexError:
-            return None
-
-    running = min(concurrency, len(items))
-    for _ in range(running):
-        threading.Thread(target=worker, daemon=True).start()
-    while running:
-        running -= 1
-        if error := endings.get():
-            # Replies that are on their way have been paid for.
-            with suppress(queue.Empty):
-                for _ in range(running):
-                    endings.get(timeout=GRACE_S)
-            raise error
+from ts_qa.checks import MAIN
+from ts_qa.evaluation import Evaluation
+from ts_qa.inputs import Folder
+from ts_qa.settings import read_settings
+from ts_qa.values import Mistake
 
 
-def evaluate(arguments: dict[str, str]) -> None:
-    params = json.loads(arguments["--test-params"])
-    settings = Settings(input_dir=Path(os.environ.get("TS_INPUT_DIR", "/input")), **params)
-    done = answered_before(os.environ.get("TS_RESUME_DIR"))
-    evaluation = Evaluation(json.loads(arguments["--systems-params"]), settings, resumed=bool(done))
-    output = Output(Path(os.environ.get("TS_OUTPUT_DIR", "/output")), evaluation.items)
-    left = [item for item in evaluation.items if item.id not in done]
+async def evaluate(arguments: dict[str, str]) -> None:
+    settings = read_settings(json.loads(arguments["--test-params"]))
+    inputs = Path(os.environ.get("TS_INPUT_DIR", "/input"))
+    evaluation = Evaluation(settings, json.loads(arguments["--systems-params"]), Folder(inputs))
+    for item in evaluation.data.every():
+        evaluation.admit(item)
+    evaluation.prepare()
+    sources = Sources(evaluation, inputs)
+    expected = (item.identity() for item in evaluation.data.share())
+    output = Output(Path(os.environ.get("TS_OUTPUT_DIR", "/output")), expected)
     try:
-        in_parallel(lambda item: evaluation.observe(item, output), left, settings.concurrency)
+        await Unit(evaluation, sources, output).run()
     finally:
-        output.close()
-        for line in output.summary():
+        await sources.close()
+        for line in output.summary(settings.checks or [MAIN]):
             print(f"qa: {line}", file=sys.stderr)
 
 
 def main() -> int:
     try:
-        evaluate(dict(zip(sys.argv[1::2], sys.argv[2::2], strict=True)))
-    except (Fatal, OSError) as error:
+        asyncio.run(evaluate(dict(zip(sys.argv[1::2], sys.argv[2::2], strict=True))))
+    except (Mistake, Stop, OSError) as error:
         for line in str(error).split("\n"):
             print(f"qa: {line}", file=sys.stderr)
         return 1

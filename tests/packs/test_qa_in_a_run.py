@@ -78,7 +78,7 @@ def test_nothing_that_was_answered_is_asked_again(runtime):
         trouble.clear()
         ts("ts-run", run, "--retry-errors")
     assert verdicts(run) == dict.fromkeys("abcdef", True)
-    assert "".join(request.prompt for request in endpoint.requests) == "abcde" + "cef" + "c"
+    assert "".join(request.prompt for request in endpoint.requests) == "abcde" + "efc" + "c"
 
 
 def test_an_endpoint_that_is_down_fails_the_unit():
@@ -127,7 +127,7 @@ def test_an_earlier_run_is_scored_again_without_a_request(runtime):
         "in the earlier run, HTTP 500": None,
         "the earlier run did not make this request": None,
     }
-    assert not any(row.get("cost") for row in rows(again).values())
+    assert [row["cost"] for row in rows(again).values() if "cost" in row] == [{"reused": 1}] * 4
 
     other = freeze_qa(
         "other", endpoint, corrected, params | {"temperature": 1}, inputs={"earlier": "first"}, **runtime

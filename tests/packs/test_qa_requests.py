@@ -1,34 +1,31 @@
 """What qa sends, and what it makes of each way in which an endpoint can fail."""
 
 import email.utils
+import json
+import math
+import re
 import socket
 import ssl
 import threading
 import time
 from types import SimpleNamespace
+from urllib.parse import parse_qs, urlsplit
 
-import pytest
-
-from support.chat import STALL, ChatEndpoint, Response, completion, failure
-from support.commands import program, read_rows, ts, write_rows
-from support.qa import items, run_qa, system
+from support.chat import STALL, ChatEndpoint, Response, Wire, completion, failure, on_the_wire
+from support.commands import program, ts
+from support.qa import items, many, run_qa, system
 
 AT_ONCE = {"Retry-After": "0"}
-KEY = "sk-test-0123456789abcdef"
-
-
-def many(count):
-    return items(*map(str, range(count)))
 
 
 def test_the_request_is_the_template_and_the_trace_is_the_exchange():
-    row = {"id": 1, "text": "{hint}", "hint": 2, "meta": {"tags": ["x"]}, "target": "yes"}
+    row = {"id": 1, "text": "{hint}", "hint": 2, "tag": "x", "target": "yes"}
     row["history"] = [{"role": "user", "content": "{text}"}]
     with ChatEndpoint(lambda request: "Yes") as endpoint:
         ran = run_qa(
             system(endpoint, top_p=0.5, temperature=1),
             [row],
-            system_prompt="Use {meta.tags.0}.",
+            system_prompt="Use {tag}.",
             turns=[{"role": "user", "content": "2 + {hint}?"}, {"role": "assistant", "content": 4}],
             turns_column="history",
             prompt='{text} as {"a": {"b": 1}} or {{text}}',
@@ -80,6 +77,12 @@ def test_what_the_model_said_or_did_not_say_is_scored():
         "refusal": completion(None, refusal="yes"),
         "filtered": completion(None, finish_reason="content_filter"),
         "tool call": completion(None, finish_reason="tool_calls"),
+        "context full": completion("yes", finish_reason="model_length"),
+        "Azure": failure(400, code="content_filter"),
+        "OpenAI": failure(400, code="invalid_prompt"),
+        "Gemini": Response({"choices": [{"index": 0, "finish_reason": "content_filter: OTHER"}]}),
+        "OpenRouter": Response({"error": {"code": 403, "metadata": {"reasons": ["violence"]}}}, 403),
+        "not a number": Response(json.dumps(completion("yes").body | {"cost": math.nan}).encode()),
         "parts": completion([{"type": "thinking", "text": "no"}, {"type": "text", "text": "yes"}]),
         "half a pair": completion("\ud83d"),
         "then hangs up": completion("yes")._replace(headers={"Connection": "close"}),
@@ -92,12 +95,15 @@ def test_what_the_model_said_or_did_not_say_is_scored():
         "refusal": {"no_answer"},
         "filtered": {"no_answer"},
         "tool call": {"no_answer"},
+        "context full": {"correct", "cut_off"},
+        **{name: {"no_answer"} for name in ("Azure", "OpenAI", "Gemini", "OpenRouter")},
+        "not a number": {"correct"},
         "parts": {"correct"},
         "half a pair": set(),
         "then hangs up": {"correct"},
     }
     assert len(endpoint.requests) == len(replies)
-    assert "2 cut off by the token limit, 0 error(s)" in ran.log
+    assert "3 cut off by the token limit, 0 error(s)" in ran.log
 
 
 FAULTS = {
@@ -111,6 +117,10 @@ FAULTS = {
     "error under 200": failure(200),
     "server gave up": completion("ye", finish_reason="error"),
     "nothing at all": completion(None, finish_reason=None),
+    "short of resources": completion("ye", finish_reason="insufficient_system_resource"),
+    "credit held": failure(402, headers=AT_ONCE),
+    "not text": Response(b"\xff\xfe"),
+    "not HTTP": Wire([b"hello\r\n\r\n"]),
     "nested": Response(b"[" * 100_000),
     "huge": Response(b" " * (17 << 20)),
 }
@@ -121,84 +131,38 @@ def test_a_fault_is_retried_and_one_that_lasts_is_an_error_not_a_wrong_answer():
         lasting, _, name = request.prompt.partition(" ")
         return FAULTS[name] if lasting == "always" or request.repeat == 0 else "yes"
 
-    data = items(*(f"{lasting} {name}" for lasting in ("once", "always") for name in FAULTS))
+    data = items(*(f"{lasting} {name}" for lasting in ("always", "once") for name in FAULTS))
     with ChatEndpoint(respond) as endpoint:
         ran = run_qa(endpoint, data, retries=1, concurrency=32)
     assert ran.outcomes() == {row["id"]: True if row["id"].startswith("once") else None for row in data}
     for name, row in ran.rows.items():
         assert ("error" in row) == name.startswith("always")
         assert row["cost"]["requests"] == 2
-    assert set(ran.rows["always 500"]["outcome"].values()) == {None}
+        assert row["outcome"]["retried"]
+        assert len(ran.trace(name)["exchanges"]) == 2
+    assert ran.rows["always 500"]["outcome"] == {
+        "correct": None,
+        "no_answer": None,
+        "cut_off": None,
+        "retried": True,
+    }
+    assert ran.trace("once web page")["exchanges"][0]["text"] == "<html>Bad gateway</html>"
+    assert ran.trace("once not text")["exchanges"][0]["base64"] == "//4="
     assert ran.trace("once 500")["failures"] == ["HTTP 500: it went wrong"]
-
-
-def test_a_stall_times_out():
-    with ChatEndpoint(lambda request: STALL) as endpoint:
-        ran = run_qa(endpoint, items("a"), retries=0, request_timeout_s=0.2)
-    assert ran.rows["a"]["error"] == "no whole reply within 0.2 s"
 
 
 def test_a_rejected_item_is_not_retried_and_only_its_trace_quotes_it():
     def respond(request):
         if request.prompt == "a":
             return "yes"
-        return failure(int(request.prompt), "a private text", code="context_length_exceeded")
+        return failure(int(request.prompt), "bad credentials, a private text", code="context_length_exceeded")
 
     with ChatEndpoint(respond) as endpoint:
-        ran = run_qa(endpoint, items("a", "400", "403"), concurrency=1)
-    assert ran.outcomes() == {"a": True, "400": None, "403": None}
-    assert len(endpoint.requests) == 3
+        ran = run_qa(endpoint, items("403", "400", "a", "404"), concurrency=1)
+    assert ran.outcomes() == {"a": True, "400": None, "403": None, "404": None}
+    assert len(endpoint.requests) == 4
     assert ran.rows["400"]["error"] == "HTTP 400 context_length_exceeded"
     assert ran.trace("400")["error"].endswith("a private text")
-
-
-@pytest.mark.parametrize("form", ["seconds", "date", "milliseconds"])
-def test_retry_after_is_honoured(form):
-    def respond(request):
-        headers = {
-            "seconds": {"Retry-After": 1},
-            "date": {"Retry-After": email.utils.formatdate(time.time() + 2, usegmt=True)},
-            "milliseconds": {"retry-after-ms": 1000},
-        }
-        return "yes" if request.repeat else failure(503, headers=headers[form])
-
-    with ChatEndpoint(respond) as endpoint:
-        assert run_qa(endpoint, items("a")).outcomes() == {"a": True}
-    first, second = endpoint.requests
-    assert second.arrived - first.arrived >= 1  # without the header the wait is at most 0.63 s
-
-
-@pytest.mark.parametrize(
-    ("response", "message"),
-    [
-        (failure(401, f"Incorrect key {'x' * 265}{KEY}"), "(the key came from BOT_KEY)"),
-        (failure(400, "API key not valid"), "API key not valid"),
-        (failure(403), "HTTP 403"),
-        (failure(404, "no such model"), "no such model"),
-        (failure(429, code="insufficient_quota"), "insufficient_quota"),
-        (failure(429, headers={"Retry-After": 86400}), "a wait of 86,400 s"),
-        (failure(400, "temperature must be 1", code="unsupported_value"), "temperature must be 1"),
-        (Response(b"", 308, {"Location": "/v2"}), "it points to /v2"),
-    ],
-)
-def test_a_failure_that_every_item_would_meet_ends_the_unit_at_once(response, message):
-    with ChatEndpoint(lambda request: response) as endpoint:
-        ran = run_qa(system(endpoint, ["BOT_KEY"]), many(50), concurrency=1, status=1, env={"BOT_KEY": KEY})
-    assert message in ran.log.splitlines()[-1]
-    assert KEY[:8] not in ran.log
-    assert [request.headers["authorization"] for request in endpoint.requests] == [f"Bearer {KEY}"]
-    assert not ran.rows
-
-
-def test_a_bad_key_does_not_wait_for_stalled_requests():
-    with ChatEndpoint(lambda request: failure(401) if request.prompt == "1" else STALL) as endpoint:
-        assert "HTTP 401" in run_qa(endpoint, many(2), status=1).log
-
-
-def test_an_endpoint_that_rejects_everything_is_given_up_on():
-    with ChatEndpoint(lambda request: failure(422)) as endpoint:
-        assert "rejected the first 20" in run_qa(endpoint, many(100), concurrency=1, status=1).log
-    assert len(endpoint.requests) == 20
 
 
 def test_an_unreachable_endpoint_fails_the_unit_without_retries():
@@ -246,9 +210,86 @@ def test_https_needs_a_certificate_that_is_trusted(tmp_path):
     assert ran.outcomes() == {"yes": True, "no": False}
 
 
-def test_a_resumed_attempt_asks_only_what_is_left(tmp_path):
-    write_rows("kept/items.jsonl", [{"item_id": "0"}, {"item_id": "2"}])
+def test_a_wait_that_is_asked_for_is_kept():
+    def respond(request):
+        date = email.utils.formatdate(time.time() + 2, usegmt=True)
+        later = {"error": {"details": [{"retryDelay": "1s"}]}}
+        waits = {
+            "seconds": failure(503, headers={"Retry-After": 1}),
+            "date": failure(503, headers={"Retry-After": date}),
+            "milliseconds": failure(503, headers={"retry-after-ms": 1000}),
+            "in the body": Response([later], 503),
+        }
+        return "yes" if request.repeat else waits[request.prompt]
+
+    with ChatEndpoint(respond) as endpoint:
+        run_qa(endpoint, items("seconds", "date", "milliseconds", "in the body"), concurrency=1)
+    assert len(endpoint.requests) == 8
+    for first, second in zip(endpoint.requests[::2], endpoint.requests[1::2], strict=True):
+        assert second.arrived - first.arrived >= 1  # unasked, the wait is at most 0.63 s
+
+
+def test_a_reply_never_reaches_another_request():
+    def respond(request):
+        own = on_the_wire(completion(request.prompt))
+        return {
+            "0": Wire([b"HTTP/1.1 102 Processing\r\n\r\n", 0.05, own]),
+            "1": Wire([b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" * 2, 0.05, own]),
+            "2": Wire([b"HTTP/1.1 100 Continue\r\n\r\n" + own]),
+            "3": Wire([own + own]),
+        }.get(request.prompt[0], request.prompt)
+
+    data = [dict.fromkeys(("id", "text", "target"), f"{kind}{run}") for run in "ab" for kind in range(5)]
+    with ChatEndpoint(respond) as endpoint:
+        assert list(run_qa(endpoint, data, concurrency=1).outcomes().values()) == [True] * 10
+
+
+def test_one_deadline_covers_the_whole_reply():
+    replies = {
+        "silence": STALL,
+        "headers": Wire([b"HTTP/1.1 200 OK\r\nX-Slow: ", *[b"a", 0.1] * 6000]),
+        "interim": Wire([b"HTTP/1.1 102 Processing\r\n\r\n", 0.1] * 6000),
+        "body": Wire([b"HTTP/1.1 200 OK\r\nContent-Length: 9999\r\n\r\n", *[b" ", 0.1] * 6000]),
+    }
+    with ChatEndpoint(lambda request: replies[request.prompt]) as endpoint:
+        ran = run_qa(endpoint, items(*replies), retries=0, request_timeout_s=0.5, status=1)
+    assert [row["error"] for row in ran.rows.values()] == ["no whole reply within 0.5 s"] * 4
+
+
+def test_an_unknown_finish_reason_is_missing_until_the_plan_says_what_it_means():
+    with ChatEndpoint(lambda request: completion("no", finish_reason=request.prompt)) as endpoint:
+        ran = run_qa(endpoint, items("tired", "done"), finish_reasons={"done": "complete"})
+    assert ran.outcomes() == {"tired": None, "done": False}
+    assert "'tired' is unknown" in ran.trace("tired")["error"]
+    assert len(endpoint.requests) == 2
+
+
+def test_a_secret_in_a_response_is_never_written_or_scored():
+    key = "sk-1234"
+    replies = {
+        "said": completion(f"yes {key}", tokens=[("yes sk-", -1), ("1234", -1)]),
+        "escaped": Response(json.dumps(completion(key).body).replace("sk", r"\u0073k").encode()),
+        "complained": failure(400, f"what is {key}?"),
+        "web page": Response(f"<p>{key}".encode(), 400, {"Location": key}),
+        "clean": "yes anything",
+    }
+    with ChatEndpoint(lambda request: replies[request.prompt]) as endpoint:
+        env = {"KEY": key, "DUMMY": "anything"}
+        ran = run_qa(system(endpoint, env), items(*replies), scorer="includes", env=env)
+    assert ran.outcomes() == dict.fromkeys(replies) | {"clean": True}
+    for name in replies:
+        [exchange] = ran.trace(name)["exchanges"]
+        assert exchange.get("blanked", False) == (name != "clean")
+        assert not re.search("sk-|k-1234|.1234.,", json.dumps(ran.trace(name)))
+    assert key not in ran.log
+
+
+def test_secrets_go_where_the_plan_puts_them():
+    env = {"KEY": "first-key", "GATEWAY": "second-key", "CODE": "third key/&"}
     with ChatEndpoint() as endpoint:
-        ran = run_qa(endpoint, many(4), env={"TS_RESUME_DIR": str(tmp_path / "kept")})
-    assert sorted(request.prompt for request in endpoint.requests) == sorted(ran.rows) == ["1", "3"]
-    assert len(read_rows(ran.output / "expected.jsonl")) == 4
+        described = system(endpoint, ["CODE", "GATEWAY", "KEY"], base_url=endpoint.base_url + "?code=${CODE}")
+        run_qa(described | {"headers": {"X-Gateway": "Key ${GATEWAY}", "X-Team": "a"}}, items("a"), env=env)
+    [request] = endpoint.requests
+    assert parse_qs(urlsplit(request.path).query) == {"code": ["third key/&"]}
+    wanted = {"authorization": "Bearer first-key", "x-gateway": "Key second-key", "x-team": "a"}
+    assert request.headers.items() >= wanted.items()

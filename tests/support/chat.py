@@ -1,4 +1,4 @@
-"""A chat-completions endpoint on loopback, whose every reply a test decides.
+"""An endpoint on loopback, whose every reply a test decides.
 
 with ChatEndpoint(lambda request: "Paris") as endpoint:
     ...  # a system with params {base_url: endpoint.base_url, model: m}
@@ -33,6 +33,12 @@ class Response(NamedTuple):
     send: int | None = None
 
 
+class Wire(NamedTuple):
+    """In place of a response: bytes to send as they are, and between them seconds to wait."""
+
+    parts: list
+
+
 STALL = object()
 """In place of a response: say nothing until the endpoint closes."""
 
@@ -60,8 +66,23 @@ def echo(request):
     return request.prompt
 
 
+def last_text(value):
+    """The last message's text, in the form of any API."""
+    if isinstance(value, list):
+        return next(filter(None, map(last_text, reversed(value))), "")
+    if isinstance(value, dict):
+        keys = ("messages", "input", "contents", "content", "parts", "text")
+        return last_text([value[key] for key in keys if key in value])
+    return value if isinstance(value, str) else ""
+
+
+def on_the_wire(response):
+    data = json.dumps(response.body).encode()
+    return b"HTTP/1.1 %d X\r\nContent-Length: %d\r\n\r\n%s" % (response.status, len(data), data)
+
+
 class ChatEndpoint(ThreadingHTTPServer):
-    """`respond(request)` gives the reply's text, a Response or STALL. `tls` is a server's SSLContext."""
+    """`respond(request)` gives the reply's text, a Response, a Wire or STALL. `tls` is an SSLContext."""
 
     request_queue_size = 1024
 
@@ -89,7 +110,7 @@ class ChatEndpoint(ThreadingHTTPServer):
         self.server_close()
 
     def answer(self, path, headers, body):
-        prompt = body["messages"][-1]["content"]
+        prompt = last_text(body)
         with self._lock:
             repeat = self._repeats[prompt] = self._repeats.get(prompt, -1) + 1
             request = Request(prompt, repeat, body, headers, path, time.time())
@@ -118,9 +139,14 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
         response = self.server.answer(self.path, headers, body)
+        if isinstance(response, Wire):
+            for part in response.parts:
+                self.wfile.write(part) if isinstance(part, bytes) else time.sleep(part)
+            return
         data = response.body if isinstance(response.body, bytes) else json.dumps(response.body).encode()
         self.send_response(response.status)
-        for name, value in {"Content-Length": len(data), **response.headers}.items():
+        headers = {"Content-Length": len(data), "Content-Type": "application/json"}
+        for name, value in (headers | response.headers).items():
             self.send_header(name, str(value))
         self.end_headers()
         self.wfile.write(data[: response.send])

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from support.commands import ROOT, read_json, read_rows, ts, write, write_rows
+from ts_format.layout import PINNED_DATA
 
 
 class Ran(NamedTuple):
@@ -28,9 +29,9 @@ class Ran(NamedTuple):
         return read_json(self.output / self.rows[item_id]["trace_ref"])
 
 
-def system(endpoint, secrets=(), **params):
+def system(endpoint, secrets=(), api=None, **params):
     described = {"type": "llm_api", "params": {"base_url": endpoint.base_url, "model": "m", **params}}
-    return described | ({"secrets": list(secrets)} if secrets else {})
+    return described | ({"api": api} if api else {}) | ({"secrets": list(secrets)} if secrets else {})
 
 
 def items(*prompts, target="yes"):
@@ -38,15 +39,23 @@ def items(*prompts, target="yes"):
     return [{"id": prompt, "text": prompt, "target": target} for prompt in prompts]
 
 
+def many(count):
+    return items(*map(str, range(count)))
+
+
+def resuming(ran):
+    """The variable that ts-run sets for the attempt after this one."""
+    folder = ran.output.with_name("resume")
+    write_rows(folder / "items.jsonl", [row for row in ran.rows.values() if "error" not in row])
+    write_rows(folder / "errors.jsonl", [row for row in ran.rows.values() if "error" in row])
+    return {"TS_RESUME_DIR": str(folder)}
+
+
 def run_qa(under_test, data, /, *, judge=None, status=0, env=None, inputs=None, **params):
-    """`under_test` is an endpoint or a system, and `data` is rows or a file's bytes. None unsets a param."""
+    """`under_test` is an endpoint or a system, and `data` is rows with an `id`. None unsets a param."""
     work = Path(tempfile.mkdtemp(dir=".")).resolve()
     (work / "output").mkdir()
-    (work / "input").mkdir()
-    if isinstance(data, bytes):
-        (work / "input/data").write_bytes(data)
-    else:
-        write_rows(work / "input/data", data)
+    write_rows(work / "input" / PINNED_DATA, [{"id": str(row["id"]), "row": row} for row in data])
     for name, source in (inputs or {}).items():
         (work / "input" / name).symlink_to(Path(source).resolve())
     roles = {"system_under_test": under_test} | ({"judge": judge} if judge else {})

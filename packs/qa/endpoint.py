@@ -1,0 +1,127 @@
+"""Ask a system over HTTP, and try again as long as that may help."""
+
+import asyncio
+import email.utils
+import os
+import random
+import re
+import time
+import urllib.parse
+from collections.abc import Mapping
+
+from client import Broken, Client, Unreachable
+from stop import Stop
+from yarl import URL
+
+from ts_qa.blanking import Secrets
+from ts_qa.records import Reply
+from ts_qa.steps import Answer, Ask
+from ts_qa.system import SECRET, Failure, System
+from ts_qa.trace import Exchange
+from ts_qa.values import shorten
+
+LONGEST_BACKOFF_S = 30
+LONGEST_RETRY_AFTER_S = 900
+
+
+class Endpoint:
+    """One system, shared by all the items in flight."""
+
+    def __init__(self, system: System, client: Client, secrets: Secrets, retries: int) -> None:
+        self._system, self._client, self._secrets, self._retries = system, client, secrets, retries
+        self._name = system.url.partition("?")[0]
+        try:
+            self._url = URL(SECRET.sub(lambda found: urllib.parse.quote(_secret(found), ""), system.url))
+        except ValueError as error:
+            raise Stop(f"base_url is no URL: {self._name}: {secrets.text(str(error))}") from None
+        self._headers = {"user-agent": "ts-qa/2.0"}
+        for header, template in system.headers.items():
+            # A key that is set but empty says that the endpoint takes none.
+            if all(map(_secret, SECRET.finditer(template))):
+                self._headers[header] = SECRET.sub(_secret, template)
+        self._quiet_until = 0.0
+        self._without: tuple[str, ...] = ()
+
+    async def ask(self, ask: Ask) -> Answer:
+        exchanges: list[Exchange] = []
+        exchange, tries = ask.exchange(self._without), 0
+        while True:
+            while (pause := self._quiet_until - time.monotonic()) > 0:
+                await asyncio.sleep(pause)
+            exchanges.append(exchange)
+            await self._send(ask, exchange, is_last=tries == self._retries)
+            said = self._system.read(exchange)
+            if isinstance(said, Reply):
+                if exchange.without and exchange.status == 200:
+                    self._without = tuple(sorted({*self._without, *exchange.without}))
+                return Answer(exchanges, said)
+            if option := self._system.refused_option(ask.question, exchange):
+                exchange = ask.exchange(tuple(sorted([*exchange.without, option])))
+                continue
+            if said.action == "stop":
+                raise Stop(f"{self._name} answered {said.message}{self._hint(exchange)}")
+            if said.action != "retry":
+                return Answer(exchanges, said)
+            wait = self._wait(exchange, said, tries)
+            if tries == self._retries:
+                return Answer(exchanges, said)
+            tries += 1
+            await asyncio.sleep(wait)
+            exchange = exchange.again()
+
+    async def _send(self, ask: Ask, exchange: Exchange, *, is_last: bool) -> None:
+        try:
+            response = await self._client.post(self._url, self._headers, ask.as_sent(exchange))
+        except (Unreachable, Broken) as error:
+            exchange.failure = shorten(self._secrets.text(str(error)))
+            if isinstance(error, Unreachable) and (is_last or not self._client.has_reached(self._url)):
+                raise Stop(f"cannot reach {self._name}: {exchange.failure}") from None
+            return
+        exchange.status, exchange.latency_s = response.status, response.seconds
+        exchange.headers = {name: self._secrets.text(value) for name, value in response.headers.items()}
+        self._secrets.keep_body(exchange, response.body)
+
+    def _hint(self, exchange: Exchange) -> str:
+        if location := exchange.headers.get("location"):
+            return f" (it points to {shorten(location)}; check base_url)"
+        if exchange.status not in (400, 401):
+            return ""
+        names = " and ".join(self._system.secrets)
+        return f" (the key came from {names})" if names else " (the system names no secrets)"
+
+    def _wait(self, exchange: Exchange, failure: Failure, tries: int) -> float:
+        if (asked := retry_after(exchange.headers)) is None and (asked := failure.wait_s) is None:
+            # Rate limits are counted by the minute, so five waits must add up to about that.
+            doublings = tries + 2 if exchange.status == 429 else tries
+            return min(0.5 * 2.0**doublings, LONGEST_BACKOFF_S) * random.uniform(0.75, 1.25)
+        if asked > LONGEST_RETRY_AFTER_S:
+            raise Stop(f"{self._name} asks for a wait of {asked:,.0f} s; run again after that")
+        # The limit is the account's, so every item keeps it.
+        self._quiet_until = max(self._quiet_until, time.monotonic() + asked)
+        return 0
+
+
+def _secret(found: re.Match[str]) -> str:
+    value = os.environ.get(found[1], "").strip()
+    if not (value.isascii() and value.isprintable()):
+        raise Stop(f"the value of {found[1]} has a line break or a character that no key has")
+    return value
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """Seconds to wait. Retry-After is a number of seconds or a date; OpenAI also sends milliseconds."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]*)?", value := headers.get(name, "").strip()):
+            return float(value) * unit
+    if (then := _timestamp(headers.get("retry-after"))) is None:
+        return None
+    # The date is by the server's clock, which may not be ours.
+    return max(0, then - (_timestamp(headers.get("date")) or time.time()))
+
+
+def _timestamp(date: str | None) -> float | None:
+    try:
+        parts = email.utils.parsedate_tz(date)
+        return email.utils.mktime_tz(parts) if parts else None
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,98 @@
+"""When a unit stops asking: nothing succeeds, or what succeeds cannot be scored."""
+
+from collections import Counter, defaultdict
+
+from ts_qa.rows import Result
+from ts_qa.system import JUDGE, Failure
+from ts_qa.values import shorten
+
+FIRST_STREAK = 20
+FIRST_REPLIES, UNREADABLE = 20, 18
+INTENDED = "if that is intended, go on with `ts-run --as-intended`"
+
+
+class Stop(Exception):
+    """The message is the unit's last word to the user. Requests in flight get `grace_s` to end."""
+
+    def __init__(self, message: str, grace_s: float = 1.0) -> None:
+        super().__init__(message)
+        self.grace_s = grace_s
+
+
+class History:
+    """How one system has fared. `streak` has the cause of each item that was begun since its last success
+    and has failed.
+    """
+
+    def __init__(self, has_replied: bool) -> None:
+        self.has_replied = has_replied
+        self.is_suspect = False
+        self.last_success = -1
+        self.streak: dict[int, str] = {}
+        self.example = ""
+
+
+class Watch:
+    """Sees each item's result, with the item's number in the order of asking.
+
+    An item that failed in an earlier attempt proves nothing by failing again, so it cannot stop this one.
+    """
+
+    def __init__(self, *, resumed: bool, as_intended: bool) -> None:
+        self._as_intended = as_intended
+        self._histories: dict[str, History] = defaultdict(lambda: History(resumed))
+        self._longest_streak = FIRST_STREAK
+        self._replies = 0
+        self._unreadable: Counter[str] = Counter()
+
+    def see(self, number: int, result: Result, *, failed_before: bool) -> None:
+        for role, failure in result.asked.items():
+            history = self._histories[role]
+            if failure:
+                whose = "the judge of item" if role == JUDGE else "item"
+                history.example = f"{whose} {shorten(result.row['item_id'], 60)}: {failure.message}"
+                if not failed_before:
+                    self._count_failure(history, number, failure)
+            else:
+                history.has_replied, history.last_success = True, max(history.last_success, number)
+                history.streak = {other: cause for other, cause in history.streak.items() if other > number}
+        if result.asked and not any(result.asked.values()) and not failed_before:
+            self._count_reply(result)
+
+    def _count_failure(self, history: History, number: int, failure: Failure) -> None:
+        if self._as_intended and not history.has_replied:
+            return
+        history.is_suspect |= failure.action == "suspect"
+        if number > history.last_success:
+            history.streak[number] = failure.message.partition(": ")[0]
+
+    def _count_reply(self, result: Result) -> None:
+        self._replies += 1
+        if self._as_intended or self._replies > FIRST_REPLIES:
+            return
+        for check, text in result.unreadable.items():
+            self._unreadable[check] += 1
+            if self._unreadable[check] == UNREADABLE:
+                found = f"the check {check} could not read {UNREADABLE} of the first {self._replies} replies"
+                example = f"item {shorten(result.row['item_id'], 60)}: {shorten(text)!r}"
+                raise Stop(f"{found}; mend the prompt or the check, or {INTENDED}\n{example}", grace_s=30)
+
+    def failing(self) -> History | None:
+        """The history of a system whose failures are unlikely to be the items' own."""
+        for history in self._histories.values():
+            alike = max(Counter(history.streak.values()).values()) if history.streak else 0
+            if alike >= self._longest_streak or (history.is_suspect and not history.has_replied):
+                return history
+        return None
+
+    def end_streak(self) -> None:
+        """Call it once items from elsewhere in the data set have been tried."""
+        if history := self.failing():
+            remedy = "run again once that is mended" + ("" if history.has_replied else f", or {INTENDED}")
+            raise Stop(f"{len(history.streak)} item(s) in a row have failed; {remedy}\n{history.example}")
+        self._longest_streak *= 2  # so that a long stretch of bad rows is not interrupted again and again
+
+    def finish(self) -> None:
+        for history in self._histories.values():
+            if not history.has_replied and not self._as_intended:
+                raise Stop(f"every item has failed; {INTENDED}\n{history.example}")

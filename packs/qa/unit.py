@@ -1,0 +1,73 @@
+"""One unit's work: ask about its items, several at once, until they are done or it must stop."""
+
+import asyncio
+import itertools
+import os
+from collections.abc import Iterator
+
+from output import Output, earlier_ids
+from sources import Sources
+from stop import Stop, Watch
+
+from ts_format import layout
+from ts_qa.evaluation import Evaluation
+from ts_qa.item import Item
+
+PROBES = 5
+
+
+class Unit:
+    def __init__(self, evaluation: Evaluation, sources: Sources, output: Output) -> None:
+        self._data, self._sources, self._output = evaluation.data, sources, output
+        self._concurrency = evaluation.settings.concurrency
+        self._taken, self._failed_before = earlier_ids(layout.ITEMS), earlier_ids("errors.jsonl")
+        self._watch = Watch(resumed=bool(self._taken), as_intended=os.environ.get("TS_AS_INTENDED") == "1")
+        self._numbers = itertools.count()
+        self._is_stopping = False
+
+    async def run(self) -> None:
+        """Items that have failed before come last, so that they cannot hide whether the others succeed."""
+        await self._sources.open()
+        untried = self._untried()
+        while first := next(untried, None):
+            calm = iter(lambda: None if self._watch.failing() else next(untried, None), None)
+            await self._work_through(itertools.chain([first], calm))
+            if self._watch.failing():
+                # Either nothing works any more, or this stretch of the data set is at fault.
+                await self._work_through(self._probes())
+                self._watch.end_streak()
+        if self._failed_before:
+            await self._work_through(item for item in self._data.share() if item.id not in self._taken)
+        self._watch.finish()
+
+    def _untried(self) -> Iterator[Item]:
+        return (i for i in self._data.share() if i.id not in self._taken and i.id not in self._failed_before)
+
+    def _probes(self) -> Iterator[Item]:
+        """A few untried items, spread evenly up to the last."""
+        ids = [item.id for item in self._untried()]
+        chosen = set(ids[:: -max(1, len(ids) // PROBES)][:PROBES])
+        return (item for item in self._untried() if item.id in chosen)
+
+    async def _work_through(self, items: Iterator[Item]) -> None:
+        async def work() -> None:
+            while not self._is_stopping and (item := next(items, None)):
+                self._taken.add(item.id)
+                number = next(self._numbers)
+                result = await self._sources.observe(item)
+                self._output.write(result)
+                self._watch.see(number, result, failed_before=item.id in self._failed_before)
+                await self._output.room()
+
+        workers = [asyncio.create_task(work()) for _ in range(self._concurrency)]
+        try:
+            await asyncio.gather(*workers)
+        except Exception as error:
+            self._is_stopping = True
+            # Replies that are on their way have been paid for.
+            await asyncio.wait(workers, timeout=error.grace_s if isinstance(error, Stop) else 1)
+            raise
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)

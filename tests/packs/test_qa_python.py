@@ -1,0 +1,76 @@
+"""The user's own Python, as the system and as a check."""
+
+from support.chat import ChatEndpoint
+from support.commands import write
+from support.qa import items, many, run_qa
+
+APP = """
+import os, re, sys, time
+
+def misbehave(text):
+    print("a library's chatter")
+    if text == "raises":
+        raise KeyError(os.environ.get("KEY", "k"))
+    if text == "exits":
+        sys.exit(3)
+    if text == "crashes":
+        os._exit(3)
+    if text == "sleeps":
+        time.sleep(600)
+    if text == "holds the interpreter":
+        re.fullmatch("(a+)+", "a" * 99 + "b")
+    return {"wrong type": object(), "nothing": None}.get(text, text)
+
+def answer(messages):
+    return misbehave(messages[-1]["content"])
+
+async def count(messages):
+    return "/".join(message["role"] for message in messages)
+
+def check(reply, row):
+    return misbehave(reply) == row["target"] if reply != "nothing" else None
+"""
+TROUBLE = ["raises", "exits", "crashes", "sleeps", "holds the interpreter", "wrong type", "nothing"]
+
+
+def function(call, **keys):
+    return {"type": "llm_api", "api": "python", "params": {"call": call}, **keys}
+
+
+def test_a_function_that_misbehaves_costs_only_its_own_value():
+    inputs, env = {"app.py": write("app.py", APP)}, {"KEY": "a-real-key"}
+    system = function("app:answer", secrets=["KEY"])
+    ran = run_qa(system, items("no", *TROUBLE, "yes"), inputs=inputs, env=env, request_timeout_s=1.5)
+    assert ran.outcomes() == {"no": False, "yes": True} | dict.fromkeys(TROUBLE)
+    assert ran.rows["raises"]["error"] == "the function failed, it raised KeyError"
+    assert ran.trace("raises")["error"].endswith("KeyError: '[secret]' at app.py:7")
+    assert ran.rows["sleeps"]["error"] == "the function failed, it did not return within 1.5 s"
+    assert ran.outcomes("retried")["yes"] is False
+
+
+def test_a_check_that_misbehaves_is_missing_for_that_check_alone():
+    trouble = ["raises", "crashes", "sleeps", "nothing"]
+    checks = {"correct": {}, "own": {"scorer": "python", "call": "app:check", "columns": ["target"]}}
+    with ChatEndpoint() as endpoint:
+        inputs = {"app.py": write("app.py", APP)}
+        ran = run_qa(endpoint, items("no", *trouble, "yes"), inputs=inputs, checks=checks, check_timeout_s=1)
+    assert ran.outcomes("own") == {"no": False, "yes": True} | dict.fromkeys(trouble)
+    assert ran.outcomes() == dict.fromkeys(["no", *trouble], False) | {"yes": True}
+
+
+def test_an_async_function_in_a_package_gets_the_whole_conversation():
+    write("chain/rag.py", APP)
+    data = items("a", target="system/user/assistant/user")
+    params = {"system_prompt": "Be brief.", "follow_ups": ["Sure?"], "inputs": {"chain": "chain"}}
+    assert run_qa(function("chain.rag:count"), data, **params).outcomes() == {"a": True}
+
+
+def test_code_that_cannot_be_imported_is_reported_before_any_request():
+    inputs = {"mine.py": write("mine.py", "\nimport no_such_module\n")}
+    with ChatEndpoint() as endpoint:
+        ran = run_qa(endpoint, many(2), inputs=inputs, scorer="python", call="mine:check", status=1)
+    assert (
+        "cannot import mine:check: ModuleNotFoundError: No module named 'no_such_module' at mine.py:2"
+        in ran.log
+    )
+    assert not endpoint.requests
