@@ -40,18 +40,14 @@ DOCUMENTS = {layout.LOCK, layout.CARD, layout.ENVIRONMENT, layout.SOURCES, layou
 RESTORE = "restore it, since it is evidence"
 
 
-def is_archive(path: Path | str) -> bool:
-    return str(path).lower().endswith((".zip", ".tar.gz", ".tgz")) and not os.path.isdir(path)
-
-
 def is_run(path: Path | str) -> bool:
     """For a tool that also takes a file of rows."""
-    return os.path.isdir(path) or is_archive(path)
+    return os.path.isdir(path) or rundir.is_archive(path)
 
 
 def open_run(path: Path | str) -> Run:
     path = Path(path)
-    if not is_run(path) or not path.exists():
+    if not is_run(path):
         cause = "is not a run directory, a .zip or a .tar.gz" if path.exists() else "does not exist"
         raise Refusal(Problem("not_a_run", cause, str(path)))
     if not rundir.is_sealed(path):

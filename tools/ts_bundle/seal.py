@@ -46,6 +46,7 @@ def seal(folder: str) -> BundleManifest:
 
 
 def _refuse_inside_bundle(target: Path) -> None:
+    """Importing the lock's records would be a good part of the time for a small folder."""
     if any((folder / layout.MANIFEST).is_file() for folder in target.resolve().parents):
         from ts_format import rundir
 

@@ -50,6 +50,8 @@ BLOCK = 1 << 16
 # Should a file turn into a symlink or a FIFO after the walk, it is neither followed nor waited for.
 OPEN_FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 HASH = re.compile("[0-9a-f]{64}")
+ESCAPING = re.compile(r"^/|^[A-Za-z]:/|(^|/)\.\.(/|$)|[\\\0]")
+PAX_RECORD = re.compile(rb"([0-9]{1,8}) ([^=]+)=")
 UTC = "%Y-%m-%dT%H:%M:%SZ"
 LITTER = {
     r"(^|/)(\.DS_Store|\._.*|Icon\r|Thumbs\.db|desktop\.ini)$": "added by a file browser; delete it",
@@ -363,9 +365,8 @@ class Archive:
         except MemoryError:
             raise
         except Exception as error:
-            raise Failed(
-                "bad archive", os.path.basename(self.path), str(error) or "it is cut short"
-            ) from None
+            cause = str(error) or "it is cut short"
+            raise Failed("bad archive", os.path.basename(self.path), cause) from None
 
     def spend(self, size: int) -> None:
         self.room -= size
@@ -375,12 +376,11 @@ class Archive:
     def add(self, written: bytes, kind: int, size: int, place: int) -> str:
         """Take in one entry, whose `kind` is a file type of `stat`, and give its name."""
         need(len(written) <= MAX_NAME_BYTES, f"a name is longer than the limit of {MAX_NAME_BYTES:,} bytes")
-        name = written.decode(errors="surrogateescape")
+        name = written.decode(errors="replace")
+        need(name.encode() == written, f"{name} has a name that is not UTF-8")
         need(kind != stat.S_IFLNK, f"{name} is a link")
         need(kind in (stat.S_IFREG, stat.S_IFDIR), f"{name} is neither a plain file nor a folder")
-        need(
-            not re.search(r"^/|^[A-Za-z]:/|(^|/)\.\.(/|$)|[\\\0]", name), f"{name} leads outside the archive"
-        )
+        need(not ESCAPING.search(name), f"{name} leads outside the archive")
         need(kind == stat.S_IFREG or not size, f"{name} is a folder with content")
         need(kind == stat.S_IFDIR or basename(name) not in ("", "."), f"{name} is also a folder")
         name = "/".join(part for part in name.split("/") if part not in ("", "."))
@@ -436,12 +436,10 @@ class Zip(Archive):
         self.zip = zipfile.ZipFile(self.path)
         for place, info in enumerate(self.zip.infolist()):
             # Finder and zip write UTF-8 without setting its flag. PowerShell writes backslashes.
-            name = info.orig_filename.replace("\\", "/").encode(
-                "utf-8" if info.flag_bits & 0x800 else "cp437"
-            )
-            kind = stat.S_IFMT(info.external_attr >> 16) or (
-                stat.S_IFDIR if name[-1:] == b"/" else stat.S_IFREG
-            )
+            encoding = "utf-8" if info.flag_bits & 0x800 else "cp437"
+            name = info.orig_filename.replace("\\", "/").encode(encoding)
+            by_name = stat.S_IFDIR if name.endswith(b"/") else stat.S_IFREG
+            kind = stat.S_IFMT(info.external_attr >> 16) or by_name
             shown, extra = self.add(name, kind, info.file_size, place), info.extra
             need(not info.flag_bits & 1, f"{shown} is encrypted")
             need(info.compress_type in (0, 8), f"{shown} is neither stored nor deflated")
@@ -454,7 +452,10 @@ class Zip(Archive):
 
     def content(self, size: int, place: int) -> Iterator[bytes]:
         with self.zip.open(self.zip.infolist()[place]) as file:
-            yield from iter(lambda: file.read(4 * BLOCK), b"")
+            while block := file.read(4 * BLOCK):
+                size -= len(block)
+                yield block
+        need(not size, "an entry is shorter than it says")
 
 
 class Tar(Archive):
@@ -471,14 +472,15 @@ class Tar(Archive):
     def list_entries(self) -> None:
         from tarfile import TarInfo
 
-        kinds = {b"0": stat.S_IFREG, b"\0": stat.S_IFREG, b"5": stat.S_IFDIR}
+        kinds = {b"0": stat.S_IFREG, b"\0": stat.S_IFREG, b"5": stat.S_IFDIR}  # by the header's type flag
         kinds |= dict.fromkeys([b"1", b"2", b"K"], stat.S_IFLNK)
         extended: dict[bytes, bytes] = {}
         headers = 0
         while (block := self.stream.read(512)) != bytes(512):
+            need(len(block) == 512, "it is cut short")
             info, place = TarInfo.frombuf(block, "latin-1", "strict"), self.stream.tell()
             size, headers = info.size, headers + 1
-            if info.type in (b"L", b"x", b"g"):
+            if info.type in (b"L", b"x", b"g"):  # a GNU long name; a POSIX header, or a global one
                 need(0 <= size <= MAX_TAR_HEADER_BYTES and headers < 4, "its extended headers are too long")
                 self.spend(size)
                 text = self.stream.read(size)
@@ -512,14 +514,17 @@ class Tar(Archive):
 
 def pax_fields(text: bytes) -> dict[bytes, bytes]:
     """The path and size among the records of a POSIX extended header, each `LENGTH KEY=VALUE\\n`."""
-    fields, start = {}, 0
+    fields: dict[bytes, bytes] = {}
+    start = 0
     for _ in range(100):
         if start == len(text):
             return {key: fields[key] for key in (b"path", b"size") if key in fields}
-        space = text.find(b" ", start)
-        end = start + int(text[start:space]) if text[start:space].isdigit() and space < start + 9 else 0
-        need(start < space < end and text[end - 1 : end] == b"\n", "an extended header is damaged")
-        key, _equals, fields[key] = text[space + 1 : end - 1].partition(b"=")
+        head = PAX_RECORD.match(text, start)
+        if not head or (end := start + int(head[1])) <= head.end() or text[end - 1 : end] != b"\n":
+            raise ValueError("an extended header is damaged")
+        key, value = head[2], text[head.end() : end - 1]
+        need(key != b"size" or re.fullmatch(rb"[0-9]{1,20}", value), "an extended header is damaged")
+        fields[key] = value
         need(not key.startswith(b"GNU.sparse"), "it holds a sparse file")
         start = end
     raise ValueError("its extended headers are too long")
