@@ -1,12 +1,16 @@
+import errno
+import json
 import os
+import shutil
 import signal
 import subprocess
 import tomllib
+from pathlib import Path
 
 import pytest
 
-from support.commands import ROOT, environment, read_json, ts, ts_json
-from ts_core import __version__, table
+from support.commands import ROOT, environment, read_json, ts, ts_json, write, write_rows
+from ts_core import __version__, cli, files, table
 
 COMMANDS = sorted(tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["scripts"])
 
@@ -54,3 +58,62 @@ def test_an_output_path_may_be_a_stream_and_not_a_directory():
     assert ".: Is a directory" in ts("ts-estimate", "-", "--out", ".", stdin=row, status=2).stderr
     ts("sh", "-c", "ts-estimate - --out /dev/fd/3 3> written", stdin=row)
     assert read_json("written")["estimates"][0]["k"] == 1
+
+
+def test_text_that_would_reorder_or_hide_a_line_is_shown_and_other_scripts_are_kept():
+    assert cli.printable("a\u202eb\u2067c\u200b\u2028\U000e0041") == r"a\u202eb\u2067c\u200b\u2028\U000e0041"
+    for name in ("हिन्दी", "Doe\u0308", "می\u200cخواهم"):
+        assert cli.printable(name) == name
+    assert table.width("नेपाल") == 4
+
+
+def test_no_tool_lets_a_name_reverse_the_terminals_line():
+    name = "a\u202eb"
+    row = {"pack_id": name, "stratum": {name: name}, "outcome": {name: True}, "cost": {name: 1}}
+    write_rows(f"{name}/items.jsonl", [row | {"item_id": f"{name}{number}"} for number in range(3)])
+    shutil.copytree(name, "copy")
+    write("table.csv", f"id,{name},model\n1,true,{name}\n")
+    rule = {"level": name, "condition": "greater_equal", "threshold": 0}
+    indicator = {"id": "i", "name": name, "metric": {"name": name}, "assessment": [rule]}
+    write("card.yaml", json.dumps({"score_card_name": name, "levels": [name], "indicators": [indicator]}))
+    for command in (
+        ["ts-estimate", name, "--by", name],
+        ["ts-compare", name, "copy", "--by", name],
+        ["ts-grade", name, "--score-card", "card.yaml"],
+        ["ts-bundle", name, "--archive", f"{name}.zip"],
+        ["ts-verify", name],
+        ["ts-recompute", name],
+        ["ts-report", name],
+        ["ts-import", "table.csv", "--outcome", name, "--pack", "model", "-o", f"{name}2"],
+        ["ts-init", f"{name}3"],
+    ):
+        done = ts(*command)
+        assert "\u202e" not in done.stdout + done.stderr, command
+        assert r"a\u202eb" in done.stdout + done.stderr, command
+    assert "\u202e" not in Path(f"{name}.html").read_text("utf-8")
+
+
+def test_ctrl_c_while_a_tool_is_being_imported_ends_it_quietly():
+    write("early/getopt.py", "import os, signal\nos.kill(os.getpid(), signal.SIGINT)\n")
+    done = ts("ts-size", "--help", env={"PYTHONPATH": "early"}, status=-signal.SIGINT)
+    assert not done.stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT, signal.SIGTERM])
+def test_a_signal_in_the_middle_of_a_write_leaves_nothing_behind(number):
+    write("run/a", "")
+    write("hook/sitecustomize.py", f"import os\nos.fsync = lambda _: os.kill(os.getpid(), {number:d})\n")
+    assert not ts("ts-bundle", "run", env={"PYTHONPATH": "hook"}, status=-number).stderr
+    assert os.listdir("run") == ["a"]
+    ts("sh", "-c", f"trap '' {number:d}; ts-bundle run", env={"PYTHONPATH": "hook"})
+
+
+def test_without_hard_links_a_new_file_is_written_and_none_is_replaced(monkeypatch):
+    def link(*_):
+        raise OSError(errno.EPERM, "as on exFAT")
+
+    monkeypatch.setattr(os, "link", link)
+    files.write(Path("a"), b"first", replace=False)
+    with pytest.raises(FileExistsError):
+        files.write(Path("a"), b"second", replace=False)
+    assert (os.listdir(), Path("a").read_bytes()) == (["a"], b"first")
