@@ -17,13 +17,15 @@ from ts_tables.table import NOT_UTF8, Row, Table, has, is_text, listed, refusal
 MAX_LIST_DEPTH = 4
 OPENING = re.compile(r'\s*(\{|\[\s*([\[{\]"]|$))')
 """A CSV file may begin with a bracket too, as in "[id]"."""
+MEMBER = re.compile(r'\[?\{"[^"]| +"\w+": ')
+"""Inside a cell of CSV, the quotes would be doubled."""
 
 Keys = tuple[str, ...]
 
 
 def is_json(start: str) -> bool:
-    """JSON Lines under a stray first line are JSON with a fault, and no CSV."""
-    return bool(OPENING.match(start)) or any(re.match(r'\{"[^"]', line) for line in start.split("\n")[:50])
+    """JSON under a stray first line is JSON with a fault, and no CSV."""
+    return bool(OPENING.match(start)) or any(map(MEMBER.match, start.split("\n")[:50]))
 
 
 def read(path: Path, name: str, wanted: Sequence[str], part: str | None) -> Table:

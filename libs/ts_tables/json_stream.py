@@ -61,9 +61,9 @@ class Stream:
                 if error.pos + LOOKAHEAD < len(self._text) and not error.msg.startswith("Unterminated"):
                     raise self._fault(error.msg, error.pos) from None
                 if not self._read_more():
-                    raise self._fault(
-                        f"{error.msg.removesuffix(' starting at')} at the end; was it cut off?", error.pos
-                    ) from None
+                    cut = error.pos >= len(self._text.rstrip()) or error.msg.startswith("Unterminated")
+                    message = error.msg.removesuffix(" starting at") + " at the end; was it cut off?" * cut
+                    raise self._fault(message, error.pos) from None
             except (ValueError, RecursionError):
                 raise self._fault("a number is too long, or the nesting too deep", self._at) from None
 

@@ -1,7 +1,6 @@
 """What every format gives: rows that know their place, or chosen columns a batch at a time."""
 
 import json
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import lru_cache
@@ -13,7 +12,6 @@ from ts_format.row_rules import folded
 
 BATCH_ROWS = 500
 """Few enough to stay in the processor's cache between one step and the next."""
-NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
 NOT_UTF8 = "is not UTF-8 text, or holds a NUL; save the file as UTF-8"
 
 
@@ -22,7 +20,11 @@ def refusal(message: str, name: str, line: int | None = None) -> Refusal:
 
 
 def is_text(text: str) -> bool:
-    return "\0" not in text if text.isascii() else not NOT_TEXT.search(text)
+    """Bytes that were not UTF-8 are read as lone surrogates, which cannot be written."""
+    try:
+        return "\0" not in text and (text.isascii() or bool(text.encode()))
+    except UnicodeEncodeError:
+        return False
 
 
 @lru_cache(4096)

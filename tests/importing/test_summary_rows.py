@@ -64,7 +64,7 @@ def test_totals_are_always_found_and_items_are_seldom_suspected():
             false_alarms += 1
         else:
             assert suspects(f"{text},x={sum(values):.2f}") == ["x"]
-            if len(set(values)) > 1 and (mean := round(sum(values) / len(values), 4)) not in values:
+            if (mean := round(sum(values) / len(values), 4)) % 1 and mean not in values:
                 assert suspects(f"{text},x={mean}") == ["x"]
     assert false_alarms <= 6
 

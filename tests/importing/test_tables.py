@@ -148,6 +148,11 @@ def test_two_spellings_of_a_label_are_not_two_groups(option, other):
     assert message in refusal("-", option, "m", "--outcome", "ok", stdin=text)
 
 
+def test_an_accent_is_the_same_however_it_is_stored():
+    rows = imported("-", "--stratum", "m", "--score", "x", stdin="id,m,x\na,Doë,１．５\nb,Doe\u0308,2\n")
+    assert [(row["stratum"]["m"], row["score"]["x"]) for row in rows] == [("Doë", 1.5), ("Doë", 2)]
+
+
 def test_a_name_keeps_its_marks():
     text = "id,m,ok\na,हिन्दी,1\na,Doe\u0308,1\n"
     rows = imported("-", "--pack", "m", "--outcome", "सही=ok", stdin=text)

@@ -4,6 +4,8 @@ import os
 import struct
 import zipfile
 import zlib
+from functools import lru_cache
+from pathlib import Path
 from typing import BinaryIO
 
 from ts_import.jsonfile import MAX_SAMPLE_BYTES
@@ -15,6 +17,17 @@ ZSTANDARD = 93
 LOCAL_HEADER = struct.Struct("<26xHH")
 
 
+@lru_cache(1)
+def members_of(path: Path) -> dict[str, zipfile.ZipInfo]:
+    """Remembered, since it is needed to recognise a log and again to read it."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            # A member that was written again is appended, and the last one counts.
+            return {member.filename: member for member in archive.infolist()}
+    except (zipfile.BadZipFile, ValueError, NotImplementedError):
+        raise Unusable("is a zip file that was cut off or damaged") from None
+
+
 class Archive:
     def __init__(self, file: BinaryIO) -> None:
         import zstandard
@@ -22,11 +35,7 @@ class Archive:
         self._file = file
         self._zstandard = zstandard.ZstdDecompressor()
         self._faults = (zstandard.ZstdError, zlib.error, struct.error, OverflowError)
-        try:
-            # A member that was written again is appended, and the last one counts.
-            self.members = {member.filename: member for member in zipfile.ZipFile(file).infolist()}
-        except (zipfile.BadZipFile, ValueError, NotImplementedError):
-            raise Unusable("is a zip file that was cut off or damaged") from None
+        self.members = members_of(Path(file.name))
         size = os.fstat(file.fileno()).st_size
         sizes = [member.file_size for member in self.members.values()]
         if max(sizes, default=0) > MAX_SAMPLE_BYTES:

@@ -19,6 +19,8 @@ OUTCOMES: dict[str, bool | None] = {
     **dict.fromkeys(FALSE.split(), False),
 }
 
+FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+PERCENT = ("%", "％")
 CURRENCY = "$€£¥ \xa0"
 GROUPING = {".": ", '’\xa0\u202f", ",": ". '’\xa0\u202f"}
 NUMBER = {
@@ -56,7 +58,8 @@ def outcomes(cells: list[str]) -> list[bool | None]:
 @lru_cache(1 << 14)
 def readings(cell: str) -> dict[str, float]:
     """The number under each decimal mark that allows it."""
-    text, scale = cell.lower().strip(CURRENCY), 100 if cell.endswith("%") else 1
+    text = cell.translate(FULL_WIDTH).lower().strip(CURRENCY)
+    scale = 100 if cell.endswith(PERCENT) else 1
     return {
         mark: float(text.translate(TO_PYTHON[mark])) / scale
         for mark in NUMBER
@@ -113,7 +116,7 @@ class NumberColumn:
 
     def _check_scale(self, cell: str, number: float) -> float:
         """Beside 85%, 0.4 is a share, but 40 has most likely lost its sign."""
-        if (percent := cell.endswith("%")) or abs(number) > 1:
+        if (percent := cell.endswith(PERCENT)) or abs(number) > 1:
             signs = self._by_sign
             signs[percent] = cell
             if len(signs) > 1:

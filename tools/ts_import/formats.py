@@ -7,7 +7,7 @@ from pathlib import Path
 from ts_core import cli
 from ts_core.problems import Problem, Refusal
 from ts_import import source_file
-from ts_import.archive import Archive
+from ts_import.archive import members_of
 from ts_import.collector import Collector
 from ts_import.readers import inspect, lm_eval, promptfoo, promptfoo_csv, table
 from ts_import.source_file import SourceFile, Unusable
@@ -59,9 +59,9 @@ def read_one(name: str, collector: Collector, every: set[Path], *, searched: boo
         if not reader and searched:
             cli.note(f"ts-import: {name}: passed over, since it is not a log")
             return False
-        (reader or (promptfoo_csv.read if promptfoo_csv.is_export(file, collector.keys) else table.read))(
-            file, collector
-        )
+        if not reader:
+            reader = promptfoo_csv.read if promptfoo_csv.is_export(file, collector.keys) else table.read
+        reader(file, collector)
     return True
 
 
@@ -78,8 +78,7 @@ def log_reader(file: SourceFile) -> Reader | None:
 def marks(file: SourceFile) -> Iterator[str]:
     """One at a time, so that a large log is known before its samples are reached."""
     if first_bytes(file.path).startswith(ZIP):
-        with file.path.open("rb") as packed:
-            yield from Archive(packed).members
+        yield from members_of(file.path)
         return
     with streaming(file.path, file.name) as stream:
         for key in stream.names() if stream.peek() == "{" else ():

@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Mapping
 from typing import Any
+from unicodedata import normalize
 
 from ts_core.problems import suggestion
 from ts_import.collector import id_prefix
@@ -67,7 +68,7 @@ def look_up(metadata: Mapping[str, Any], key: str) -> str:
         raise Unusable(f"{key!r} holds several values, so it cannot label an item{inside}")
     if isinstance(value, bool):
         return str(value).lower()
-    return "" if value is None or value != value else str(value).strip()
+    return "" if value is None or value != value else normalize("NFC", str(value).strip())
 
 
 def said(**parts: object) -> Said:

@@ -7,6 +7,7 @@ from itertools import chain, compress
 from operator import not_
 from pathlib import Path
 from typing import TypeVar
+from unicodedata import normalize
 
 import ts_tables
 from ts_core.problems import Refusal
@@ -203,11 +204,17 @@ class TableReader:
     def filled(self, column: str) -> list[str]:
         if "" in self.cells[column]:
             raise self.fault(column, "", "the cell is empty; fill it in", may_be_summary=True)
+        return self.composed(column)
+
+    def composed(self, column: str) -> list[str]:
+        """An accent may be stored with its letter or after it, and nobody can see which."""
+        if not "".join(self.cells[column]).isascii():
+            self.cells[column] = [normalize("NFC", cell) for cell in self.cells[column]]
         return self.cells[column]
 
     def category(self, column: str) -> list[str | None]:
         """A slip of the shift key must not split a system or a stratum in two."""
-        known, found = self.categories[column], self.cells[column]
+        known, found = self.categories[column], self.composed(column)
         if not known.keys() >= set(found):
             for line, cell in zip(self.lines, found, strict=True):
                 if cell not in known:
