@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from support import evidence
-from support.commands import ts, ts_json, write, write_rows
+from support import evidence, kept
+from support.commands import read_json, ts, ts_json, write, write_rows
 from support.runs import Runtime
 from support.servers import Web
 
@@ -81,6 +81,29 @@ def test_a_pinned_card_whose_figures_the_rows_leave_unclear():
     ts("ts-estimate", run)
     ts("ts-grade", run)
     assert ts_json("ts-recompute", run)["checked"]["grade"] == 4
+
+
+def test_a_range_given_after_the_run_cannot_reach_a_pinned_grade():
+    rows = [{"item_id": f"q{n}", "score": {"s": 0.9 if n else None}} for n in range(30)]
+    pack = evidence.add_pack("p", "quiz", {"scores": ["s"]}, {"0-0-1/items.jsonl": rows})
+    card = card_of([{"name": "s"}])
+    card["indicators"][0]["assessment"][0]["threshold"] = 0.5
+    evidence.run_to_the_end(run := evidence.freeze("p", [pack], card))
+    ts("ts-estimate", run, "--range", "s=0:1")
+    assert ts_json("ts-grade", run)["indicators"][0]["verdict"] == "indeterminate"
+    assert ts_json("ts-recompute", run)["checked"]["grade"] == 1
+
+
+def test_new_grades_of_old_estimates_against_an_old_prior():
+    (kept.copy(kept.IMPORTED) / "MANIFEST.json").unlink()
+    names = {figure["metric"] for figure in read_json("run/estimates.json")["estimates"]}
+    metrics = [
+        {"name": name, "source": source} for name in names for source in ("estimate", "paired_difference")
+    ]
+    ts("ts-grade", "run", "-s", write("card.yaml", json.dumps(card_of(metrics))), "--prior", kept.IMPORTED)
+    result = ts_json("ts-recompute", "run", "--prior", kept.IMPORTED)
+    assert result["checked"]["grade"] == len(metrics)
+    assert {"wilson/1", "grading/2", "differences"} <= result["methods"].keys()
 
 
 def test_the_contacts_of_a_run_that_was_killed_with_a_connection_open():

@@ -1,13 +1,17 @@
 import json
 import os
 import random
+import shutil
+import sys
 from pathlib import Path
 
 import pytest
 
-from support import evidence
-from support.bundles import as_auditor
-from support.commands import outside_file, peer, read_json, read_rows, ts, ts_json, write, write_rows
+from support import evidence, kept
+from support.bundles import as_auditor, python39
+from support.commands import ROOT, outside_file, peer, read_json, read_rows, ts, ts_json, write, write_rows
+from ts_format.reader import open_run
+from ts_recompute.check import open_files, recompute
 from ts_recompute.main import answer
 
 ROWS = [{"item_id": f"q{number}", "outcome": {"correct": number % 4 > 0}} for number in range(40)]
@@ -38,6 +42,45 @@ def test_a_lone_copy_recomputes_a_kept_bundle_under_python_39(copy_of_kept):
     assert said.startswith("run: recomputed 5 pin(s), 4 attempt(s), 16 row(s), ")
     edit(copy_of_kept / "scorecard.json", lambda grades: grades["indicators"][0].update(value=1))
     assert "overall: value is 1, but" in as_auditor("ts_recompute", "desk", "run", status=1).stdout
+
+
+def test_a_copy_under_another_name_runs_its_own_modules_and_leaves_nothing_behind(copy_of_kept):
+    ignore = shutil.ignore_patterns("__pycache__")
+    folder = shutil.copytree(ROOT / "tools/ts_recompute", Path("desk/second opinion-1.0"), ignore=ignore)
+    write(
+        folder / "main.py", (folder / "main.py").read_text().replace(": recomputed", ": the copy recomputed")
+    )
+    before = set(Path("desk").rglob("*"))
+    for python in (python39(), sys.executable):
+        assert "the copy recomputed" in ts(python, "-I", folder, copy_of_kept).stdout
+        assert set(Path("desk").rglob("*")) == before
+
+
+def test_it_names_the_methods_in_use_and_their_files():
+    assert ts_json("ts-recompute", estimated("run"))["methods"] == {
+        "outcome": "figures/mean.py",
+        "wilson/2": "formulas/wilson.py",
+    }
+    for bundle in kept.SEALED:
+        methods = recompute(str(bundle)).methods
+        assert {"wilson/1", "grading/1"} <= methods.keys()
+        assert all((ROOT / "tools/ts_recompute" / file).is_file() for file in methods.values())
+
+
+def test_a_program_can_pass_a_bundle_that_it_has_opened(copy_of_kept):
+    assert vars(recompute(open_run(copy_of_kept))) == vars(recompute(str(copy_of_kept)))
+    edit(copy_of_kept / "MANIFEST.json", lambda manifest: manifest.update(run_ledger="absent"))
+    assert [problem.path for problem in recompute(open_run(copy_of_kept)).problems] == ["MANIFEST.json"]
+
+
+@pytest.mark.parametrize("closed", [">&-", "2>&-", "<&- >&- 2>&-"])
+def test_closed_streams_do_not_change_the_answer(copy_of_kept, closed):
+    for words, status in [(copy_of_kept, 0), ("absent", 1), ("--odd", 2)]:
+        ts("sh", "-c", f"ts-recompute {words} {closed}", status=status)
+
+
+def test_an_answer_that_cannot_be_written_is_no_answer(copy_of_kept):
+    assert "no answer" in ts("sh", "-c", f"ts-recompute {copy_of_kept} >/dev/full", status=2).stderr
 
 
 def test_touchstone_verifies_a_whole_run_of_ours(copy_of_kept):
@@ -115,7 +158,13 @@ def test_a_grade_against_a_prior_is_checked_only_with_that_very_bundle():
     without = ts_json("ts-recompute", "run")
     assert without["checked"]["grade"] == 0
     assert f"the grade gain: give the bundle {prior_sha256} with --prior" in without["not_checked"]
-    assert ts_json("ts-recompute", "run", "--prior", "before")["checked"]["grade"] == 1
+    ts("ts-bundle", "run")
+    archives = [
+        shutil.make_archive("run", "zip", ".", "run"),
+        shutil.make_archive("before", "gztar", "before"),
+    ]
+    for run, prior in [("run", "before"), archives]:
+        assert ts_json("ts-recompute", run, "--prior", prior)["checked"]["grade"] == 1
     write("before/added", "")
     assert "scorecard.json: prior_sha256 is" in contradictions("run", "--prior", "before")
     assert "absent/.: cannot be read" in contradictions("run", "--prior", "absent")
@@ -258,6 +307,16 @@ def test_no_malformed_file_gives_a_traceback(copy_of_kept):
 @pytest.mark.parametrize("words", ["", "a b", "--pri a b", "a --prior", "a --prior b --prior c"])
 def test_bad_usage_is_no_answer(words):
     assert "see ts-recompute --help" in ts("ts-recompute", *words.split(), status=2).stderr
+
+
+@pytest.mark.parametrize("form", ["zip", "gztar"])
+def test_rows_of_many_blocks_are_read_from_an_archive_more_than_once(form):
+    chance = random.Random(1)
+    rows = [{"item_id": chance.randbytes(20).hex(), "outcome": {"correct": True}} for _ in range(6000)]
+    ts("ts-bundle", estimated("run", rows))
+    files = open_files(shutil.make_archive("sent", form, ".", "run"))
+    for _ in range(2):
+        assert vars(recompute(files)) == vars(recompute("run"))
 
 
 def test_an_absent_or_empty_folder_is_a_no():

@@ -362,7 +362,31 @@ def try_again_after_a_success():
 
 
 def drop_a_caveat():
-    edit_json("estimates.json", lambda estimates: estimates["not_covered"].pop())
+    edit_json("estimates.json", lambda estimates: estimates["caveats"].pop())
+
+
+def claim_the_old_method():
+    edit_json("estimates.json", lambda estimates: estimates["estimates"][0].update(method="wilson/1"))
+
+
+def claim_the_old_estimates():
+    edit_json("estimates.json", lambda estimates: estimates.update(format="ts-estimates/1"))
+
+
+def claim_the_old_grading():
+    edit_json("scorecard.json", lambda grades: grades.update(method="grading/1"))
+
+
+def claim_the_old_scorecard():
+    edit_json("scorecard.json", lambda grades: grades.update(format="ts-scorecard/1", method="grading/1"))
+
+
+def claim_a_direction():
+    edit_json("estimates.json", lambda estimates: estimates["estimates"][0].update(higher_is_better=False))
+
+
+def claim_an_adjustment():
+    edit_json("estimates.json", lambda estimates: estimates.update(m=10))
 
 
 def put_the_best_stratum_first():
@@ -387,6 +411,13 @@ FURTHER_EDITS = [
     (add_a_claim_to_an_attempt, "is not understood: it has or lacks witnessed"),
     (empty_the_record_of_a_start, "started.json: unit is absent, but from attempt.json"),
     (try_again_after_a_success, "runs/quiz-0/2/attempt.json: follows a success"),
+    (drop_a_caveat, 'caveats is [{"code": "sampling_only"}], but'),
+    (claim_the_old_method, 'method is "wilson/1", but from the rows it is "wilson/2"'),
+    (claim_the_old_estimates, "estimates.json: is in version 1, though it follows from a plan.lock.json"),
+    (claim_the_old_grading, 'method is "grading/1", but from the files it is "grading/2"'),
+    (claim_the_old_scorecard, "scorecard.json: is in version 1, though"),
+    (claim_a_direction, "higher_is_better is false, but"),
+    (claim_an_adjustment, "m is 10, but"),
     (put_the_best_stratum_first, "its estimates are out of order"),
     (swap_two_grades, "has an indicator twice, misplaced"),
     (add_an_assessors_praise, "audit.json: answers a question that the card does not ask"),

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from math import fsum
+from math import fsum, inf
 
 from msgspec import Struct, field
 
@@ -115,22 +115,27 @@ def rate(by_case: list[list[Attempt]], metric: str, threshold: float | None) -> 
     cases = [[one.scores[metric] if isinstance(one, Result) else 0 for one in case] for case in by_case]
     attempts = sum(map(len, cases))
     mean = fsum(value for case in cases for value in case) / attempts
-    size = effective_size(cases, mean, attempts)
-    low, high = limits.proportion(mean, size if metric == COVERAGE else min(size, attempts))
+    most = inf if metric == COVERAGE else attempts
+    low = limits.lower(mean, min(effective_size(cases, mean, mean), most), 1)
+    high = limits.upper(mean, min(effective_size(cases, mean, 1 - mean), most), 1)
     return Rate(mean, low, high, threshold, None if threshold is None else mean >= threshold - ROUNDING)
 
 
-def effective_size(cases: list[list[float]], mean: float, attempts: int) -> float:
-    """Attempts at one case are alike, so they count for less than as many cases would."""
+def effective_size(cases: list[list[float]], mean: float, p: float) -> float:
+    """Attempts at one case are alike, so they count for less than as many cases would.
+
+    `p` is the mean's distance from the end of the range whose limit is wanted.
+    """
+    attempts = sum(map(len, cases))
     squares = [(fsum(case) / len(case) - mean) ** 2 for case in cases]
     if len({len(case) for case in cases}) == 1:
-        return sample_size.of_items(mean, len(cases), fsum(squares))
+        return sample_size.of_items(p, len(cases), fsum(squares))
     # With uneven attempts a case weighs by their number, as a cluster does by its items.
     weights = [len(case) / attempts for case in cases]
     spread = fsum(w * w * square / (1 - w) for w, square in zip(weights, squares, strict=True))
     return min(
-        sample_size.of_items(mean, attempts, fsum((value - mean) ** 2 for case in cases for value in case)),
-        sample_size.of_clusters(mean, len(cases), fsum(w * w for w in weights), spread),
+        sample_size.of_items(p, attempts, fsum((value - mean) ** 2 for case in cases for value in case)),
+        sample_size.of_clusters(p, len(cases), fsum(w * w for w in weights), spread),
     )
 
 

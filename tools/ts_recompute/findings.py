@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 Json = Any
 TOLERANCE = 1e-9
+SCALARS = {str, int, float, bool, type(None)}
 WRONG_SHAPE = (ValueError, TypeError, AttributeError, IndexError, ArithmeticError, RecursionError)
 
 ABSENT: Any = ...
@@ -78,7 +79,7 @@ class Findings:
 
 def disagreements(stated: Json, derived: Any, place: str, scale: float = 1) -> Iterator[Json]:
     """`derived` may hold records. A field with a default may be left out, and an infinite limit is null."""
-    if stated is derived or stated is UNCHECKED or derived is UNCHECKED:
+    if stated is derived or derived is UNCHECKED:
         return
     if isinstance(stated, tuple):
         stated = as_json(stated)
@@ -86,9 +87,11 @@ def disagreements(stated: Json, derived: Any, place: str, scale: float = 1) -> I
         stated, derived = derived._field_defaults | stated, derived._asdict()
     if isinstance(derived, dict) and isinstance(stated, dict):
         for key in derived | stated:
+            says, gives = stated.get(key, ABSENT), derived.get(key, ABSENT)
+            if says is UNCHECKED or (says == gives and type(says) is type(gives) and type(says) in SCALARS):
+                continue  # nearly all are, and a call for each would double the time
             # The terms of a sum of cubes cancel, so its rounding goes by their size and not its own.
             scale = derived.get("squares", 1) ** 1.5 if key == "cubes" and "parameters" in place else 1
-            says, gives = stated.get(key, ABSENT), derived.get(key, ABSENT)
             yield from disagreements(says, gives, f"{place}.{key}", scale)
     elif isinstance(derived, list) and isinstance(stated, list) and len(stated) == len(derived):
         for index, (says, gives) in enumerate(zip(stated, derived)):

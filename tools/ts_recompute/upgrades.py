@@ -47,7 +47,7 @@ def read_document(bundle: Bundle, name: str) -> Json:
 
 def methods_of(bundle: Bundle, name: str) -> Methods:
     """Those of a document that has been read. It was written last, so nothing before it can be newer."""
-    for other, version in [pair for pair in bundle.versions.items() if pair[0] == ESTIMATES]:
+    for other, version in bundle.versions.items():
         message = (
             f"is in version {bundle.versions[name]}, though it follows from a {other} of version {version}"
         )

@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
-from math import hypot
-from typing import Any, NamedTuple
+from copy import copy
+from math import hypot, isfinite
+from typing import Any
 
 from ..formulas.spans import EVERYTHING, Parameters, Span, mean, subtract
 from ..formulas.stretched_t import stretched_t
 from ..formulas.wilson import Wilson
+from ..records import Stratum
 from ..rows import present
 from .base import Difference, Measure
+from .mean import Item, Mean
 
 
-class Item(NamedTuple):
-    """An item's value from its observed rows, and with its missing ones at the bottom and at the top."""
-
-    point: float | None
-    low: float
-    high: float
-    rows: int
-    missing: int
+def difference(a: Mean, b: Mean, stratum: Stratum, m: float) -> Difference | None:
+    a, b = copy(a), copy(b)
+    a.bounds = b.bounds = Span(*(own if isfinite(own) else other for other, own in zip(a.bounds, b.bounds)))
+    rows_a, rows_b = a.pack.rows_in(stratum), b.pack.rows_in(stratum)
+    in_a, in_b = a.items(rows_a), b.items(rows_b)
+    if not in_a or not in_b:
+        return None
+    if shared := [item for item in in_b if item in in_a]:
+        named = a.pack.cluster_of | b.pack.cluster_of
+        clusters = [named.get(item, (item,)) for item in shared] if named else None
+        found = paired([(in_a[item], in_b[item]) for item in shared], b.bounds, clusters, b.wilson, m)
+        found = found._replace(dropped=len(in_a) - len(shared))
+    else:
+        common = set(map(a.pack.cluster_of.get, in_a)) & set(map(b.pack.cluster_of.get, in_b))
+        found = unpaired(a.measure(rows_a), b.measure(rows_b), m, independent=common <= {None})
+    return found._replace(unpaired=len(in_a.keys() ^ in_b.keys()))
 
 
 def paired(

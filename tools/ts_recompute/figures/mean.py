@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from copy import copy
 from functools import lru_cache
-from math import fsum, inf, isfinite
-from typing import Any
+from math import fsum, inf
+from typing import Any, NamedTuple
 
 from ..formulas.spans import UNIT, Parameters, Span, mean
 from ..formulas.stretched_t import stretched_t
@@ -15,7 +14,6 @@ from ..pack import Pack, Rows
 from ..records import Declared, Stratum
 from ..rows import Column, grouped, pick, present
 from .base import Choices, Difference, Measure, Metric, Name
-from .differences import Item, paired, unpaired
 
 MAX_VALUE = 1e50
 
@@ -36,6 +34,16 @@ def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
         )
         pack.require(all(bottom <= x <= top for x in present(values)), f"a {name} is out of range")
         yield Mean(pack, choices, Name(name, "score", name, "score"), values, bounds)
+
+
+class Item(NamedTuple):
+    """An item's value from its observed rows, and with its missing ones at the bottom and at the top."""
+
+    point: float | None
+    low: float
+    high: float
+    rows: int
+    missing: int
 
 
 class Mean(Metric):
@@ -84,25 +92,13 @@ class Mean(Metric):
         )
 
     def minus(self, baseline: Metric, stratum: Stratum, m: float) -> Difference | None:
-        if not isinstance(baseline, Mean):
-            return baseline.minus(self, stratum, m)  # which has none, and says so
-        a, b = copy(baseline), copy(self)
-        a.bounds = b.bounds = Span(
-            *(own if isfinite(own) else other for other, own in zip(a.bounds, b.bounds))
+        from .differences import difference  # most cards have none
+
+        return (
+            difference(baseline, self, stratum, m)
+            if isinstance(baseline, Mean)
+            else super().minus(baseline, stratum, m)
         )
-        rows_a, rows_b = a.pack.rows_in(stratum), b.pack.rows_in(stratum)
-        in_a, in_b = a.items(rows_a), b.items(rows_b)
-        if not in_a or not in_b:
-            return None
-        if shared := [item for item in in_b if item in in_a]:
-            named = a.pack.cluster_of | b.pack.cluster_of
-            clusters = [named.get(item, (item,)) for item in shared] if named else None
-            found = paired([(in_a[item], in_b[item]) for item in shared], b.bounds, clusters, b.wilson, m)
-            found = found._replace(dropped=len(in_a) - len(shared))
-        else:
-            common = set(map(a.pack.cluster_of.get, in_a)) & set(map(b.pack.cluster_of.get, in_b))
-            found = unpaired(a.measure(rows_a), b.measure(rows_b), m, independent=common <= {None})
-        return found._replace(unpaired=len(in_a.keys() ^ in_b.keys()))
 
 
 @lru_cache(maxsize=4096)  # most items have the same few outcomes

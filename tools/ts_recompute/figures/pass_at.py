@@ -9,8 +9,7 @@ from math import comb
 from ..pack import Pack, Rows
 from ..rows import grouped, pick
 from .base import Choices, Metric, Name
-from .differences import Item
-from .mean import Mean
+from .mean import Item, Mean
 
 
 def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:

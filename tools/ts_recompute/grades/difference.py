@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from ..figures.differences import paired
 from ..formulas.spans import subtract
 from .reading import Reading, Request, stretched, unplaced_among
 
@@ -10,7 +9,7 @@ from .reading import Reading, Request, stretched, unplaced_among
 def read_difference(request: Request) -> Reading:
     name, stratum, own, baseline = request.name, request.ref.stratum, request.figures, request.baseline
     assert baseline
-    own.findings.uses("differences", paired)
+    own.findings.methods["differences"] = "figures/differences.py"
     own_range = request.cells[0].measure.whole_range()
     whole = subtract(own_range, own_range)
     unplaced = sum(unplaced_among(side.estimates(name), set(stratum), stratum) for side in (baseline, own))

@@ -12,7 +12,6 @@ from ..formulas.spans import EVERYTHING, Span
 from ..records import Indicator, Options, Reference
 from ..upgrades import Methods
 from .difference import read_difference
-from .expressions import Expression
 from .reading import Reading, Request, read_calibration, read_estimate, read_spread
 from .worst_stratum import read_worst_stratum
 
@@ -62,16 +61,21 @@ def read_indicator(runs: Runs, indicator: Indicator, findings: Findings) -> Read
     """None if a figure that it needs is not there."""
     if needs_prior(indicator) and "prior" not in runs.derived:
         return None
-    expression = Expression(indicator.expression) if indicator.expression else None
     requests = []
     for variable, ref in indicator.references.items():
         if not (request := request_for(runs, ref, variable)):
             return None
         findings.uses(ref.source, SOURCES[ref.source])
         requests.append(request)
-    if not expression:
-        return SOURCES[requests[0].ref.source](requests[0])
+    if indicator.expression:
+        return read_expression(indicator.expression, requests, findings)
+    return SOURCES[requests[0].ref.source](requests[0])
 
+
+def read_expression(text: str, requests: list[Request], findings: Findings) -> Reading:
+    from .expressions import Expression  # Python's parser is slow to import
+
+    expression = Expression(text)
     findings.uses("expression", expression)
     distinct = {repr(request.ref._replace(pack_id=request.figures.pack.id)) for request in requests}
     m = 1 if expression.is_arithmetic else len(distinct)
