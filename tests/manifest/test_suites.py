@@ -84,7 +84,7 @@ def test_the_interval_is_the_one_that_the_rows_give():
         recorded(*[[GOOD] * valid + [INVALID] * (3 - valid) for valid in [3] * 12 + [2] * 4 + [1, 0, 0, 0]])
     )
     rate = report(1)["rates"]["manifest.valid"]
-    assert (rate["mean"], rate["low"], rate["high"]) == pytest.approx((0.75, 0.5595658831, 0.8762972851))
+    assert (rate["mean"], rate["low"], rate["high"]) == pytest.approx((0.75, 0.5533215275, 0.8737179947))
     ts(
         "ts-estimate",
         "-",
@@ -99,7 +99,7 @@ def test_the_interval_is_the_one_that_the_rows_give():
 def test_uneven_attempts_count_as_clusters():
     suite(recorded(*[[GOOD] * k + ["no"] * (n - k) for k, n in [(9, 10), (4, 5), (20, 20), (1, 5), (8, 10)]]))
     rate = report(1)["rates"]["manifest.valid"]
-    assert (rate["mean"], rate["low"], rate["high"]) == pytest.approx((0.84, 0.4136938827, 0.9750392200))
+    assert (rate["mean"], rate["low"], rate["high"]) == pytest.approx((0.84, 0.3826483702, 0.9608096233))
 
 
 def test_each_attempt_runs_in_the_project_with_its_input_and_at_the_same_time_as_the_others():

@@ -45,8 +45,8 @@ def main() -> None:
             sys.stdout.flush()
     except Exception as error:  # a fault of ours, or of this machine, must not pass for a no
         complain(f"no answer: {str(error) or type(error).__name__}")
-        os._exit(2)  # a normal exit would try a failed flush again
-    sys.exit(status)
+        status = 2
+    os._exit(status)  # a normal exit would try a failed flush again, and free every object one by one
 
 
 def complain(message: str) -> None:
