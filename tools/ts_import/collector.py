@@ -207,6 +207,7 @@ class Collector:
         packs = {pack.number: pack for pack in self.packs}
         pack_ids = {number: pack.id for number, pack in packs.items()}
         decode = msgspec.msgpack.Decoder(Block | list[tuple[int, Observation]]).decode
+        self._flush()
         self._spool.seek(0)
         while size := int.from_bytes(self._spool.read(8)):
             batch = decode(self._spool.read(size))
