@@ -11,6 +11,7 @@ from ts_core import files
 from ts_figures import estimates as document
 from ts_figures.differences import Pair
 from ts_format.records.estimates import Options
+from ts_format.records.plan import Judged
 from ts_rows import reading, samples
 
 EVERYTHING_ASKED = Options(by=["x", "y"], calibrate="correct", ranges={"rating": (1, 5)}, pass_at=[2])
@@ -119,6 +120,30 @@ def test_losing_an_outcome_never_narrows_an_interval():
                 *(each.estimates + each.calibration for each in (before, after)), strict=True
             ):
                 assert now.low <= was.low + 1e-12 and now.high >= was.high - 1e-12
+
+
+def test_losing_a_verdict_a_label_or_a_whole_row_never_narrows_a_corrected_rate():
+    draw = random.Random(3)
+    options = Options(judged=[Judged(judge="judge", human="human")])
+
+    def corrected(rows):
+        return next(each for each in build(rows, options).estimates if each.figure == "corrected")
+
+    for _ in range(60):
+        share, *agreement = (draw.choice([0, 0.1, 0.5, 0.9, 1]) for _ in range(3))
+        rows = outcomes([draw.random() < share for _ in range(draw.choice([5, 30, 100]))], name="judge")
+        for row in rows[: draw.randint(4, len(rows))]:
+            row["outcome"]["human"] = draw.random() < agreement[row["outcome"]["judge"]]
+        was = corrected(rows)
+        for row in draw.sample(rows, 3):
+            if lost := draw.choice([None, *row["outcome"]]):
+                row["outcome"][lost] = None
+            else:
+                row |= {"outcome": {}, "error": "lost"}
+            now = corrected(rows)
+            assert now.low <= was.low + 1e-12 and now.high >= was.high - 1e-12
+            assert now.missing == was.missing + 1
+            was = now
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -9,11 +9,11 @@ import msgspec
 from ts_figures import kinds, wording
 from ts_format import layout, rowfile
 from ts_format.records.row import DEFAULT_PACK, Row
+from ts_report import traces
 from ts_report.evidence import Evidence
 from ts_report.markup import Content, Html, clipped, note, tag
 
 MAX_ROWS = 200
-MAX_TRACE_BYTES = 1 << 20
 MAX_LIST_BYTES = 1 << 20
 MAX_TEXT = 1000
 MAX_LABEL = 200
@@ -26,8 +26,10 @@ def listed(evidence: Evidence) -> Content:
         return None
     quota = max(MAX_ROWS // len(packs), 1)
     found, size = [], 0
-    for row, faults in islice(_first_failures(evidence, quota), MAX_ROWS):
-        found.append(_entry(evidence, row, faults))
+    failures = list(islice(_first_failures(evidence, quota), MAX_ROWS))
+    texts = traces.of(evidence.run, [row for row, _ in failures])
+    for (row, faults), trace in zip(failures, texts, strict=True):
+        found.append(_entry(evidence, row, faults, trace))
         size += len(found[-1].encode(errors="replace"))
         if size > MAX_LIST_BYTES:
             break
@@ -116,14 +118,13 @@ def _faults(row: Row, directions: dict[str, bool]) -> list[str]:
     return faults if values else ["no values"]
 
 
-def _entry(evidence: Evidence, row: Row, faults: list[str]) -> Html:
+def _entry(evidence: Evidence, row: Row, faults: list[str], trace: dict[str, str]) -> Html:
     place = [wording.cell(row.stratum)] if row.stratum else []
     if len(evidence.estimates.packs) > 1:
         place.insert(0, row.pack_id or DEFAULT_PACK)
     if any(pack.replicates > 1 for pack in evidence.estimates.packs):
         place.append(f"replicate {row.replicate or 0}")
     facts: dict[str, Any] = {**row.outcome, **row.score, "Confidence": row.confidence, "Error": row.error}
-    trace = _trace(evidence, row.trace_ref) if row.trace_ref else {}
     gist = trace.get("Gist")
     summary = tag(
         "summary",
@@ -135,51 +136,3 @@ def _entry(evidence: Evidence, row: Row, faults: list[str]) -> Html:
     shown = [(k, v) for k, v in (trace | facts).items() if v is not None and k != "Gist"][:MAX_FACTS]
     lines = ([tag("dt", clipped(k, MAX_LABEL)), tag("dd", clipped(str(v), MAX_TEXT))] for k, v in shown)
     return tag("details", summary, tag("dl", lines))
-
-
-class Message(msgspec.Struct):
-    content: Any = None
-    role: str = "message"
-
-
-class Request(msgspec.Struct):
-    messages: list[Message]
-
-
-class Choice(msgspec.Struct):
-    message: Message
-
-
-class Response(msgspec.Struct):
-    choices: list[Choice] = []
-
-
-class ChatTrace(msgspec.Struct):
-    """The part of a chat exchange that a reader wants. The `qa` pack writes its traces so."""
-
-    request: Request
-    response: Response | None = None
-    target: list[str] | None = None
-    answer: str | None = None
-
-
-def _trace(evidence: Evidence, reference: str) -> dict[str, str]:
-    """Labelled texts. Rows can come from anywhere, so only a plain file inside the run is opened."""
-    run = evidence.run
-    if not run.exists(reference) or not (
-        run.sealed or (run.path / reference).resolve().is_relative_to(run.path.resolve())
-    ):
-        return {"Trace": f"{reference} is not in this directory"}
-    with run.open(reference) as file:
-        content = file.read(MAX_TRACE_BYTES)
-    try:
-        chat = msgspec.json.decode(content, type=ChatTrace)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return {"Trace": content.decode(errors="replace"), "File": reference}
-    asked = str(chat.request.messages[-1].content) if chat.request.messages else ""
-    reply = chat.response.choices[0].message.content if chat.response and chat.response.choices else None
-    expected = " or ".join(chat.target or ())
-    texts = {"Asked": asked, "Reply": reply and str(reply), "Scored as": chat.answer, "Expected": expected}
-    if expected and chat.answer:
-        texts["Gist"] = f"Answered “{clipped(chat.answer, 60)}”, expected “{clipped(expected, 60)}”"
-    return {label: text for label, text in texts.items() if text} | {"File": reference}
