@@ -182,8 +182,8 @@ class Client:
                 self._session.post(url, data=body, headers=headers, allow_redirects=False) as response,
             ):
                 received = bytearray()
-                while chunk := await response.content.readany():
-                    received += chunk
+                while not response.content.at_eof():
+                    received += await response.content.readany()
                     if len(received) > MAX_RESPONSE_BYTES:
                         raise Broken(f"the reply is over the limit of {MAX_RESPONSE_BYTES:,} bytes")
         except TimeoutError:

@@ -1,6 +1,7 @@
 """qa: ask a system about each row of a data set, and score the replies."""
 
 import asyncio
+import gc
 import json
 import os
 import sys
@@ -37,6 +38,8 @@ async def evaluate(arguments: dict[str, str]) -> None:
 
 
 def main() -> int:
+    # Items leave almost no cycles behind, so looking for them every 700 objects is a waste.
+    gc.set_threshold(50_000)
     try:
         asyncio.run(evaluate(dict(zip(sys.argv[1::2], sys.argv[2::2], strict=True))))
     except (Mistake, Stop, OSError) as error:
@@ -47,4 +50,6 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    status = main()
+    gc.freeze()  # or the interpreter would go through every module's objects on its way out
+    sys.exit(status)

@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -58,8 +60,9 @@ class Sources:
         await asyncio.gather(*(function.shared.ready for function in self._functions.values()))
 
     def _add_endpoint(self, role: str) -> None:
-        from client import Client
-        from endpoint import Endpoint
+        with _no_root_certificates():
+            from client import Client
+            from endpoint import Endpoint
 
         self._client = self._client or Client(self._settings.request_timeout_s)
         system = self._evaluation.systems[role]
@@ -106,3 +109,15 @@ class Sources:
     async def _call(self, call: Call) -> Answer:
         arguments = msgspec.json.encode(call.arguments)
         return Answer(await self._functions[call.function].call(Exchange(step=call.step), arguments), Reply())
+
+
+@contextmanager
+def _no_root_certificates() -> Iterator[None]:
+    """aiohttp spends a fifth of its import on loading them, for a TLS context that we do not use."""
+    own = os.environ.get("SSL_CERT_FILE")
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    try:
+        yield
+    finally:
+        del os.environ["SSL_CERT_FILE"]
+        os.environ.update({} if own is None else {"SSL_CERT_FILE": own})

@@ -2,12 +2,16 @@
 
 import json
 import random
+import signal
+import subprocess
 import sys
+import threading
+import time
 
 import pytest
 
-from support.chat import STALL, ChatEndpoint, Response, completion, failure
-from support.commands import ROOT, read_json, read_rows, ts, ts_json, write
+from support.chat import STALL, ChatEndpoint, Response, completion, failure, private_tls
+from support.commands import ROOT, environment, read_json, read_rows, ts, ts_json, write
 from support.docker import BASE_IMAGE, engine
 from support.qa import freeze_qa, items
 from support.runs import need_sandbox
@@ -160,3 +164,34 @@ def test_the_manifest_scorer_agrees_with_manifest_score(runtime):
         assert read_json(run / rows(run)[name]["trace_ref"])["manifest"] == alone
     assert rows(run)["incomplete"]["score"]["schema.requiredCoverage"] == 0.2
     assert "manifest.valid" in ts("ts-estimate", run).stdout
+
+
+def test_the_time_for_which_ts_run_was_suspended_is_no_latency():
+    need_sandbox()
+    suspended = threading.Event()
+
+    def respond(request):
+        if request.prompt == "during":
+            running.send_signal(signal.SIGSTOP)
+            suspended.set()
+        return "yes"
+
+    with ChatEndpoint(respond) as endpoint:
+        run = freeze_qa("run", endpoint, items("during", *"abc"), {"concurrency": 1})
+        with subprocess.Popen(["ts-run", run], env=environment()) as running:
+            assert suspended.wait(120)
+            time.sleep(2.5)
+            running.send_signal(signal.SIGCONT)
+    assert verdicts(run) == dict.fromkeys(["during", *"abc"], True)
+    latencies = {name: row["score"]["latency_s"] for name, row in rows(run).items()}
+    assert latencies.pop("during") is None
+    assert any(latencies.values())
+
+
+def test_https_goes_through_the_gate_and_trusts_a_private_root(runtime, tmp_path):
+    with ChatEndpoint(tls=private_tls("root.pem")) as endpoint:
+        run = freeze_qa("run", endpoint, items("yes", "no"), **runtime)
+        assert "certificate verify failed" in ts("ts-run", run, status=1).stderr
+        assert not endpoint.requests
+        ts("ts-run", run, env={"REQUESTS_CA_BUNDLE": str(tmp_path / "root.pem")})
+    assert verdicts(run) == {"yes": True, "no": False}

@@ -5,14 +5,12 @@ import json
 import math
 import re
 import socket
-import ssl
 import threading
 import time
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 from support.chat import STALL, ChatEndpoint, Response, Wire, completion, failure, on_the_wire
-from support.commands import program, ts
 from support.qa import items, many, run_qa, system
 
 AT_ONCE = {"Retry-After": "0"}
@@ -195,19 +193,6 @@ def test_one_items_complaint_does_not_cost_the_others_their_confidence():
     with ChatEndpoint(lambda r: failure(400, str(r.body)) if r.prompt == "0" else "yes") as endpoint:
         run_qa(endpoint, many(2), concurrency=1)
     assert endpoint.requests[-1].body["logprobs"] is True
-
-
-def test_https_needs_a_certificate_that_is_trusted(tmp_path):
-    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key", "-out", "cert"]
-    ts(program("openssl"), "req", "-x509", *key, "-subj", "/CN=t", "-addext", "subjectAltName=IP:127.0.0.1")
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain("cert", "key")
-    with ChatEndpoint(tls=tls) as endpoint:
-        assert "certificate verify failed" in run_qa(endpoint, many(1), status=1).log
-        assert not endpoint.requests
-        trusting = {"SSL_CERT_FILE": str(tmp_path / "cert")}
-        ran = run_qa(endpoint, items("yes", "no"), concurrency=1, env=trusting)
-    assert ran.outcomes() == {"yes": True, "no": False}
 
 
 def test_a_wait_that_is_asked_for_is_kept():

@@ -6,11 +6,14 @@ assert len(endpoint.requests) == 3
 """
 
 import json
+import ssl
 import threading
 import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
+
+from support.commands import program, ts
 
 
 class Request(NamedTuple):
@@ -79,6 +82,16 @@ def last_text(value):
 def on_the_wire(response):
     data = json.dumps(response.body).encode()
     return b"HTTP/1.1 %d X\r\nContent-Length: %d\r\n\r\n%s" % (response.status, len(data), data)
+
+
+def private_tls(certificate):
+    """A server's context, with a new certificate for 127.0.0.1 that is its own root."""
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]
+    names = ["-subj", "/CN=t", "-addext", "subjectAltName=IP:127.0.0.1"]
+    ts(program("openssl"), "req", "-x509", *key, *names, "-out", certificate)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, "key.pem")
+    return tls
 
 
 class ChatEndpoint(ThreadingHTTPServer):
