@@ -44,6 +44,28 @@ def test_a_changed_qa_is_another_pack():
 
 
 @pytest.mark.parametrize(
+    ("system", "params"),
+    [
+        ({"api": "python", "params": {"call": "app:run"}}, {}),
+        ({}, {"scorer": "python", "call": "app:run"}),
+        ({}, {"checks": {"polite": {"scorer": "python", "call": "app:run"}}}),
+    ],
+)
+def test_qa_with_the_users_code_needs_the_sandbox(sandbox, system, params):
+    write("app.py", "def run(*given):\n    return True\n")
+    write("data.csv", "text,target\nhello,yes\n")
+    pack = {
+        "id": "qa",
+        "systems": {"system_under_test": "bot"},
+        "inputs": {name: name for name in ("app.py", "data.csv")},
+        "params": {"prompt": "{text}", **params},
+    }
+    bot = {"type": "llm_api", "params": {"base_url": "http://127.0.0.1:9/v1", "model": "m"}, **system}
+    run = sandbox.freeze_plan([pack], systems={"bot": bot})
+    assert "qa runs Python code from its inputs" in run.run(status=2, env=NO_BUBBLEWRAP).stderr
+
+
+@pytest.mark.parametrize(
     ("name", "text", "remedy"),
     [
         ("proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n", "sudo tee /etc/apparmor.d/bwrap"),

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from support.chat import ChatEndpoint
 from support.commands import write
-from support.runs import also_uncontained
+from support.qa import freeze_qa, items
+from support.runs import Frozen, also_uncontained
 from ts_core.secrets import Blanker, is_placeholder
 from ts_run.attempt.copier import Copier
 from ts_run.runtimes import follow
@@ -180,7 +182,7 @@ def test_a_key_that_blanking_would_do_damage_with_is_refused_and_a_placeholder_i
         "hunt": "has under 6 characters",
         "20270102": "or 12 digits",
         "Swordfish": "inputs/probe/data: holds the value of BOT_KEY",
-        "outcome": "entrypoint.py: holds the value of BOT_KEY",
+        "HTTPError": "entrypoint.py: holds the value of BOT_KEY",
     }.items():
         said = run.run(status=2, env={"BOT_KEY": key}).stderr
         assert words in said
@@ -211,3 +213,15 @@ def test_blanking_never_changes_an_id_or_a_stratum_unnoticed(sandbox):
     for number, field in enumerate(["item_id", "stratum", "cluster"]):
         assert f"`{field}` holds the value of a secret" in run.attempt(unit=f"probe-{number}")["message"]
     assert run.attempt(unit="probe-3")["ending"] == "succeeded"
+
+
+def test_a_private_qa_pack_gets_its_data_converted_and_leaves_no_copy(sandbox):
+    with ChatEndpoint(lambda request: "yes") as endpoint:
+        run = Frozen(freeze_qa("run", endpoint, items("ann@example.org", "bo"), private=True), sandbox)
+        assert "give --input data.jsonl=PATH\n" in run.run(status=2).stderr
+        run.run("--input", "data.jsonl=data.jsonl", "--unit", "qa-0")
+    assert not list(Path("run.private").rglob(".ts-*"))
+    run.run()
+    assert sorted(request.prompt for request in endpoint.requests) == ["ann@example.org", "bo"]
+    assert [row["outcome"]["correct"] for row in run.rows()] == [True, True]
+    assert b"ann@" not in run.everything()

@@ -36,8 +36,8 @@ class Secrets:
             for name in _found_in(path, blankers):
                 del blankers[name]
                 message = (
-                    f"holds the value of {name}, which would be published or be blanked in ids and replies;"
-                    f" take it out and freeze again, {REMEDY}"
+                    f"holds the value of {name}, so blanking it would change results; if it is there by mistake,"
+                    f" take it out and freeze again. Otherwise {REMEDY}"
                 )
                 yield Problem("ordinary_secret", message, str(path))
 
