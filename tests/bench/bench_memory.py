@@ -37,6 +37,8 @@ def mib_in_use(pid):
         kib += int(re.search(r"Pss:\s+(\d+)", Path(f"/proc/{each}/smaps_rollup").read_text())[1])
         if os.path.exists(f"/proc/{each}/root/app/entrypoint.py"):
             folders = {name: os.statvfs(f"/proc/{each}/root/{name}") for name in ("output", "tmp")}
+    if not folders:
+        return 0  # the pack is not running, and a peak of 0 would show that it was never seen
     return kib / 1024 + sum((it.f_blocks - it.f_bfree) * it.f_frsize for it in folders.values()) / 2**20
 
 
@@ -52,6 +54,7 @@ def run(count, prompt_bytes, reply):
                 time.sleep(0.1)
     timing = Timing(time.perf_counter() - began, peak)
     assert process.returncode == 0
+    assert peak
     assert Path("run/items.jsonl").read_bytes().count(b'"trace_ref"') == count
     shutil.rmtree("run")
     return timing

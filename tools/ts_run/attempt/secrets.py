@@ -36,8 +36,8 @@ class Secrets:
             for name in _found_in(path, blankers):
                 del blankers[name]
                 message = (
-                    f"holds the value of {name}, so blanking it would change results; if it is there by mistake,"
-                    f" take it out and freeze again. Otherwise {REMEDY}"
+                    f"holds the value of {name}, so blanking it would change results; if it is there by"
+                    f" mistake, take it out and freeze again. Otherwise {REMEDY}"
                 )
                 yield Problem("ordinary_secret", message, str(path))
 
