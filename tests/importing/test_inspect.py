@@ -167,7 +167,7 @@ def test_a_member_that_is_too_large_or_not_what_it_claims_is_refused(offset, val
 
 def test_members_that_together_expand_too_far_are_refused():
     with zipfile.ZipFile("made.eval", "w") as archive:
-        for name in "abc":
+        for name in ("header.json", "b", "c"):
             archive.writestr(name, "")
             archive.getinfo(name).file_size = 1 << 27
     assert "1,000 times its size" in refusal("made.eval")

@@ -15,7 +15,6 @@ from ts_core import files, table
 from ts_core.problems import Problem, Refusal
 from ts_format import layout, rundir
 from ts_format.defaults import without_defaults
-from ts_format.reader import Run
 from ts_format.records.row import Row
 from ts_format.records.sources import Source, Sources, Texts
 from ts_import.collector import Collector, Origin
@@ -65,7 +64,7 @@ def write_run(collector: Collector, run: Path) -> object:
         texts.flush()
         sources = Sources(
             sources=[*map(source, collector.origins)],
-            inputs=Run(draft).hashes([layout.ITEMS]),
+            inputs={layout.ITEMS: files.sha256_file(draft / layout.ITEMS)},
             declared=collector.declarations(),
             texts=texts.hashes,
         )
@@ -73,7 +72,7 @@ def write_run(collector: Collector, run: Path) -> object:
         (draft / layout.SOURCES).write_bytes(record := files.pretty_json(plain))
         # Rows last: a kill must not leave them without the record of where they came from.
         hashes = {layout.SOURCES: files.sha256(record), **sources.texts, **sources.inputs}
-        existing = Run(run).hashes(hashes)
+        existing = {name: files.sha256_file(run / name) for name in hashes if (run / name).exists()}
         if existing.items() - hashes.items():
             message = "holds other rows, which are never overwritten; import into a new directory"
             raise Refusal(Problem("exists", message, str(run)))

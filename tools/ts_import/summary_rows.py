@@ -11,7 +11,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import chain, compress, count, filterfalse, islice, repeat
+from itertools import chain, compress, count, filterfalse, islice, pairwise, repeat
 from operator import eq, mul, not_
 from typing import Any
 
@@ -118,7 +118,7 @@ class Rows:
         """A row is set against all the rows above it, and against those since the last summary."""
         summaries = {bisect_left(self.lines, line) for line in left_out}
         above, since = Run(len(self.values)), Run(len(self.values))
-        done, closing = 0, False
+        done, closing, found = 0, False, []
         for at in sorted({*self.examined(depth), *summaries} - {self.size}):
             between = [column[done:at] for column in self.values]
             above.add(between)
@@ -129,9 +129,12 @@ class Rows:
             closing = (at in summaries or closing) and not since.rows and at >= self.size - CLOSING_ROWS
             if self.lines[at] not in items and (cause := self.cause(at, [above, since], closing)):
                 yield at, cause
+                found.append(at)
                 since, done, closing = Run(len(self.values)), at + 1, True
         if self.size > 2 and self.lines[0] not in items and not self.is_like_others(0):
-            (below := Run(len(self.values))).add([column[1:] for column in self.values])
+            below = Run(len(self.values))
+            for start, end in pairwise([0, *found, self.size]):
+                below.add([column[start + 1 : end] for column in self.values])
             if self.adds_up(0, below, at_edge=True):
                 yield 0, "holds the sum or mean of the rows below it"
 
