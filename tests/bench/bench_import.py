@@ -54,4 +54,7 @@ def measure(work):
         )
         table = write(work / "table.csv", "id;language;correct;rating\n" + "".join(lines))
         options = ["--outcome", "correct", "--score", "rating", "--stratum", "language"]
-        yield Line(f"ts-import, {count:,} rows of CSV", timed(["ts-import", table, *options]))
+        once(["ts-import", table, *options, "-o", run := work / f"run-{count}"])
+        ours, estimate = timed(["ts-import", table, *options]), timed(["ts-estimate", run / "items.jsonl"])
+        met = ours.seconds <= 2.5 * estimate.seconds
+        yield Line(f"ts-import, {count:,} rows of CSV", ours, estimate, "ts-estimate", "within 2.5x", met)
