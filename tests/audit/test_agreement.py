@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support import kept
 from support.commands import read_json, ts, ts_json, write
 from support.random_evidence import random_bundle
 from ts_recompute.check import recompute
@@ -52,13 +53,17 @@ def test_it_agrees_on_a_random_plan_rows_and_card_and_not_once_a_number_is_chang
             assert name in {problem.path for problem in problems}, key
 
 
-def test_changing_any_one_number_in_the_figures_or_grades_fails(copy_of_kept):
+@pytest.mark.parametrize("bundle", ["format-1", "earlier-methods/0.1.0"])
+def test_changing_any_one_number_in_the_figures_or_grades_fails(bundle):
+    """The second has what later methods changed: lost verdicts and labels, and uneven replicates."""
+    run = str(kept.copy(kept.KEPT / bundle))
+    assert not recompute(run).problems
     for name in ("scorecard.json", "estimates.json"):
         tried = 0
-        for key in changes(Path(copy_of_kept, name)):
-            assert name in {problem.path for problem in recompute(str(copy_of_kept)).problems}, key
+        for key in changes(Path(run, name)):
+            assert name in {problem.path for problem in recompute(run).problems}, key
             tried += 1
-        assert tried > 50
+        assert tried > 20
 
 
 @pytest.mark.parametrize("freedom", [1, 2, 9, 300, 2000, 2001, 10**7])

@@ -48,7 +48,8 @@ def test_a_copy_under_another_name_runs_its_own_modules_and_leaves_nothing_behin
     ignore = shutil.ignore_patterns("__pycache__")
     folder = shutil.copytree(ROOT / "tools/ts_recompute", Path("desk/second opinion-1.0"), ignore=ignore)
     write(
-        folder / "main.py", (folder / "main.py").read_text().replace(": recomputed", ": the copy recomputed")
+        folder / "main.py",
+        (folder / "main.py").read_text().replace('"recomputed {', '"the copy recomputed {'),
     )
     before = set(Path("desk").rglob("*"))
     for python in (python39(), sys.executable):

@@ -11,5 +11,5 @@ tools that it checks, and imports only the standard library of Python 3.9. Start
     figures/, formulas/     one module for each kind of figure, and for each kind of interval
     grades/                 the card's rules, and one module for each source that a rule can read
 
-The output names the modules of the last two lines that a bundle uses.
+Of the last two lines, read the modules that the output names for your bundle, and what they import.
 """

@@ -83,11 +83,7 @@ def check_bare_rows(bundle: Bundle, tables: dict[str, Table]) -> list[Pack]:
         return [Pack(pack_id, table) for pack_id, table in tables.items()]
     with reading(SOURCES):
         stated = load(Sources, read_document(bundle, SOURCES))
-    texts = (
-        bundle.hashes(name for name in bundle.sorted_names if name.startswith("texts/"))
-        if stated.texts
-        else {}
-    )
+    texts = bundle.hashes(name for name in bundle.sorted_names if stated.texts and name.startswith("texts/"))
     derived = stated._replace(frozen=False, inputs=bundle.hashes([ITEMS]), texts=texts)
     findings.compare(SOURCES, "", stated, derived, "the files")
     findings.not_checked.append("the imported files: they are named by hash, and are not in the bundle")
@@ -113,6 +109,5 @@ def check_prior(source: Files | str, findings: Findings) -> tuple[list[Figures],
 def list_other_files(bundle: Bundle, frozen: bool) -> None:
     known = {MANIFEST, ITEMS, ESTIMATES, SCORECARD, *([PLAN_HASH, "runs", "attestations"] if frozen else [])}
     if others := {name.partition("/")[0] for name in bundle.names - bundle.hashed.keys()} - known:
-        bundle.findings.not_checked.append(
-            f"other files, which nothing pins or derives: {', '.join(sorted(others))}"
-        )
+        listed = ", ".join(sorted(others))
+        bundle.findings.not_checked.append(f"other files, which nothing pins or derives: {listed}")

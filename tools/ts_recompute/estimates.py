@@ -142,13 +142,10 @@ def caveats_of(derived: list[Figures]) -> Iterator[Caveat]:
 
 def compare_section(findings: Findings, section: str, stated: list[Json], derived: Sequence[Any]) -> None:
     def name_of(entry: Json) -> str:
-        stratum = ", ".join(
-            f"{key}={brief(value)}" for key, value in sorted(entry.get("stratum", {}).items())
-        )
+        pairs = [f"{key}={brief(value)}" for key, value in sorted(entry.get("stratum", {}).items())]
         label = "" if section == "estimates" else f"{section}:"
-        return " ".join(
-            filter(None, [label, entry["pack_id"], entry.get("metric"), stratum and f"[{stratum}]"])
-        )
+        words = [label, entry["pack_id"], entry.get("metric"), f"[{', '.join(pairs)}]" if pairs else ""]
+        return " ".join(filter(None, words))
 
     def identity(entry: Json) -> object:
         return entry["pack_id"], entry.get("metric"), frozenset(entry.get("stratum", {}).items())

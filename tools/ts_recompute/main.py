@@ -68,12 +68,10 @@ def answer(words: list[str]) -> tuple[int, list[str]]:
         complain(message)
         return 2, []
     findings = recompute(run, prior)
-    output = (
-        [json.dumps(as_result(findings), indent=2)]
-        if "--json" in flags
-        else map(printable, report(run, findings))
-    )
-    return (1 if findings.problems else 0), list(output)
+    status = 1 if findings.problems else 0
+    if "--json" in flags:
+        return status, [json.dumps(as_result(findings), indent=2)]
+    return status, list(map(printable, report(run, findings)))
 
 
 def parse_arguments(words: list[str]) -> tuple[str, str | None]:
@@ -111,11 +109,8 @@ def as_problem(code: str, path: str | None, message: str, line: int | None = Non
 
 def report(run: str, findings: Findings) -> Iterator[str]:
     counts = ", ".join(f"{count} {what}(s)" for what, count in findings.checked.items())
-    yield (
-        f"{run}: {len(findings.problems)} contradiction(s)"
-        if findings.problems
-        else f"{run}: recomputed {counts}"
-    )
+    verdict = f"{len(findings.problems)} contradiction(s)" if findings.problems else f"recomputed {counts}"
+    yield f"{run}: {verdict}"
     for path, problems in grouped([problem.path for problem in findings.problems], findings.problems).items():
         for _, message, line in problems[:MAX_SHOWN]:
             yield f"  {path}:{line}: {message}" if line else f"  {path}: {message}"

@@ -28,9 +28,8 @@ class Pack:
         self.id, self.table, self.ids, self.summaries = pack_id, table, table.ids, summaries
         self.manifest = origin.manifest if isinstance(origin, LockedPack) else Manifest(pack_id, "")
         self.frozen_strata = origin.strata if isinstance(origin, LockedPack) else []
-        declared = (
-            origin.declared if isinstance(origin, Sources) else self.manifest.outcomes + self.manifest.scores
-        )
+        in_manifest = self.manifest.outcomes + self.manifest.scores
+        declared = origin.declared if isinstance(origin, Sources) else in_manifest
         self.declared: dict[str, Declared] = {entry.name: entry for entry in declared}
         self.completeness = "checked" if complete else "unchecked"
         self.confidences = table.fields["confidence"]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from .bundle import ENVIRONMENT, ESTIMATES, LOCK, SCORECARD, SOURCES, Bundle
-from .findings import UNCHECKED, Json, reading, require
+from .findings import UNCHECKED, Contradiction, Json, reading, require
 
 FORMATS = {
     LOCK: ["ts-lock/1", "ts-lock/2"],
@@ -38,21 +38,19 @@ def read_document(bundle: Bundle, name: str) -> Json:
     with reading(name):
         document, known = bundle.json(name), FORMATS[name]
         stated = document.pop("format", None)
-        require(
-            stated in known, name, f"is not in the format {' or '.join(known)}, so this tool cannot check it"
-        )
+        if stated not in known:
+            raise Contradiction(name, f"is not in the format {' or '.join(known)}, so it cannot be checked")
         bundle.versions[name] = known.index(stated) + 1
         return UPGRADES[stated](document) if stated in UPGRADES else document
 
 
 def methods_of(bundle: Bundle, name: str) -> Methods:
     """Those of a document that has been read. It was written last, so nothing before it can be newer."""
+    own = bundle.versions[name]
     for other, version in bundle.versions.items():
-        message = (
-            f"is in version {bundle.versions[name]}, though it follows from a {other} of version {version}"
-        )
-        require(version <= bundle.versions[name], name, message)
-    return METHODS[bundle.versions[name]]
+        message = f"is in version {own}, though it follows from a {other} of version {version}"
+        require(version <= own, name, message)
+    return METHODS[own]
 
 
 def lock_1(lock: Json) -> Json:

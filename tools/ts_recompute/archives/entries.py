@@ -49,9 +49,8 @@ class Entries:
         escapes = ".." in parts or re.search(r"^([A-Za-z]:)?/|[\\\0]", given)
         refuse_if(escapes, f"the entry {given} escapes from the archive")
         refuse_if(name in self.members, f"the entry {given} is repeated")
-        refuse_if(
-            not (is_file and name) and not (is_folder and not size), f"the entry {given} is not a plain file"
-        )
+        is_plain = (is_file and name) or (is_folder and not size)
+        refuse_if(not is_plain, f"the entry {given} is not a plain file")
         self.members[name] = None
         return name
 
@@ -74,9 +73,8 @@ class Archive:
         self.members = {name.removeprefix(root): files[name] for name in files if name.startswith(root)}
         attestations = {f"{root[:-1]}.manifest.{ending}" for ending in ("sig", "sig.tsr", "tsr")}
         for name in sorted(files.keys() - attestations):
-            refuse_if(
-                not name.startswith(root) and not is_from_macos(name), f"{name} lies outside the bundle"
-            )
+            belongs = name.startswith(root) or is_from_macos(name)
+            refuse_if(not belongs, f"{name} lies outside the bundle")
         if added := set(filter(is_from_macos, self.members)):
             for name in added - {entry["path"] for entry in parse(self.open(MANIFEST).read())["files"]}:
                 del self.members[name]

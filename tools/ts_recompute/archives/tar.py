@@ -135,9 +135,8 @@ def posix_fields(content: bytes) -> dict[bytes, bytes]:
         digits = content[start : start + 20].partition(b" ")[0]
         end = start + int(digits) if digits.isdigit() else start
         key, equals, value = content[start + len(digits) + 1 : end].partition(b"=")
-        refuse_if(
-            not equals or end > len(content) or not value.endswith(b"\n"), "an extended header is damaged"
-        )
+        is_whole = equals and end <= len(content) and value.endswith(b"\n")
+        refuse_if(not is_whole, "an extended header is damaged")
         refuse_if(key.startswith(b"GNU.sparse."), "an entry is a sparse file")
         refuse_if(key == b"size" and not (len(value) < 22 and value[:-1].isdigit()), "a size is no number")
         if key in (b"path", b"size"):

@@ -47,15 +47,13 @@ def list_zip(path: str) -> Entries:
     with unzipping():
         entries, archive = Entries(path), ZipFile(path)
     entries.allow_expansion_to(sum(info.file_size for info in archive.infolist()))
-    refuse_if(
-        sum(info.compress_size for info in archive.infolist()) > entries.archive_size, "its entries overlap"
-    )
+    compressed = sum(info.compress_size for info in archive.infolist())
+    refuse_if(compressed > entries.archive_size, "its entries overlap")
     for info in archive.infolist():
         raw_name = info.orig_filename.encode("utf-8" if info.flag_bits & UTF_8 else "cp437")
         with_slashes = raw_name.replace(b"\\", b"/")
-        kind = stat.S_IFMT(info.external_attr >> 16) or (
-            stat.S_IFDIR if with_slashes.endswith(b"/") else stat.S_IFREG
-        )
+        by_name = stat.S_IFDIR if with_slashes.endswith(b"/") else stat.S_IFREG
+        kind = stat.S_IFMT(info.external_attr >> 16) or by_name
         name = entries.add(with_slashes, info.file_size, kind == stat.S_IFREG, kind == stat.S_IFDIR)
         readable = not info.flag_bits & ENCRYPTED and info.compress_type in (ZIP_STORED, ZIP_DEFLATED)
         refuse_if(not readable, f"the entry {name} is encrypted, or neither stored nor deflated")

@@ -64,10 +64,8 @@ class CorrectedRate(Metric):
     """There is one replicate here, so each row is an item."""
 
     def __init__(self, pack: Pack, choices: Choices, entry: Judged) -> None:
-        super().__init__(
-            pack,
-            Name(f"corrected({entry.judge})", "corrected", entry.judge, arguments={"human": entry.human}),
-        )
+        name = Name(f"corrected({entry.judge})", "corrected", entry.judge, arguments={"human": entry.human})
+        super().__init__(pack, name)
         self.method, self.wilson = choices.methods.judge_corrected, Wilson(choices.methods.wilson)
         self.verdicts, self.labels = pack.values("outcome", entry.judge), pack.values("outcome", entry.human)
 
@@ -94,12 +92,10 @@ class CorrectedRate(Metric):
     def parameters(self, rows: Rows) -> tuple[Parameters, int]:
         """With the number of items that are missing."""
         verdicts, labels = self.verdicts, self.labels
-        judge = self.rate(
-            {row: verdicts[row] is True for row in rows}, {row: verdicts[row] is not False for row in rows}
-        )
-        parameters = Corrected(
-            "corrected_with_missing", judge, self.among(rows, True), self.among(rows, False)
-        )
+        lower = {row: verdicts[row] is True for row in rows}
+        upper = {row: verdicts[row] is not False for row in rows}
+        passed, failed = self.among(rows, True), self.among(rows, False)
+        parameters = Corrected("corrected_with_missing", self.rate(lower, upper), passed, failed)
         return parameters, sum(verdicts[row] is None or labels[row] is None for row in rows)
 
     def among(self, rows: Rows, verdict: bool) -> Proportion:
@@ -118,10 +114,8 @@ class CorrectedRate(Metric):
         """Each side from its own outcomes, which are given by row."""
 
         def alone(by_row: dict[int, bool]) -> Proportion:
-            values, clusters = (
-                list(map(float, by_row.values())),
-                self.pack.clusters(pick(self.pack.ids, by_row)),
-            )
+            values = list(map(float, by_row.values()))
+            clusters = self.pack.clusters(pick(self.pack.ids, by_row))
             return self.wilson.proportion(values, values, UNIT, clusters, cap=len(values))
 
         high = alone(upper)

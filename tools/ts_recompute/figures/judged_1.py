@@ -28,15 +28,11 @@ class Corrected(NamedTuple):
     def limits(self, m: float) -> Span:
         if not self.judge:
             return UNIT
-        q, a, b = (
-            self.judge.p_low,
-            self.passed.p_low if self.passed else 1,
-            self.failed.p_low if self.failed else 0,
-        )
+        q = self.judge.p_low
+        a, b = self.passed.p_low if self.passed else 1, self.failed.p_low if self.failed else 0
         point = mixed(q, a, b)
-        for_q, for_a, for_b = (
-            rate.limits(m) if rate else UNIT for rate in (self.judge, self.passed, self.failed)
-        )
+        for_q = self.judge.limits(m)
+        for_a, for_b = (rate.limits(m) if rate else UNIT for rate in (self.passed, self.failed))
         moves = [(a - b) * (limit - q) for limit in for_q]
         low = max(0, point - hypot(q * (a - for_a.low), (1 - q) * (b - for_b.low), min(moves)))
         high = min(1, point + hypot(q * (for_a.high - a), (1 - q) * (for_b.high - b), max(moves)))

@@ -22,16 +22,11 @@ def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
     for name in pack.outcomes:
         yield Mean(pack, choices, Name(name, "outcome", name), pack.values("outcome", name))
     for name in pack.scores:
-        own, (low, high) = (
-            pack.declared.get(name, Declared(name)),
-            choices.options.ranges.get(name, [None, None]),
-        )
+        own = pack.declared.get(name, Declared(name))
+        low, high = choices.options.ranges.get(name, [None, None])
         bounds = Span(float(present([own.min, low, -inf])[0]), float(present([own.max, high, inf])[0]))
-        values, bottom, top = (
-            pack.values("score", name),
-            max(bounds.low, -MAX_VALUE),
-            min(bounds.high, MAX_VALUE),
-        )
+        values = pack.values("score", name)
+        bottom, top = max(bounds.low, -MAX_VALUE), min(bounds.high, MAX_VALUE)
         pack.require(all(bottom <= x <= top for x in present(values)), f"a {name} is out of range")
         yield Mean(pack, choices, Name(name, "score", name, "score"), values, bounds)
 
@@ -55,13 +50,9 @@ class Mean(Metric):
     def caveat(self, whole: Measure) -> str | None:
         if self.bounds.finite:
             return None
-        return (
-            "missing_without_range"
-            if whole.missing
-            else "no_limits"
-            if whole.limits(1) == self.bounds
-            else None
-        )
+        if whole.missing:
+            return "missing_without_range"
+        return "no_limits" if whole.limits(1) == self.bounds else None
 
     def items(self, rows: Rows) -> dict[str, Item]:
         """Those that have an observed or a missing value in these rows."""
@@ -94,11 +85,9 @@ class Mean(Metric):
     def minus(self, baseline: Metric, stratum: Stratum, m: float) -> Difference | None:
         from .differences import difference  # most cards have none
 
-        return (
-            difference(baseline, self, stratum, m)
-            if isinstance(baseline, Mean)
-            else super().minus(baseline, stratum, m)
-        )
+        if not isinstance(baseline, Mean):
+            return super().minus(baseline, stratum, m)
+        return difference(baseline, self, stratum, m)
 
 
 @lru_cache(maxsize=4096)  # most items have the same few outcomes

@@ -16,10 +16,9 @@ def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
     for k in (k for k in choices.frozen.pass_at + choices.options.pass_at if k <= pack.replicates):
         for outcome in pack.outcomes:
             values = pack.values("outcome", outcome)
-            enough = k in choices.frozen.pass_at or all(
-                len(its) >= k for its in grouped(pack.ids, values).values()
-            )
-            pack.require(enough, f"an item has fewer than {k} rows")
+            if k not in choices.frozen.pass_at:
+                enough = all(len(its) >= k for its in grouped(pack.ids, values).values())
+                pack.require(enough, f"an item has fewer than {k} rows")
             yield from (PassAt(pack, choices, outcome, sign, k) for sign in "@^")
 
 

@@ -58,13 +58,9 @@ class Wilson(NamedTuple):
             return Proportion("proportion", list(bounds), 0.0, 0.0, 1.0, 0.0)
         low = spread_of(lows, bounds, clusters)
         high = low if highs == lows else spread_of(highs, bounds, clusters)
-        n_low, n_high = (
-            low.effective_size(self.allowance(low.p)),
-            high.effective_size(self.allowance(1 - high.p)),
-        )
-        return Proportion(
-            "proportion", list(bounds), low.p, float(min(n_low, cap)), high.p, float(min(n_high, cap))
-        )
+        n_low = float(min(low.effective_size(self.allowance(low.p)), cap))
+        n_high = float(min(high.effective_size(self.allowance(1 - high.p)), cap))
+        return Proportion("proportion", list(bounds), low.p, n_low, high.p, n_high)
 
     def allowance(self, distance: float) -> float:
         """`c`, for a swing that the sample did not show, to the end of the range that lies this far off."""

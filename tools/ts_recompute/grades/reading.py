@@ -112,7 +112,6 @@ def stretched(measured: Measured, filled: Span, whole: Span, dropped: int = 0) -
         share = measured.n / (measured.n + unseen)
         return Span(whole.low + (span.low - whole.low) * share, whole.high - (whole.high - span.high) * share)
 
-    limits = (
-        stretch(Span(measured.low, measured.high)) if whole.finite or not measured.missing else EVERYTHING
-    )
+    unbounded = measured.missing and not whole.finite
+    limits = EVERYTHING if unbounded else stretch(Span(measured.low, measured.high))
     return Reading(measured.value, stretch(filled), limits, [measured])

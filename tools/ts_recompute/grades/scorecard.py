@@ -43,11 +43,8 @@ class Grader(NamedTuple):
     findings: Findings
 
     def grade(self, indicator: Indicator) -> Grade:
-        grade, rules, levels = (
-            Grade(indicator.id, indicator.name, indicator.expression),
-            indicator.assessment,
-            self.card.levels,
-        )
+        grade = Grade(indicator.id, indicator.name, indicator.expression)
+        rules, levels = indicator.assessment, self.card.levels
         if (indicator.tier_ceilings or {}).get(self.tier, "") is None:
             return grade._replace(assessable=False)
         if indicator.is_audit_question:
@@ -59,9 +56,8 @@ class Grader(NamedTuple):
         places = possible_rules(rules, found)
         ranks = [levels.index(rule.level) for rule in rules] + [len(levels)]
         low, high = found.limits or (None, None)
-        grade = grade._replace(
-            rule=[*rules, None][min(places)], value=found.value, low=low, high=high, measured=found.measured
-        )
+        rule = [*rules, None][min(places)]
+        grade = grade._replace(rule=rule, value=found.value, low=low, high=high, measured=found.measured)
         return self.with_verdict(grade, indicator, {ranks[place] for place in places})
 
     def with_verdict(self, grade: Grade, indicator: Indicator, possible: set[int]) -> Grade:
@@ -73,11 +69,9 @@ class Grader(NamedTuple):
         better, worse = levels[max(min(possible), cap)], levels[max(*possible, cap)]
         if better != worse:
             return grade._replace(verdict="indeterminate", between=[better, worse])
-        return (
-            grade._replace(verdict="graded", level=better, uncapped_level=levels[min(possible)])
-            if better
-            else grade
-        )
+        if better is None:
+            return grade
+        return grade._replace(verdict="graded", level=better, uncapped_level=levels[min(possible)])
 
     def ceiling(self, grade: Grade, indicator: Indicator) -> tuple[int, str | None]:
         """The place of the best level that may be reached, and why."""

@@ -41,12 +41,10 @@ class Runs:
                 choices = choices._replace(options=Options(), methods=self.methods)
             if for_difference:
                 ranges = {} if self.only_what_is_pinned else choices.options.ranges
-                choices = choices._replace(
-                    options=choices.options._replace(ranges=ranges), methods=self.methods
-                )
-            packs.append(
-                figures if choices == figures.choices else Figures(figures.pack, choices, figures.findings)
-            )
+                options = choices.options._replace(ranges=ranges)
+                choices = choices._replace(options=options, methods=self.methods)
+            changed = choices != figures.choices
+            packs.append(Figures(figures.pack, choices, figures.findings) if changed else figures)
         return packs
 
 
@@ -95,9 +93,8 @@ def request_for(runs: Runs, ref: Reference, variable: str | None) -> Request | N
     require(ref.source in SOURCES, CARD, f"the source {ref.source} is not understood")
     figures, baseline = pack_for(runs, ref), None
     if ref.source == "paired_difference":
-        baseline = pack_for(
-            runs, ref._replace(pack_id=ref.against) if ref.against else ref._replace(bundle="prior")
-        )
+        other_side = ref._replace(pack_id=ref.against) if ref.against else ref._replace(bundle="prior")
+        baseline = pack_for(runs, other_side)
         if not baseline:
             return None
     return Request(ref, ref.name, figures, baseline, 1, variable) if figures and ref.name else None
@@ -123,10 +120,8 @@ def reported(figures: Figures, source: str) -> Collection[str]:
 def declared(figures: Figures, source: str) -> list[str]:
     """The names that the manifest promises."""
     manifest = figures.pack.manifest
-    outcomes, calibrated = (
-        [o.name for o in manifest.outcomes],
-        [manifest.calibrates] if manifest.calibrates else [],
-    )
+    outcomes = [outcome.name for outcome in manifest.outcomes]
+    calibrated = [manifest.calibrates] if manifest.calibrates else []
     if source == "calibration":
         return calibrated
     if source == "replicate_variance":

@@ -41,9 +41,8 @@ def read_worst_stratum(request: Request) -> Reading:
         return Reading(worst.point, whole, whole, [measured])
 
     # A small cell that fails blocks a pass, and so does what was never seen.
-    low = min(
-        headline.low, limits_over([missing_as_worst(cell, ref.higher_is_better) for cell in cells]).high
-    )
+    at_their_worst = [missing_as_worst(cell, ref.higher_is_better) for cell in cells]
+    low = min(headline.low, limits_over(at_their_worst).high)
     for _, measure in small:
         if measure.missing and not isinstance(measure.parameters, Proportion):
             low = min(low, turned(measure.filled_range()).low)
@@ -89,6 +88,5 @@ def missing_as_worst(cell: Cell, higher_is_better: bool) -> Cell:
     if not isinstance(of := cell.measure.parameters, Proportion) or not cell.measure.missing:
         return cell
     p, n = (of.p_low, of.n_low) if higher_is_better else (of.p_high, of.n_high)
-    return Cell(
-        cell.stratum, cell.measure._replace(parameters=of._replace(p_low=p, n_low=n, p_high=p, n_high=n))
-    )
+    parameters = of._replace(p_low=p, n_low=n, p_high=p, n_high=n)
+    return Cell(cell.stratum, cell.measure._replace(parameters=parameters))
