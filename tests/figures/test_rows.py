@@ -184,7 +184,7 @@ def test_a_verdict_with_no_labels_could_be_wholly_wrong():
     for row in rows[:50]:
         row["outcome"]["human"] = True
     found = figure(estimate(rows, "--judged", "judge=human"), "corrected(judge)")
-    assert (found["point"], found["high"], found["parameters"]["failed"]) == (0.5, 1, None)
+    assert (found["point"], found["high"], found["parameters"]["failed"]["n_low"]) == (0.5, 1, 0)
 
 
 @pytest.mark.parametrize(

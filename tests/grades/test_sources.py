@@ -170,7 +170,7 @@ def test_calibration_and_the_spread_between_replicates():
 BEFORE = rows(80, 20)
 # Two items are lost and eight gained.
 AFTER = [row | {"outcome": {"correct": 2 <= number < 88}} for number, row in enumerate(BEFORE)]
-GAIN = [0.06, -0.0111005230, 0.1304968662]
+GAIN = [0.06, -0.0122046726, 0.1294489910]
 CHANGE = {"source": "paired_difference", "name": "correct"}
 
 

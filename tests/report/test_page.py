@@ -92,7 +92,7 @@ def test_the_commands_on_the_page_check_the_bundle(show, bundle):
     commands = section(show(bundle), "Check it yourself").locator("pre").all_inner_texts()
     assert read_json(bundle / "MANIFEST.json")["sha256"] in commands[0]
     for command in commands:
-        ts("sh", "-c", re.sub(r"python3 ts_(\w+)\.py", r"ts-\1", command), cwd=bundle.parent)
+        ts("sh", "-c", re.sub(r"python3 (?:-I )?ts_(\w+)(?:\.py)?", r"ts-\1", command), cwd=bundle.parent)
 
 
 def test_estimates_alone_are_enough_and_scores_keep_their_units(show):
@@ -104,7 +104,7 @@ def test_estimates_alone_are_enough_and_scores_keep_their_units(show):
 
 
 def test_the_failing_items_are_capped_for_each_pack(show):
-    rows = [{"item_id": f"{p}{n}", "pack_id": p, "outcome": {"ok": False}} for p in "ab" for n in range(9000)]
+    rows = [{"item_id": f"{p}{n}", "pack_id": p, "outcome": {"ok": None}} for p in "ab" for n in range(9000)]
     ids = show(estimated(rows)).locator("#failures code").all_inner_texts()
     assert ids == [f"{pack}{n}" for pack in "ab" for n in range(100)]
 
@@ -112,7 +112,7 @@ def test_the_failing_items_are_capped_for_each_pack(show):
 def test_a_trace_outside_the_run_is_never_read(show):
     secret = write("secret.txt", "top secret").resolve()
     references = ["../secret.txt", str(secret), "link"]
-    run = estimated({"item_id": name, "outcome": {"ok": False}, "trace_ref": name} for name in references)
+    run = estimated({"item_id": name, "outcome": {"ok": None}, "trace_ref": name} for name in references)
     Path(run, "link").symlink_to(secret)
     content = show(run).content()
     assert "top secret" not in content

@@ -1,8 +1,10 @@
 """A run directory as the grader sees it: its lock, its estimates, and what they offer to a card."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,19 +28,20 @@ NOTHING_PROMISED = Offer("", {}, (), (), {}, 1, summary_only=False, complete=Fal
 class Cells:
     """One figure's estimates for one set of stratum keys, in the order of the file."""
 
-    def __init__(self, estimates: list[Estimate]) -> None:
-        self.all = estimates
+    def __init__(self, keys: Collection[str] = ()) -> None:
+        self.all: list[Estimate] = []
+        self._values_of: Callable[[Stratum], object] = itemgetter(*keys) if keys else tuple
 
     @cached_property
-    def _by_stratum(self) -> dict[frozenset[tuple[str, str]], Estimate]:
-        return {frozenset(cell.stratum.items()): cell for cell in self.all}
+    def _by_values(self) -> dict[object, Estimate]:
+        return dict(zip(map(self._values_of, map(attrgetter("stratum"), self.all)), self.all, strict=True))
 
     @cached_property
     def _lost(self) -> list[Estimate]:
         return [cell for cell in self.all if cell.missing and UNSET in cell.stratum.values()]
 
     def find(self, stratum: Stratum) -> Estimate | None:
-        return self._by_stratum.get(frozenset(stratum.items()))
+        return self._by_values.get(self._values_of(stratum))
 
     def unplaced(self, stratum: Stratum) -> int:
         """How many items with a missing value lack a key, and so may belong in this stratum."""
@@ -56,11 +59,19 @@ def promises(lock: Lock) -> dict[str, Offer]:
 
 
 def stored_estimates(run: reader.Run) -> Estimates:
-    if not run.estimates:
+    remedy, place = f"run ts-estimate {run.path}", run.place(layout.ESTIMATES)
+    try:
+        estimates = run.estimates
+    except Refusal as refusal:
+        first = refusal.problems[0]
+        if (first.code, first.path) != ("bad_json", place):
+            raise
         raise Refusal(
-            Problem("no_estimates", f"is missing; run ts-estimate {run.path}", run.place(layout.ESTIMATES))
-        )
-    return run.estimates
+            first._replace(message=f"is not as ts-estimate writes it ({first.message}); {remedy}")
+        ) from None
+    if not estimates:
+        raise Refusal(Problem("no_estimates", f"is missing; {remedy}", place))
+    return estimates
 
 
 class Run:
@@ -79,13 +90,11 @@ class Run:
             from ts_figures.estimates import build
 
             self.estimates = build(self.samples, self.options)
-        grouped: dict[tuple[str, str], dict[frozenset[str], list[Estimate]]] = defaultdict(dict)
-        for cell in self.estimates.estimates:
-            grouped[cell.pack_id, cell.metric].setdefault(frozenset(cell.stratum), []).append(cell)
-        self.figures = {
-            figure: {keys: Cells(cells) for keys, cells in by_keys.items()}
-            for figure, by_keys in grouped.items()
-        }
+        self.figures: dict[tuple[str, str], dict[frozenset[str], Cells]] = {}
+        for figure, cells in groupby(self.estimates.estimates, attrgetter("pack_id", "metric")):
+            by_keys = self.figures.setdefault(figure, {})
+            for keys, alike in groupby(cells, lambda cell: cell.stratum.keys()):
+                by_keys.setdefault(frozenset(keys), Cells(keys)).all.extend(alike)
         self.promised = promises(self.lock) if self.lock else {}
         self.offers = [self._offer(pack) for pack in self.estimates.packs]
 

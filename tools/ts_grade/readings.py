@@ -77,7 +77,7 @@ class Source(NamedTuple):
     def cells(self, keys: Collection[str]) -> Cells:
         if (cells := self.groups().get(frozenset(keys))) is None:
             self.refuse_unless_rows_lack(keys)
-        return cells or Cells([])
+        return cells or Cells()
 
     def refuse_unless_rows_lack(self, keys: Collection[str]) -> None:
         """ts-estimate makes every cell that a pinned card needs, if the rows have its keys."""

@@ -17,7 +17,9 @@ from ts_stats.arithmetic import EVERYTHING, Interval
 def worst(source: Source, m: float) -> Reading:
     reference, whole, groups = source.reference, source.figure.whole_range, ranked_groups(source)
     upwards, fixed = reference.higher_is_better, reference.stratum.items()
-    cells = [cell for group in groups.values() for cell in group.all if fixed <= cell.stratum.items()]
+    cells = [
+        cell for group in groups.values() for cell in group.all if not fixed or fixed <= cell.stratum.items()
+    ]
     small = [cell for cell in cells if cell.n < reference.min_n]
     measured = replace(
         source.measured(m, None, whole),
