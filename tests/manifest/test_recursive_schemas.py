@@ -6,7 +6,9 @@ import random
 import jsonschema_rs
 import pytest
 
+from support.chat import ChatEndpoint
 from support.commands import ts, write
+from support.qa import items, run_qa
 from ts_manifest import Scorer
 from ts_manifest.result import pointer
 
@@ -121,3 +123,17 @@ def test_a_fault_behind_a_reference_keeps_its_own_wording():
     schema = rooted({"allOf": [args(), args(), {"properties": {"field": field}}]})
     result = Scorer("k", schemas={"k": schema}).score(json.dumps(nested(2, "b")))
     assert result.reason == "invalid k: /args/0/args/0/field must begin with a"
+
+
+def test_qa_scores_a_deep_reply_as_invalid():
+    inputs = {"k.json": write("k.json", json.dumps(SCHEMAS["oneOf"][0]))}
+    with ChatEndpoint(lambda request: json.dumps(nested(60, 1 if request.prompt == "bad" else "a"))) as model:
+        ran = run_qa(
+            model,
+            items("good", "bad"),
+            inputs=inputs,
+            scorer="manifest",
+            kind="k",
+            kind_schemas={"k": "k.json"},
+        )
+    assert ran.outcomes("manifest.valid") == {"good": True, "bad": False}
