@@ -143,7 +143,7 @@ class Transcript:
             **last.summary(),
             "latency_s": latency_s,
             "question_sha256": self._turns[0].ask.sha256,
-            "asked": _excerpt(last.ask.question.messages[-1].text),
+            "asked": _excerpt(self._turns[0].ask.question.messages[-1].text),
             "reply": _reply(last.said) if isinstance(last.said, Reply) else None,
             "checks": {},
             **verdicts[main].detail,

@@ -16,7 +16,7 @@ from ts_qa.values import shorten
 
 IMPORT_TIMEOUT_S = 600
 MAX_RESULT_BYTES = 16 << 20
-MAX_ALONE = 4
+MAX_ALONE = 2
 
 
 class Lost(Exception):

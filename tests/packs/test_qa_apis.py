@@ -3,18 +3,24 @@
 import hashlib
 import json
 import math
+import random
 from pathlib import Path
 
 import pytest
+import yaml
 
 from support import sdks
 from support.chat import ChatEndpoint, Response
+from support.commands import ROOT
 from support.providers import CALL, INPUT_TOKENS, OUTPUT_TOKENS, REPLIES, error
 from support.qa import items, run_qa, system
+from ts_qa import scorers, trace
+from ts_qa.check import Check
 from ts_qa.evaluation import Evaluation
 from ts_qa.inputs import Folder
 from ts_qa.item import Item
-from ts_qa.settings import read_settings
+from ts_qa.settings import Settings, read_settings
+from ts_qa.steps import Answer
 from ts_qa.trace import Exchange
 from ts_qa.values import Mistake
 
@@ -71,18 +77,18 @@ def test_a_conversation_with_tools_and_an_image_is_sent_as_the_sdk_sends_it(api)
             assert ours.headers.get(name) == theirs.headers.get(name)
         assert ("anthropic-version" in ours.headers) == ("anthropic-version" in theirs.headers)
 
-    row, trace = ran.rows["a"], ran.trace("a")
+    row, traced = ran.rows["a"], ran.trace("a")
     assert {name for name, value in row["outcome"].items() if value} == {"correct", "call"}
     usd = pytest.approx(2 * (3 * INPUT_TOKENS + 15 * OUTPUT_TOKENS) / 1e6)
     tokens = {"input_tokens": 2 * INPUT_TOKENS, "output_tokens": 2 * OUTPUT_TOKENS}
     assert (row["cost"], row["score"]["usd"]) == ({"requests": 2, **tokens, "usd": usd}, usd)
     assert row.get("confidence") == (None if api == "anthropic" else round(math.exp(-0.5), 6))
-    assert [exchange["step"] for exchange in trace["exchanges"]] == ["turn 1", "turn 2"]
+    assert [exchange["step"] for exchange in traced["exchanges"]] == ["turn 1", "turn 2"]
     hashed = json.dumps(endpoint.requests[1].body).replace(
         sdks.DATA, f"sha256:{hashlib.sha256(sdks.PNG).hexdigest()}"
     )
-    assert trace["request"] == json.loads(hashed)
-    assert sdks.DATA not in json.dumps(trace)
+    assert traced["request"] == json.loads(hashed)
+    assert sdks.DATA not in json.dumps(traced)
 
 
 @hosted
@@ -172,6 +178,41 @@ def test_each_class_of_failure(api):
             )
 
 
+def test_a_reply_that_used_up_its_limit_is_cut_off_even_if_it_is_called_completed():
+    exchange = Exchange(step="", status=200)
+    exchange.keep_body(json.dumps(REPLIES["responses"]("yes")).encode())
+    for limit, cut_off in ((OUTPUT_TOKENS, True), (OUTPUT_TOKENS + 1, False)):
+        under_test = evaluation(at("responses"), max_tokens=limit).systems["system_under_test"]
+        assert under_test.read(exchange).cut_off == cut_off
+
+
+def damaged(value, chance):
+    if chance.random() < 0.06:
+        return chance.choice([None, "", "x", -1, 1e308, True, [], [None], [[]], {}, {"a": 1}, "\ud83d"])
+    if isinstance(value, dict):
+        return {key: damaged(member, chance) for key, member in value.items() if chance.random() > 0.03}
+    return [damaged(member, chance) for member in value] if isinstance(value, list) else value
+
+
+@hosted
+def test_any_body_gives_a_row_and_a_trace(api):
+    chance, verdicts = random.Random(api), set()
+    under_test = evaluation(at(api) | {"price": {"input": 1, "output": 1}}, follow_ups=["Sure?"])
+    bodies = [REPLIES[api]("yes", call=CALL), error(api, 429, details=PER_DAY).body]
+    for _ in range(500):
+        steps = under_test.steps(Item("a", {"text": "question", "target": "yes"}))
+        ask = next(steps)
+        with pytest.raises(StopIteration) as end:
+            while True:
+                exchange, failed = ask.exchange(), chance.random() < 0.2
+                exchange.status = chance.choice([200, 400, 429]) if failed else 200
+                exchange.keep_body(json.dumps(damaged(bodies[failed], chance)).encode())
+                ask = steps.send(Answer([exchange], ask.system.read(exchange)))
+        assert trace.decode(end.value.value.trace()).exchanges[-1].body == exchange.body
+        verdicts.add(end.value.value.row["outcome"]["correct"])
+    assert verdicts == {True, False, None}
+
+
 def test_a_service_of_ones_own_is_sent_its_body_and_read_at_its_path():
     answers = {"a": {"data": [{"text": "yes"}]}, "b": {"data": [{"text": 7}]}, "c": {"data": []}}
     body = {
@@ -238,3 +279,11 @@ def test_what_an_api_cannot_carry_is_refused(described, params, message):
     with pytest.raises(Mistake) as raised:
         evaluation(described, **params).admit(Item("a", {"text": "question", "target": "[]"}))
     assert message in str(raised.value)
+
+
+def test_the_manifest_lists_every_parameter():
+    manifest = yaml.safe_load((ROOT / "packs/qa/manifest.yaml").read_bytes())
+    parameters = {parameter["name"]: parameter for parameter in manifest["input_schema"]}
+    supplied = {"seed", "replicate", "shard", "shards", "check"}
+    assert parameters.keys() == {*Settings.__struct_fields__, *Check.__struct_fields__} - supplied
+    assert set(parameters["scorer"]["values"]) == set(scorers.MODULES)

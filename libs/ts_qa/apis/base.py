@@ -150,11 +150,11 @@ def tool_call(name: object, arguments: object, call_id: object) -> ToolCall:
     return ToolCall(string(name), parsed if isinstance(parsed, dict) else as_text(arguments), string(call_id))
 
 
-def tokens(entries: object, logprob: str = "logprob") -> list[tuple[bytes, float]]:
+def tokens(entries: object) -> list[tuple[bytes, float]]:
     """Nothing, unless every entry is sound."""
     try:
         return [
-            (bytes(list(entry.get("bytes") or entry["token"].encode())), float(entry.get(logprob, 0)))
+            (bytes(list(entry.get("bytes") or entry["token"].encode())), float(entry["logprob"]))
             for entry in objects(entries)
         ]
     except (AttributeError, LookupError, TypeError, ValueError, OverflowError):

@@ -77,9 +77,10 @@ class GenerateContent(Api):
             ending = self.ending(reason or "STOP")
         else:
             raise NoReply("it has no candidate with content or a finishReason")
-        # A count of zero is left out.
+        # A number that is zero is left out.
         usage = document.get("usageMetadata")
         usage = {"candidatesTokenCount": 0, **usage} if isinstance(usage, dict) else None
+        chosen = objects(dig(candidate, "logprobsResult", "chosenCandidates"))
         calls = [call for part in parts if isinstance(call := part.get("functionCall"), dict)]
         return Reply(
             text="".join(base.string(part.get("text")) for part in parts if not part.get("thought")),
@@ -89,7 +90,7 @@ class GenerateContent(Api):
             model=base.string(document.get("modelVersion")),
             input_tokens=base.count(usage, "promptTokenCount", "toolUsePromptTokenCount"),
             output_tokens=base.count(usage, "candidatesTokenCount", "thoughtsTokenCount"),
-            tokens=base.tokens(dig(candidate, "logprobsResult", "chosenCandidates"), "logProbability"),
+            tokens=base.tokens([token | {"logprob": token.get("logProbability", 0)} for token in chosen]),
             native=parts,
         )
 

@@ -62,6 +62,9 @@ class Responses(Api):
         parts = [part for message in answers for part in objects(message.get("content"))]
         refusal = base.joined(parts, "refusal", "refusal")
         ending["blocked"] |= bool(refusal)
+        # llama.cpp calls a reply completed although it has used up the limit.
+        output_tokens = base.count(document.get("usage"), "output_tokens")
+        ending["cut_off"] |= bool(output_tokens) and output_tokens == self.fields.get("max_output_tokens")
         return Reply(
             text=base.joined(parts, "output_text"),
             refusal=refusal,
@@ -73,7 +76,7 @@ class Responses(Api):
             **ending,
             model=base.string(document.get("model")),
             input_tokens=base.count(document.get("usage"), "input_tokens"),
-            output_tokens=base.count(document.get("usage"), "output_tokens"),
+            output_tokens=output_tokens,
             tokens=[token for part in parts for token in base.tokens(part.get("logprobs"))],
             native=items,
         )
