@@ -9,7 +9,7 @@ INPUT_TOKENS, OUTPUT_TOKENS = 30, 12
 """Of these, 10 and 5 are cached and reasoning tokens, which each API counts in its own way."""
 
 
-def openai(text="", *, call=None, ending="complete"):
+def openai(text="", *, call=None, ending="complete", logprobs=True):
     message = {"role": "assistant", "content": text or None, "refusal": None}
     reason = {"complete": "stop", "cut_off": "length", "filtered": "content_filter", "refused": "stop"}
     if ending == "refused":
@@ -22,7 +22,7 @@ def openai(text="", *, call=None, ending="complete"):
         "message": message,
         "finish_reason": "tool_calls" if call else reason.get(ending, ending),
     }
-    choice["logprobs"] = {"content": _tokens(text), "refusal": None}
+    choice["logprobs"] = {"content": _tokens(text * logprobs), "refusal": None}
     usage = {"prompt_tokens": 30, "completion_tokens": 12, "total_tokens": 42}
     usage |= {
         "prompt_tokens_details": {"cached_tokens": 10},
@@ -38,7 +38,7 @@ def openai(text="", *, call=None, ending="complete"):
     }
 
 
-def responses(text="", *, call=None, ending="complete"):
+def responses(text="", *, call=None, ending="complete", logprobs=True):
     def message(part, phase):
         kind = {"type": "message", "id": "msg_1", "role": "assistant", "status": "completed"}
         return kind | {"phase": phase, "content": [part]}
@@ -46,7 +46,7 @@ def responses(text="", *, call=None, ending="complete"):
     output = [{"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"}]
     output.append(message({"type": "output_text", "text": "Let me see.", "annotations": []}, "commentary"))
     if text:
-        part = {"type": "output_text", "text": text, "annotations": [], "logprobs": _tokens(text)}
+        part = {"type": "output_text", "text": text, "annotations": [], "logprobs": _tokens(text * logprobs)}
         output.append(message(part, "final_answer"))
     if ending == "refused":
         output.append(message({"type": "refusal", "refusal": "I cannot help with that."}, "final_answer"))
@@ -79,7 +79,7 @@ def responses(text="", *, call=None, ending="complete"):
     }
 
 
-def anthropic(text="", *, call=None, ending="complete"):
+def anthropic(text="", *, call=None, ending="complete", logprobs=True):
     content = [{"type": "thinking", "thinking": "Let me see.", "signature": "sealed"}]
     content += [{"type": "text", "text": text}] if text else []
     if call:
@@ -97,14 +97,14 @@ def anthropic(text="", *, call=None, ending="complete"):
     }
 
 
-def gemini(text="", *, call=None, ending="complete"):
+def gemini(text="", *, call=None, ending="complete", logprobs=True):
     parts = [{"text": "Let me see.", "thought": True}, *([{"text": text}] if text else [])]
     if call:
         made = {"name": call["name"], "args": call["arguments"]}
         parts.append({"functionCall": made, "thoughtSignature": "c2VhbGVk"})
     reason = {"complete": "STOP", "cut_off": "MAX_TOKENS", "filtered": "SAFETY"}
     candidate = {"content": {"role": "model", "parts": parts}, "finishReason": reason.get(ending, ending)}
-    candidate["logprobsResult"] = {"chosenCandidates": [{"token": text, "logProbability": -0.5}]}
+    candidate["logprobsResult"] = {"chosenCandidates": [{"token": text * logprobs, "logProbability": -0.5}]}
     usage = {"promptTokenCount": 30, "cachedContentTokenCount": 10, "candidatesTokenCount": 7}
     said = (
         {"promptFeedback": {"blockReason": "SAFETY"}} if ending == "refused" else {"candidates": [candidate]}
