@@ -15,20 +15,22 @@ OPEN, CLOSE, MARKS = rf"(?:{_OPEN}){{0,24}}+", rf"(?:{_CLOSE}){{0,24}}+", rf"(?:
 OPTION = r"(?:option|choice|letter|answer|opci[oó]n|opção|opzione|alternativa|вариант|选项|選項)"
 
 _ANSWER = (
-    "answer|respuesta|resposta|réponse|reponse|antwort|antwoord|risposta|odpowiedź|ответ|відповідь"
-    "|cevap|cevabı"
-    "|jawaban|jawapan|jibu|svar|đáp án|απάντηση|उत्तर|উত্তর|جواب|إجابة|پاسخ|תשובה|คำตอบ|答案|答え"
-    "|正解|回答|解答"
-    "|정답|답"
+    "answer|ans(?=:)|respuesta|resposta|réponse|reponse|antwort|antwoord|risposta|odpowiedź|jibu|svar"
+    "|відповідь|απάντηση|جواب|پاسخ|תשובה|คำตอบ|答え|正解|回答|解答|정답|답"
+    "|opción correcta|opção correta|alternativa correta|верный вариант|правильный вариант|正确选项"
 )
+# These need no verb after them.
+_ANSWER_ALONE = "ответ|cevap|cevabı|jawaban|jawapan|đáp án|उत्तर|উত্তর|إجابة|答案"
 _RIGHT = "correct|right|best|final|closest|appropriate|accurate|suitable|likely|plausible|my"
+_CHOICE = "option|choice|letter|label|response|selection"
 _IS = (
-    r"(?:is|would be|should be|must be|will be|has to be|remains|(?:seems|appears) to be"
+    r"(?:is|are|would be|should be|must be|will be|has to be|remains|(?:seems|appears) to be"
     r"|es|est|é|è|ist|lautet|to|adalah|ni|är|er|là|είναι|это|है|হল|হলো|هي|هو|היא)(?!\w)"
     r"|(?:应该|應該|应)?[是为為选選]|は|은|는|คือ"
 )
 _QUALIFIER = (
-    r"nya|et| (?:final[e]?|correct[ae]|correta|corretta|here|then|choice|option|letter|صحيحة"
+    r"nya|et|s(?= are)| (?:final[e]?|yang (?:benar|tepat)|đúng|correct[ae]|correta|corretta|here"
+    r"|then|choice|option|letter|صحيحة"
     r"|الصحيحة|النهائية)"
     r"|, (?:therefore|then|thus),| (?:to|for) (?:the|this|your|that)\b[^\n:.]{0,120}?"
 )
@@ -38,15 +40,18 @@ ANNOUNCEMENT = re.compile(
     r"|(?P<key>[\"'](?:final[_ ]?|correct_)?answer(?:_letter|_choice)?[\"'] ?:)"
     r"|(?P<box>\\(?:boxed|fbox) ?\{)"
     r"|####(?= ?[-$]?[\w.,/]{1,30}[ \r]*(?:\n|\Z))"
-    rf"|(?:{_ANSWER}|(?:{_RIGHT}) (?:option|choice|letter|label|response|selection)|final (?:result|verdict))"
+    rf"|(?:{_ANSWER}|{_ANSWER_ALONE}|(?:{_RIGHT}) (?:{_CHOICE})|final (?:result|verdict))"
     rf"(?:{_QUALIFIER})??{CLOSE}(?:(?:{_IS}){CLOSE}[:：]?|[:：=→]|[-–—] |(?P<heading>\r?\n))"
-    r"|i(?:'d|'ll| would| will)? (?:choose|pick|select|go with)\b|故选|应选|答[:：]"
+    rf"|(?:{_ANSWER_ALONE})(?= ?[*(]{{0,3}}(?:[a-z]\b|\d))"
+    r"|\bi(?:'d|'ll| would| will)? (?:choose|pick|select|go with)\b|故选|应选|答[:：]"
 )
-# No announcement lacks all of these, and looking for them is far quicker than trying the pattern.
-ANNOUNCEMENT_HINTS = (
-    *_ANSWER.split("|"),
-    *("box", "####", "option", "choice", "letter", "label", "response", "select", "final"),
-    *("choose", "pick", "go with", "选", "答"),
+# Looking for these, and then for what leads up to one, is many times quicker than searching for the pattern.
+ANNOUNCEMENT_WORDS = (
+    *f"{_ANSWER}|{_ANSWER_ALONE}|{_CHOICE}".replace("(?=:)", ":").split("|"),
+    *("box", "####", "final ", "choose", "pick", "select", "go with", "故选", "应选", "答"),
+)
+ANNOUNCEMENT_LEAD = re.compile(
+    rf"(?:[<\"'](?:final[_ ]?|correct_|\|begin_of_)?|\\f?|(?:{_RIGHT}) |\bi(?:'d|'ll| would| will)? )\Z"
 )
 LEAD_IN = re.compile(
     rf"(?:{_OPEN}|[\r\n:,>#✅]|\}}|[-•] (?!\d)|```\w*"
@@ -60,8 +65,10 @@ NOT_MEANT = re.compile(
     r"|(?:\bnot|n't|\bnever|cannot) (?:\w+ ){0,2}(?:think|believe|say|mean|sure|certain|true"
     r"|conclude|clear|know"
     r"|imply|tell|confirm|determine)\b[^,:]*\Z|\bi doubt\b"
+    r"|\b(?:wrong|incorrect|false|mistake|error) to\b[^,:]*\Z|~~[^~]*\Z(?<!~~ )"
     r"|\b(?:some|many|people|students?|you|they|might|may|could) (?:\w+ ){0,2}"
     r"(?:think|thought|say|said|believe|argue|claim|suggest|guess)\w*\b[^,]*\Z"
+    r"|\b(?:nobody|no one|least|worst)\b[^,:]*\Z|\b(?:an?|one) (?!final|good|correct)\w+ \Z"
     r"|\b(?:wrong|incorrect|previous|earlier|initial|your|student's|another|possible|alternative) \W{0,3}\Z"
 )
 CONDITION = re.compile(r"\b(?:if|unless|otherwise|suppos\w+|assuming|had)\b|如果")
@@ -71,50 +78,74 @@ NO_VALUE = re.compile(
 )
 # After an announcement that gives no value: it speaks of an answer, and gives none.
 ABOUT_THE_ANSWER = re.compile(
-    r"(?:\w+ly )?(?:not\b|correct|right|consistent|reasonable|verified|confirmed|valid|based"
+    r"(?:\w+ly )?(?:not\b|wrong|incorrect|correct|right|consistent|reasonable|verified|confirmed|valid|based"
     r"|because|supported"
     r"|as follows|below|above|\w+ed\b|found|given|shown|the same|unique|an integer|in )"
 )
 
 SENTENCE_END = re.compile(r"[.!?](?=[*_\"')\]]{0,4}(?:\s|\Z))|[\n。！？]")
 CLAUSE_END = re.compile(
-    r"[,;，；—]| - |\b(?:but|so|because|since|and|therefore|thus|hence|which|making|sondern|sino|mais|pero)\b"
+    r"[,;，；—]| - |\b(?:(?<!anything )but|so|because|since|and|therefore|thus|hence|which|making"
+    r"|sondern|sino|mais|pero)\b"
     r"|而是|所以"
+)
+# "Not, in my view, spam" denies spam, and "the one that is not true is A" does not deny A.
+INTERJECTION = re.compile(r"(?:(?<=not)|(?<=n't)), [^,]{1,30},(?= )")
+RELATIVE_CLAUSE = re.compile(
+    r"\b(?:that|which) (?:is|are|does|do|did|would|can) ?\W{0,2}n[o']t\b[^,]{1,80}(?= is )"
 )
 DENIED_BEFORE = re.compile(
     r"\b(?:not(?! only)|never|cannot|neither|nor|no|none|nothing|hardly|unlikely|unable|than"
     r"|instead of|unlike"
-    r"|except|far from|anything but|opposite of|rul\w+ out|eliminat\w+|exclud\w+|reject|discard|non"
+    r"|lacks?|free of|except|far from|anything but|opposite of|rul\w+ out|eliminat\w+|exclud\w+"
+    r"|reject|discard|non"
     r"|nicht|keine?|pas|não|niet|nie|не|нет|tidak|bukan|không)\b|n't\b|[不没非未]"
-    r"|\b(?:wrong|incorrect) (?:answer|option|choice)"
+    r"|\b(?:wrong|incorrect|worst) (?:answer|option|choice|one|to)|distractor|\btrap\b"
 )
+# Some languages say "not" after the thing.
+_NOT_AFTER = r"ではな|ではあり|じゃな|[이가] 아[니닙]|하지 않|नहीं|değil"
+NEGATED_AFTER = re.compile(rf"{CLOSE}(?:{_NOT_AFTER})")
+_MORE_LETTERS = rf"(?:(?:,|,? ?and|,? ?or){OPEN}[a-z]\b{CLOSE}){{1,9}}(?=are|both|all|fail|do)(?:both |all )?"
 DENIED_AFTER = re.compile(
-    rf"{CLOSE}(?:(?:is|are|was|seems|looks|would be|[-–—:]) {OPEN}(?:\w+ly |also )?"
+    rf"{CLOSE}(?:{_MORE_LETTERS})?(?:(?:is|are|was|seems|looks|would be|[-–—:]) {OPEN}(?:\w+ly "
+    rf"|also |all |both )?"
     r"(?:wrong|incorrect|not\b|out\b|ruled out|eliminated|unlikely|impossible|a distractor|too\b)"
-    r"|(?:is|does|would|can|could|wo)(?:n?'t| ?not)\b|fails?\b|❌|✗|不对|不正确|错误|是错|ではな"
-    r"|ではあり|じゃな"
-    r"|[이가] 아|하지 않|नहीं|değil|ist (?:falsch|nicht)|es incorrect|no es\b|n'est pas|est (?:fau"
-    r"|incorrect))"
+    r"|(?:is|are|does|do|would|can|could|wo)(?:n?'t| ?not)\b|fails?\b|at first\b|❌|✗|项?(?:不对"
+    r"|不正确|错误|是错)"
+    rf"|{_NOT_AFTER}|ist (?:falsch|nicht)|es incorrect|no es\b|n'est pas|est (?:fau|incorrect))"
 )
 LINE_DENIED = re.compile(r"\b(?:incorrect|wrong|not correct)\b|[❌✗]")
 DOUBTED_BEFORE = re.compile(
     r"\b(?:if|whether|unless|suppos\w+|assum\w+|maybe|perhaps|possibly|might|may|could|either|between|both"
     r"|tempt\w+|initially|at first|look at|let's|let me|check\w*|examin\w+|start\w* with|what about"
     r"|asks?|asked"
-    r"|thought|said|says|claims?|depend\w*|partly|partially|sometimes)\b|如果|可能|是否"
+    r"|thought|said|says|claims?|depend\w*|format|e\.g|possible|least|doubt|nobody|no one|partly"
+    r"|partially|sometimes)\b|如果|可能|是否"
 )
-DOUBTED_AFTER = re.compile(rf"{CLOSE}(?:[?？]|(?:might|may|could)\b|is (?:possible|tempting))")
+ASKED_AFTER = re.compile(rf"{CLOSE}[?？]")
+DOUBTED_AFTER = re.compile(
+    rf"{CLOSE}(?:[?？]|(?:might|may|could|if|unless|only if)\b|is (?:possible|tempting))"
+)
 CALLED_RIGHT = re.compile(
     rf"{CLOSE}(?:[.:]? ?[^\n.:,;]{{1,60}}? )??(?:(?:is|seems|must be|would be)(?: \w+ly| the| my"
     rf"| only| therefore)* {OPEN}"
     r"(?:(?:correct|right|best|most (?:appropriate|accurate|likely|suitable))"
-    rf"(?: (?:answer|option|choice|one|fit|statement))?|answer)|[-–—:(] ?{OPEN}correct|fits best)"
+    rf"(?: (?:answer|option|choice|one|fit|statement))?|answer)|[-–—:(] ?{OPEN}correct|fits best"
+    rf"|is the only (?:\w+ )?(?:one|option|choice|answer)(?: \w+){{0,12}})"
     rf"(?={CLOSE}(?:[.,;:!\r\n]|\Z|because|since|as\b|here|and\b|while))|{CLOSE}(?:是?正确"
     rf"|[^\n]{{0,60}}[✅✓✔])"
 )
 ASSERTED_BEFORE = re.compile(
     rf"(?:\b(?:is|be|so|therefore|thus|hence|say|leaves|with|mean|meant|es|est|ist)|'s|[是为选])[,:]?{OPEN}"
     rf"(?:{OPTION}{OPEN})?\Z"
+)
+PLAIN_STATEMENT = re.compile(
+    rf"(?:(?:\A|, )\W{{0,4}}(?:(?:so|therefore|thus|hence|but|no),? )?(?:it|that)(?:'s| is| must be"
+    rf"| should be)"
+    rf"(?: actually| really)?|\A\W{{0,4}}(?:so|therefore|thus|hence),?){OPEN}(?:{OPTION}{OPEN})?\Z"
+)
+CALLED_THE_ANSWER = re.compile(
+    rf"{CLOSE}is (?:\w+ly )?the (?:answer|(?:correct|right|best) (?:one|{OPTION}))"
 )
 CONCLUDING = re.compile(
     r"\b(?:so|therefore|thus|hence|overall|in conclusion|in summary|consequently|that leaves|this leaves"
@@ -123,7 +154,9 @@ CONCLUDING = re.compile(
 DECLINING = re.compile(
     r"(?:can't|cannot|can not|unable to|won't|not able to|impossible to|hard to|difficult to) (?:\w+ )?"
     r"(?:help|assist|answer|determine|say|tell|decide|classify|provide|solve|know|comply|be determined)"
-    r"|(?:not|n't) (?:sure|certain|know|(?:have )?enough)|no idea|it depends|as an ai"
+    r"|(?:not|n't) (?:sure|certain|know|(?:have )?enough)|not (?:given|provided|specified)"
+    r"|need more (?:information|context|details)"
+    r"|no idea|it depends|as an ai"
     r"|insufficient information"
 )
 
@@ -131,10 +164,12 @@ _OR = r"(?:or|ou|oder|o|oppure|или|atau|hoặc|veya)\b|或者?|还是|また�
 _PERHAPS = r"(?:possibly|maybe|perhaps|alternatively|potentially)\b"
 # All that stands between two values that are offered together.
 JOINED = re.compile(
-    rf"{MARKS}(?:(?:[,，、/&;]|{_OR}|{_PERHAPS}|(?:and|y|et|und|и|to|also|even|as well as)\b|和"
+    rf"{MARKS}(?:(?:[,，、/&;|+]|{_OR}|{_PERHAPS}|(?:and|y|et|und|и|to|also|even|as well as)\b|和"
     rf"|\\text\{{){MARKS})"
-    rf"{{1,4}}(?:{OPTION}{MARKS})?"
+    rf"{{1,4}}(?:{OPTION}{MARKS}|[a-z] ?= ?{MARKS})?"
 )
+MAY_BE_JOINED = re.compile(rf"[,，、/&;和]|{_OR}|{_PERHAPS}|\b(?:and|y|et|und|и|to|also|even|as)\b")
+ON_CONDITION = re.compile(rf"(?: [a-z]+)??{CLOSE}(?:if|when|unless|otherwise|assuming)\b")
 ALTERNATIVE_BEFORE = re.compile(
     rf"(?:(?<![a-z])(?:{_OR}|{_PERHAPS})|\b(?:could|might|may|can) (?:\w+ ){{0,2}}be)"
     rf"(?:,? (?:it's|it is|even|else|also))?,?{OPEN}(?:{OPTION}{OPEN})?\Z"
@@ -145,13 +180,18 @@ ALTERNATIVE_AFTER = re.compile(
     r"|also (?:works|fits)|is (?:\w+ )?(?:too|as well)[.,]|is possible)"
 )
 RETRACTION = (
-    r"(?:that|this|which)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct))(?=[.,;:!]|\Z)|i was wrong"
+    r"(?:that|this|which)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct|it))(?=[.,;:!]|\Z)"
+    r"|i was wrong"
+    r"|(?:that|this) (?:can't|cannot) be (?:right|correct)|i mis(?:read|calculated|counted|understood)"
     r"|i made (?:a mistake|an error)|scratch that|my mistake|correction\W{0,3}:|i take that back|不对[，,。]"
 )
 CORRECTION = re.compile(
     rf"(?:[.,;:!?\n(—…。，-]|\bbut)[\s*]{{0,4}}(?:(?P<retraction>{RETRACTION})"
-    r"|(?:wait|hold on|actually|oops|sorry|on second thoughts?|on reflection|i meant?|or rather|no,|hmm+"
+    r"|(?:(?:no |oh |ah |hm+ )?wait|edit:|update:|(?:on|upon) (?:closer|further) \w+"
+    r"|hold on|i (?:forgot|missed|overlooked)|let me (?:double.)?(?:check|verify)|actually|oops"
+    r"|sorry|on second thoughts?|on reflection|i meant?|or rather|no,|hmm+"
     r"|let me re(?:consider|think|calculate|do))(?!\w)|等等)"
 )
+ONLY_CHECKING = re.compile(r"\b(?:check|verif|confirm|make sure)")
 # A base model goes on to set itself another question.
 NEXT_QUESTION = re.compile(r"\n(?:q|question|problem): ")

@@ -11,18 +11,21 @@ from ts_qa.answers import cues
 CONTEXT = 240
 MAX_SEARCHED = 20_000
 MAX_MENTIONS = 200
-CLOSING = re.compile(cues.CLOSE)
+AFTER_A_COLON = re.compile(r":[ *\r]{0,4}\n\s{0,4}(?=[^\n]*\Z)")
+NOTHING_MORE = re.compile(rf"{cues.CLOSE}[.。]?{cues.CLOSE}\r?")
+OWN_CLAUSE = re.compile(rf"{cues.CLOSE}(?!(?:or|and|are|because|since|depending)\b)[a-z]")
 LINE_OPENING = re.compile(rf"(?:[-•>#] ?){{0,6}}{cues.OPEN}(?:{cues.OPTION}{cues.OPEN})?")
 SENTENCE_CLOSING = re.compile(rf"{cues.CLOSE}(?:[.!。！\r\n]|\Z)")
 
 
 class Mention(NamedTuple):
-    """`value` is None for what cannot be read, such as the 3 in 3π. `tag` is a letter's or a unit's text."""
+    """`value` is None for what cannot be read, such as the 3 in 3π."""
 
     start: int
     end: int
     value: Hashable
-    tag: str = ""
+    letter: str = ""
+    unit: str = ""
 
 
 class Values(Protocol):
@@ -36,9 +39,14 @@ class Values(Protocol):
     def between(self, start: int, end: int) -> list[Mention]:
         """The values that running text mentions, in order."""
 
-    def differ(self, one: Mention, other: Mention) -> bool: ...
+    def differ(self, one: Mention, other: Mention) -> bool:
+        """Whether these are two answers, and not one given twice."""
 
-    def contradicts_itself(self, mention: Mention) -> bool: ...
+    def contradicts_itself(self, mention: Mention) -> bool:
+        """Whether this is a letter with another letter's option."""
+
+    def fills(self, mention: Mention, start: int, end: int) -> bool:
+        """Whether this is all of the answer that stands in this box."""
 
 
 class Passage:
@@ -70,6 +78,9 @@ class Passage:
 
     def sentence_before(self, position: int) -> str:
         before = self.text[max(self.start, position - CONTEXT) : position]
+        # A colon carries a sentence on to the next line.
+        if "\n" in before:
+            before = AFTER_A_COLON.sub(lambda match: match[0].replace("\n", " "), before)
         return cues.SENTENCE_END.split(before)[-1]
 
     def sentence_end(self, position: int) -> int:
@@ -92,19 +103,29 @@ class Passage:
     def closes_sentence(self, mention: Mention) -> bool:
         return self.follows(SENTENCE_CLOSING, mention)
 
+    def alone_on_its_line(self, mention: Mention) -> bool:
+        return bool(NOTHING_MORE.fullmatch(self.line_after(mention.end))) and self.opens_line(mention)
+
+    def is_bold(self, mention: Mention) -> bool:
+        return self.line_before(mention.start).count("**") % 2 == 1
+
+    def is_asked(self, mention: Mention) -> bool:
+        return self.text[self.sentence_end(mention.end) - 1] in "?？"
+
     def denied(self, mention: Mention) -> bool:
-        clause = cues.CLAUSE_END.split(self.sentence_before(mention.start))[-1]
+        sentence = self.sentence_before(mention.start)
+        if "not" in sentence or "n't" in sentence:
+            sentence = cues.RELATIVE_CLAUSE.sub("", cues.INTERJECTION.sub("", sentence))
+        clause = cues.CLAUSE_END.split(sentence)[-1]
         return bool(
             cues.DENIED_BEFORE.search(clause)
             or self.follows(cues.DENIED_AFTER, mention)
-            or (cues.LINE_DENIED.search(self._own_remark(mention)) and self.opens_line(mention))
+            or (self.opens_line(mention) and cues.LINE_DENIED.search(self._own_remark(mention)))
         )
 
     def _own_remark(self, mention: Mention) -> str:
         """The rest of the mention's line, up to the next other value."""
         end = mention.end + len(self.line_after(mention.end))
-        if not cues.LINE_DENIED.search(self.text, mention.end, end):
-            return ""
         others = [m.start for m in self.values.between(mention.end, end) if m.value != mention.value]
         return self.text[mention.end : min([end, *others])].partition(" other")[0]
 
@@ -112,62 +133,64 @@ class Passage:
         return bool(
             cues.DOUBTED_BEFORE.search(self.sentence_before(mention.start).rpartition(" but ")[2])
             or self.follows(cues.DOUBTED_AFTER, mention)
-            or self.text[self.sentence_end(mention.end) - 1] in "?？"
+            or self.is_asked(mention)
         )
 
     def hedged(self, mention: Mention) -> bool:
         """Whether another value is offered beside this one."""
-        values, text = self.values, self.text
+        values = self.values
         if values.contradicts_itself(mention):
             return True
-        earlier = values.between(max(self.start, mention.start - 60), mention.start)
-        if earlier and self._joined(earlier[-1], mention) and not self.denied(earlier[-1]):
-            return True
+        if cues.MAY_BE_JOINED.search(self.text, max(self.start, mention.start - 40), mention.start):
+            earlier = values.between(max(self.start, mention.start - 60), mention.start)
+            if earlier and self._joined(earlier[-1], mention):
+                # "Not A, B" gives B, and "not A and B" does not.
+                gap = self.text[earlier[-1].end : mention.start]
+                if any(map(str.isalpha, gap)) or not self.denied(earlier[-1]):
+                    return True
         # The next sentence counts too, since a letter's own full stop looks like the end of one.
-        last, end = mention, self.sentence_end(self.sentence_end(mention.end))
-        for other in values.between(mention.end, end):
+        previous = own = mention
+        for other in values.between(mention.end, self.sentence_end(self.sentence_end(mention.end))):
             if not values.differ(mention, other):
-                last = other
-            elif (
-                self._joined(last, other)
-                or self.follows(cues.ALTERNATIVE_AFTER, other)
-                or (
-                    cues.ALTERNATIVE_BEFORE.search(text, max(last.end, other.start - 40), other.start)
-                    and not self._joined_to_a_third(last, other)
-                )
-            ) and not self.denied(other):
+                own = other
+            elif self._is_offered(own, previous, other) and not self.denied(other):
                 return True
+            previous = other
         return False
 
+    def _is_offered(self, own: Mention, previous: Mention, other: Mention) -> bool:
+        if self._joined(previous, other):
+            # In "B, as it beats A or C" the "or" is not B's.
+            return previous == own
+        if self.follows(cues.ON_CONDITION, own) and self.follows(cues.ON_CONDITION, other):
+            return True
+        lead = max(previous.end, other.start - 40)
+        offered = cues.ALTERNATIVE_BEFORE.search(self.text, lead, other.start)
+        if offered and other.start >= self.sentence_end(own.end):
+            # "If you meant mass, it could be C" answers another question.
+            return not cues.CONDITION.search(self.sentence_before(other.start))
+        return bool(offered) or self.follows(cues.ALTERNATIVE_AFTER, other)
+
     def _joined(self, one: Mention, other: Mention) -> bool:
-        if not (self.values.differ(one, other) and cues.JOINED.fullmatch(self.text, one.end, other.start)):
+        gap = self.text[one.end : other.start]
+        if not ((gap == " " or cues.JOINED.fullmatch(gap)) and self.values.differ(one, other)):
             return False
         # In "B, and C is slow" the second value opens a clause of its own.
-        gap = self.text[one.end : other.start]
         return not (("," in gap or ";" in gap) and " or " not in gap and self.follows(OWN_CLAUSE, other))
-
-    def _joined_to_a_third(self, mention: Mention, other: Mention) -> bool:
-        """In "B, as it beats A or C" the "or" is not B's."""
-        between = self.values.between(mention.end, other.start)
-        return bool(between) and self._joined(between[-1], other)
 
     def listed(self, mention: Mention) -> bool:
         """Whether this value opens a list of the values, as when a reply echoes the options."""
-        later = self.values.between(mention.end, min(self.end, mention.end + 4 * CONTEXT))
-        for other in later:
-            if other.value != mention.value and self._mark(other) == self._mark(mention):
-                in_order = not (mention.tag and other.tag) or other.tag > mention.tag
-                if self.opens_line(other) or (other.tag and self._mark(other) in (")", ".")):
-                    return in_order and not self.denied(other) and self._heads_an_entry(other)
+        mark, end = self._mark(mention), min(self.end, mention.end + 4 * CONTEXT)
+        if mention.letter and mark in (")", "."):
+            entry = re.compile(rf"(?<=[\s(*]){re.escape(chr(ord(mention.letter) + 1) + mark)}")
+            found = entry.search(self.text, mention.end, end)
+            other = self.values.at(found.start()) if found else None
+            return bool(other and self.line_after(other.start + 2).strip() and not self.denied(other))
+        for other in self.values.between(mention.end, end):
+            if other.value != mention.value and self._mark(other) == mark and self.opens_line(other):
+                return other.letter >= mention.letter and not self.denied(other)
         return False
 
-    def _heads_an_entry(self, mention: Mention) -> bool:
-        return self.opens_line(mention) or bool(self.line_after(mention.end).strip(" ).*"))
-
     def _mark(self, mention: Mention) -> str:
-        return self.line_after(mention.start + len(mention.tag) if mention.tag else mention.end).strip(
-            "* \r"
-        )[:1]
-
-
-OWN_CLAUSE = re.compile(rf"{cues.CLOSE}(?!(?:or|and|are|because|since|depending)\b)[a-z]")
+        """The first character after a value, or after the letter that it begins with."""
+        return self.line_after(mention.start + 1 if mention.letter else mention.end).strip("* \r")[:1]

@@ -4,20 +4,19 @@ docs/reference/qa-checks.md describes each under its name.
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
-from ts_qa.answers import cues, wrapping
+from ts_qa.answers import cues, words, wrapping
 from ts_qa.answers.passage import CONTEXT, MAX_SEARCHED, Mention, Passage
 
 MAX_ANNOUNCEMENTS = 50
 MAX_CORRECTIONS = 5
 ENCLOSED_END = {"tag": re.compile("</"), "key": re.compile(r"[\n}]|,\s{0,9}[\"']\w+[\"'] ?:")}
+RETRACTION = re.compile(cues.RETRACTION)
 BRACE = re.compile("[{}]")
-NOTHING_MORE = re.compile(rf"{cues.CLOSE}[.。]?{cues.CLOSE}\r?")
 HEADING = re.compile(r"[#*_ ]*(?:(?:the|final|correct|my) ){0,3}")
-HINT = re.compile("|".join(cues.ANNOUNCEMENT_HINTS))
+ONE_WORD = re.compile(rf"[^\s.]{{1,40}}+(?:\.\s|\.?{cues.CLOSE}(?:\n|\Z))")
 
 
 class Reading(NamedTuple):
@@ -60,53 +59,54 @@ def announced(passage: Passage, weaker: Sequence[Rule]) -> Reading | None:
     """The last announcement that is meant. One that hangs on an "if" counts only when it is the only one."""
     conditional: list[Mention] = []
     in_a_sentence: Reading | None = None
-    denied = []
+    denied: list[Hashable] = []
     for cue in _announcements(passage):
         before = passage.sentence_before(cue.start())
-        if cues.NOT_MEANT.search(before[-100:]) and not (cue["key"] or cue["tag"]):
+        if not (cue["key"] or cue["tag"]) and cues.NOT_MEANT.search(before[-100:]):
             continue
-        if cue["heading"] and not HEADING.fullmatch(before):
+        if cue["heading"] and not HEADING.fullmatch(passage.line_before(cue.start())):
             continue
-        inside = _enclosed(passage, cue)
-        mention, at = (inside or passage).value_after(cue.end())
-        if mention and passage.opens_line(mention) and passage.listed(mention):
+        if inside := _enclosed(passage, cue):
+            if reading := _within(inside, bool(cue["box"]), weaker):
+                return reading
+            continue
+        mention, at = passage.value_after(cue.end())
+        if mention is None:
+            if passage.text.startswith("not ", at) and (refused := passage.value_after(at + 4)[0]):
+                denied.append(refused.value)
+            elif cues.NO_VALUE.match(passage.text, at):
+                return Reading("announced_no_value")
+            elif in_a_sentence is None and not cues.ABOUT_THE_ANSWER.match(passage.text, at):
+                in_a_sentence = _after_announcement(passage, cue, at, weaker)
+                # Such a one withdraws any before it. Others may only be explaining one.
+                if "final" in before[-12:] or ONE_WORD.match(passage.text, at):
+                    return in_a_sentence
+        elif passage.opens_line(mention) and passage.listed(mention):
             return _first(weaker, passage.part(cue.end()))
-        if mention:
-            if mention.value in denied:
-                return Reading("negated")
-            if passage.text.startswith(("?", "？"), passage.sentence_end(mention.end) - 1) and _ends(
-                passage, mention
-            ):
-                continue
-            if cues.CONDITION.search(before) and not inside:
-                conditional.append(mention)
-                continue
+        elif mention.value in denied or passage.follows(cues.NEGATED_AFTER, mention):
+            return Reading("negated")
+        elif cues.CONDITION.search(before):
+            conditional.append(mention)
+        elif not passage.follows(cues.ASKED_AFTER, mention):
             return Reading("announced", mention)
-        if inside:
-            # An empty box, or a placeholder, is the instruction being repeated.
-            if at < inside.end and not passage.text.startswith(("...", "<", "}"), at):
-                return _named("announced", _first(weaker, inside))
-            continue
-        if passage.text.startswith("not ", at) and (refused := passage.value_after(at + 4)[0]):
-            denied.append(refused.value)
-        elif cues.NO_VALUE.match(passage.text, at):
-            return Reading("announced_no_value")
-        elif in_a_sentence is None and not cues.ABOUT_THE_ANSWER.match(passage.text, at):
-            in_a_sentence = _after_announcement(passage, cue, at, weaker)
-            if "final" in before[-12:] or _ends(passage, Mention(at, _word_end(passage, at), None)):
-                return in_a_sentence
     if len({mention.value for mention in conditional}) > 1:
         return Reading("hedged")
     return Reading("announced", conditional[0]) if conditional else in_a_sentence
 
 
-def _ends(passage: Passage, mention: Mention) -> bool:
-    """Whether nothing but marks stand between this and the end of its sentence."""
-    return not any(map(str.isalnum, passage.text[mention.end : passage.sentence_end(mention.end)]))
-
-
-def _word_end(passage: Passage, at: int) -> int:
-    return at + len(passage.line_after(at).partition(" ")[0].rstrip(".*)"))
+def _within(inside: Passage, is_box: bool, weaker: Sequence[Rule]) -> Reading | None:
+    mention, at = inside.value_after(inside.start)
+    # An empty box, or a placeholder, is the instruction being repeated.
+    if not mention and (at >= inside.end or inside.text.startswith(("...", "<", "your "), at)):
+        return None
+    if not mention or (
+        not is_box and inside.sentence_end(mention.end) < inside.end - 2 and not mention.letter
+    ):
+        reading = (None if is_box else announced(inside, weaker)) or _first(weaker, inside)
+        if not (mention := reading.mention):
+            return reading
+    is_all = not is_box or inside.values.fills(mention, inside.start, inside.end)
+    return Reading("announced", mention) if is_all else Reading("longer_value")
 
 
 def _after_announcement(passage: Passage, cue: re.Match[str], at: int, weaker: Sequence[Rule]) -> Reading:
@@ -116,39 +116,27 @@ def _after_announcement(passage: Passage, cue: re.Match[str], at: int, weaker: S
         paragraph = passage.part(at, gap)
         if paragraph.sentence_end(at) >= paragraph.end - 2 and paragraph.mentions:
             rest = paragraph
-    return _named("announced", _first(weaker, rest))
+    reading = _first(weaker, rest)
+    return Reading("announced", reading.mention) if reading.mention else reading
 
 
-def _named(rule: str, reading: Reading) -> Reading:
-    return Reading(rule, reading.mention) if reading.mention else reading
-
-
-def _announcements(passage: Passage) -> Iterator[re.Match[str]]:
-    """From the last to the first, but a tag or a key before any in prose, which may stand inside another."""
+def _announcements(passage: Passage) -> list[re.Match[str]]:
+    """From the last to the first, but a tag or a key before any in prose, which may stand inside one."""
     text, found = passage.text, list[re.Match[str]]()
-    reached = passage.start
-    for hint in HINT.finditer(text, passage.start, passage.end):
-        if hint.start() >= reached:
-            # The longest opening before a hint is "appropriate " or "<|begin_of_".
-            near = max(reached, hint.start() - 14)
-            cue = cues.ANNOUNCEMENT.search(text, near, min(passage.end, hint.end() + 1))
-            starts = [cue.start()] if cue else range(near, hint.start() + 1)
-            tried = (cues.ANNOUNCEMENT.match(text, start, passage.end) for start in starts)
-            if cue := next(filter(None, tried), None):
-                if (
-                    found
-                    and cues.NEXT_QUESTION.search(text, found[-1].end(), cue.start())
-                    and _gives(passage, found[-1])
-                ):
-                    break
-                found.append(cue)
-                reached = cue.end()
+    for place in words.places(text, cues.ANNOUNCEMENT_WORDS, passage.start, passage.end, MAX_ANNOUNCEMENTS):
+        if found and place < found[-1].end():
+            continue
+        # Few announcements begin with the word by which they are found, and none more than 14 before it.
+        lead = cues.ANNOUNCEMENT_LEAD.search(text, max(passage.start, place - 14), place)
+        cue = lead and cues.ANNOUNCEMENT.match(text, lead.start(), passage.end)
+        if not (cue := cue or cues.ANNOUNCEMENT.match(text, place, passage.end)):
+            continue
+        goes_on = found and cues.NEXT_QUESTION.search(text, found[-1].end(), cue.start())
+        if goes_on and passage.value_after(found[-1].end())[0]:
+            break
+        found.append(cue)
     found.sort(key=lambda cue: bool(cue["tag"] or cue["key"]))
-    return islice(reversed(found), MAX_ANNOUNCEMENTS)
-
-
-def _gives(passage: Passage, cue: re.Match[str]) -> bool:
-    return passage.value_after(cue.end())[0] is not None
+    return found[::-1][:MAX_ANNOUNCEMENTS]
 
 
 def _enclosed(passage: Passage, cue: re.Match[str]) -> Passage | None:
@@ -171,21 +159,19 @@ def corrected(passage: Passage, mention: Mention, weaker: Sequence[Rule], correc
     if not cue:
         return None
     rest = passage.part(cue.end())
-    if not rest.mentions:
-        retracted = cue["retraction"] or re.search(
-            cues.RETRACTION, passage.text[rest.start : rest.start + CONTEXT]
-        )
-        return Reading("retracted") if retracted else None
+    retracted = cue["retraction"] or RETRACTION.search(passage.text, rest.start, rest.start + CONTEXT)
+    retracted = retracted or any(
+        m.value == mention.value and rest.denied(m) for m in rest.mentions[-3:] if m.letter
+    )
+    is_a_check = cues.ONLY_CHECKING.search(passage.text, cue.start(), cue.end() + 30)
+    if not retracted and (is_a_check or not rest.mentions):
+        return None
     if corrections < MAX_CORRECTIONS and (again := read(rest, weaker, corrections + 1).mention):
         if again.value == mention.value:
             return None
         lead = rest.sentence_before(again.start)
         if cues.ASSERTED_BEFORE.search(lead) or "answer" in lead or not any(map(str.isalnum, lead)):
             return Reading("corrected", again)
-    if not cue["retraction"] and all(rest.denied(m) != (m.value == mention.value) for m in rest.mentions):
+    if not retracted and all(m.value == mention.value or rest.denied(m) for m in rest.mentions):
         return None
     return Reading("retracted")
-
-
-def alone_on_its_line(passage: Passage, mention: Mention) -> bool:
-    return passage.opens_line(mention) and bool(NOTHING_MORE.fullmatch(passage.line_after(mention.end)))

@@ -1,7 +1,7 @@
 """Where a phrase stands in a text as itself, and not as part of a longer word or number."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 # A letter, digit or accent of a script that puts spaces between words. Thai, Chinese and the like do not.
 SPACED = r"(?:[^\W_\u0e00-\u10ff\u1780-\u17ff\u2e80-\U0010ffff]|[\u0300-\u036f\u0900-\u0963])"
@@ -13,8 +13,11 @@ NUMBER_BEFORE = re.compile(
     r"|(?<=\d )(?=\d{3}\b|\d+/\d)"
 ).match
 NUMBER_AFTER = re.compile(
-    r"[.,/:]\d|\{,\}\d|\^| \d{3}\b| \d+/\d| (?:hundred|thousand|[mb]illion|trillion)\b", re.IGNORECASE
+    r"[.,/:]\d|\{,\}\d|[\^π√]|\\(?:sqrt|pi|frac)| \d{3}\b| \d+/\d"
+    r"| (?:hundred|thousand|[mb]illion|trillion)\b",
+    re.IGNORECASE,
 ).match
+FULL_WIDTH = re.compile("[０-９Ａ-Ｚａ-ｚ]")
 MAX_TRIES = 100_000
 
 
@@ -24,7 +27,9 @@ class TooCostly(Exception):
 
 def fold(text: str, case_sensitive: bool = False) -> str:
     """One spelling of each letter and mark, with every character in its place."""
-    text = text.replace("’", "'").replace("\u00a0", " ")
+    if not text.isascii():
+        text = text.replace("’", "'").replace("\u00a0", " ")
+        text = FULL_WIDTH.sub(lambda match: chr(ord(match[0]) - 0xFEE0), text)
     return text if case_sensitive else text.replace("İ", "i").lower().replace("ς", "σ")
 
 
@@ -48,3 +53,15 @@ def occurrences(text: str, phrases: list[str]) -> Iterator[tuple[int, str]]:
                 raise TooCostly(f"the reply repeats what is sought more than {MAX_TRIES:,} times")
             yield at, phrase
             at = text.find(phrase, at + 1)
+
+
+def places(text: str, sought: Sequence[str], start: int, end: int, most: int) -> list[int]:
+    """Where any of these stand, in order. Of each, only the last `most`."""
+    found = set()
+    for word in sought:
+        at = end
+        for _ in range(most):
+            if (at := text.rfind(word, start, at)) < 0:
+                break
+            found.add(at)
+    return sorted(found)

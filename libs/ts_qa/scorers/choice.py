@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from ts_qa.answers import choice_rules
 from ts_qa.answers.choices import Choices
 from ts_qa.answers.wrapping import core, layers, plain
 from ts_qa.check import Check
@@ -113,11 +114,11 @@ class Scorer(TextScorer):
                 if choice := self._by_key.get(plain(said.text[slice(*span)], self.case_sensitive)):
                     return said.verdict(choice in targets, "whole", span)
         choices = self._own_choices(item) if item.options else self._choices
-        rule, found = choices.read(said.text, reply.cut_off and not self.pattern)
+        rule, found = choice_rules.read(choices, said.text, reply.cut_off and not self.pattern)
         if not found:
             return self.no_answer(reply, rule)
         return said.verdict(
-            found.value in targets, rule, (found.start, found.start + 1 if found.tag else found.end)
+            found.value in targets, rule, (found.start, found.start + 1 if found.letter else found.end)
         )
 
     def _own_choices(self, item: Item) -> Choices:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from fractions import Fraction
 
-from ts_qa.answers import numbers
+from ts_qa.answers import number_rules, numbers
 from ts_qa.answers.wrapping import core
 from ts_qa.check import Check
 from ts_qa.inputs import Inputs
@@ -38,7 +38,7 @@ class Scorer(TextScorer):
                 raise item.mistake(f"the target {target!r} could be thousands or a fraction {advice}")
 
     def compare(self, said: Said, targets: list[str], item: Item, reply: Reply) -> Verdict:
-        rule, found = numbers.read(said.text, reply.cut_off and not self.pattern)
+        rule, found = number_rules.read(said.text, reply.cut_off and not self.pattern)
         if not found or not isinstance(found.value, Fraction):
             return self.no_answer(reply, rule)
         # Whole numbers are compared as such, which is many times quicker.
