@@ -74,8 +74,15 @@ def opening(passage: Passage) -> Reading | None:
         return None
     if passage.follows(SUBJECT, mention) or passage.listed(mention) or passage.denied(mention):
         return None
-    # "A:" opens the answer to a "Q:".
-    if passage.text.startswith("a:", mention.start) or passage.follows(cues.DOUBTED_AFTER, mention):
+    # "A:" opens the answer to a "Q:", and a bullet opens a list.
+    is_entry = (
+        passage.text.startswith("- ", passage.start) and "\n" in passage.text[mention.end : passage.end]
+    )
+    if (
+        is_entry
+        or passage.text.startswith("a:", mention.start)
+        or passage.follows(cues.DOUBTED_AFTER, mention)
+    ):
         return None
     if cues.DECLINING.search(passage.text, mention.end, passage.sentence_end(mention.end)):
         return None
@@ -94,7 +101,7 @@ def conclusion(passage: Passage) -> Reading | None:
         since = last.start - len(sentence) + signals[-1].start()
     elif passage.sentence_end(last.end) >= passage.end and cues.ASSERTED_BEFORE.search(sentence[-40:]):
         # With no word that concludes, "one is positive. The other is negative" is no conclusion.
-        stated = cues.PLAIN_STATEMENT.search(sentence)
+        stated = cues.PLAIN_STATEMENT.search(sentence) if passage.closes_sentence(last) else None
         if not (last.letter or stated):
             return None
         since = last.start - len(sentence) + (stated.start() if stated else 0)

@@ -34,7 +34,7 @@ POINTED_AT = re.compile(
     r"|meant?|out|pick|choose|select|think|that|while|because|since|although|though|also|actually|wait"
     rf"|es|est|ist|o|ou|oder|или)|'s|[^\x00-\u2e7f]){cues.OPEN}|(?<!\w)[(\[]|\*\*|\{{)\Z"
 )
-IN_A_FORMULA = re.compile(r" ?[=^_+<]|\(\w")
+IN_A_FORMULA = re.compile(r" ?[=^_+]| ?<(?!/)|\(\w")
 A_NUMBER = re.compile(r"[-−]?[\d.,/]+")
 BEFORE_ITS_OPTION = re.compile(rf"{cues.CLOSE}[.:,：–—-]?{cues.MARKS}")
 ENDED = re.compile(rf"{cues.CLOSE}(?:[.\r\n]|\Z)")

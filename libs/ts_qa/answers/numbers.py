@@ -66,7 +66,7 @@ NOT_MATHEMATICS = re.compile(
     r"\\(?:text\w*|mathrm|mbox) ?\{[^{}]*\}(?:\^\{?\d\}?)?|\\(?:text|math)\w*|"
     r"\\(?:approx|left|right|displaystyle|q?quad)"
     r"|\^\{?\\circ\}? ?[cf]?|\\degree|°[cf]?|\\[ ,;!$%]|(?<![\\a-z])[a-z]{2,}(?:/[a-z]+)?(?:\^\{?\d\}?|[²³])?"
-    r"| [ghlms]\b(?:/s)?(?:\^\{?\d\}?|[²³])?|[\s{}$%.~*()€£]|[^\x00-\u2e7f]"
+    r"| [ghlms]\b(?:/s)?(?:\^\{?\d\}?|[²³])?|[\s{}$%.~*()€£`\"]|\\[()]|[^\x00-\u2e7f]"
 )
 # The 2 of m^2, H2O, x_2, GPT-4 and "step 2" is no number of the reply's.
 NAME_BEFORE = re.compile(
@@ -75,6 +75,7 @@ NAME_BEFORE = re.compile(
 LATEX_BEFORE = re.compile(r"\\(?:times|cdot|div|approx|pm|le|ge|leq|geq|quad)\Z")
 _OPERATOR = rf"[{MINUS}+*/×÷·]|\\(?:times|cdot|div)|\b(?:x|plus|minus|times|divided by)\b"
 PART_BEFORE = re.compile(
+    r"\d[.,]?\Z|"
     r"(?:[√±<>≤≥≠∛]|\\(?:sqrt|[dt]?frac|pm|[lg]eq?|neq?|log|ln|sin|cos|tan|overline"
     r"|binom)(?:\[\d\])?|\}\{|\d:"
     r"|\b(?:sqrt|log|ln|sin|cos|tan|(?:root|half|third|quarter|square|cube|power|reciprocal|\d%) of"
@@ -87,13 +88,13 @@ _SMALLER = "(?:minutes?|seconds?|inch|in\\b|ounces?|cents?|months?)"
 LARGER_BEFORE = re.compile(rf"\d {_LARGER} \Z")
 SMALLER_AFTER = re.compile(f" {_SMALLER}")
 PART_AFTER = re.compile(
-    rf" {_LARGER} \d+ {_SMALLER}|(?: out of|% of| to the(?: power of)?) \$?\d|\+(?![\w ])"
+    rf" {_LARGER} \d+ {_SMALLER}|(?: out of|% of| to the(?: power of)?) \$?\d|\+(?![\w ])| [+×÷] "
     rf"| in \d+(?:\.?\Z|\.\s)|_[\d{{]|"
     r"(?: |\\,)?(?:\\(?:pi|sqrt|[dt]?frac|pm|overline|bar|dot|ln|log|sin|cos)|[π√±]|pi\b|sqrt"
     r"|squared|cubed|factorial)"
     r"|\^(?!\{?\\circ)|:\d|\.\\|[abinxyzt]\b|\(\w|![=)}$/]|\*\*\d|[十百千万亿]|/[\d\\π(]"
     rf"|(?! ?[a-z]{{1,3}}/[a-z])(?: [a-z]{{2,12}}){{0,2}} ?(?:{_OPERATOR})(?<!\*\*)"
-    rf" ?(?:{_CURRENCY}?\d|\\(?![)\]])|\(\d"
+    rf" ?(?:{_CURRENCY}?\d|\?|\\(?![)\]])|\(\d"
     rf"|[a-z]\b(?![' ][a-z]))"
     r"| (?:and a (?:half|quarter)|thirds|quarters? of|hundredths|tenths)|\}?\{\d"
 )

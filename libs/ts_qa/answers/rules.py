@@ -71,15 +71,18 @@ def announced(passage: Passage, weaker: Sequence[Rule]) -> Reading | None:
                 return reading
             continue
         mention, at = passage.value_after(cue.end())
+        is_final = "final" in before[-12:]
         if mention is None:
             if passage.text.startswith("not ", at) and (refused := passage.value_after(at + 4)[0]):
                 denied.append(refused.value)
+                if is_final:
+                    return Reading("negated")
             elif cues.NO_VALUE.match(passage.text, at):
                 return Reading("announced_no_value")
             elif in_a_sentence is None and not cues.ABOUT_THE_ANSWER.match(passage.text, at):
                 in_a_sentence = _after_announcement(passage, cue, at, weaker)
                 # Such a one withdraws any before it. Others may only be explaining one.
-                if "final" in before[-12:] or ONE_WORD.match(passage.text, at):
+                if is_final or ONE_WORD.match(passage.text, at):
                     return in_a_sentence
         elif passage.opens_line(mention) and passage.listed(mention):
             return _first(weaker, passage.part(cue.end()))
@@ -91,7 +94,11 @@ def announced(passage: Passage, weaker: Sequence[Rule]) -> Reading | None:
             return Reading("announced", mention)
     if len({mention.value for mention in conditional}) > 1:
         return Reading("hedged")
-    return Reading("announced", conditional[0]) if conditional else in_a_sentence
+    reading = Reading("announced", conditional[0]) if conditional else in_a_sentence
+    if denied:
+        reading = reading or _first(weaker, passage)
+        return reading if reading.mention and reading.mention.value not in denied else Reading("negated")
+    return reading
 
 
 def _within(inside: Passage, is_box: bool, weaker: Sequence[Rule]) -> Reading | None:

@@ -1,5 +1,7 @@
 """`exact`: the reply is the target, apart from its wrapping."""
 
+from typing import Any
+
 from ts_qa.answers import json_values
 from ts_qa.answers.wrapping import core, layers, plain
 from ts_qa.item import Item
@@ -9,6 +11,11 @@ from ts_qa.scorers.targets import TextScorer
 
 
 class Scorer(TextScorer):
+    def accepted(self, item: Item) -> list[Any]:
+        """A text that spells a list may itself be the answer, as when the task is to sort one."""
+        given = self.cell(item)
+        return given if isinstance(given, list) else [given]
+
     def compare(self, said: Said, targets: list[str], item: Item, reply: Reply) -> Verdict:
         spans = list(layers(said.text))
         forms = [said.text[start:end] for start, end in spans]

@@ -8,7 +8,7 @@ from ts_qa.answers import json_values
 from ts_qa.answers.wrapping import plain
 from ts_qa.check import Check
 from ts_qa.inputs import Inputs
-from ts_qa.item import Item
+from ts_qa.item import Item, unpacked
 from ts_qa.records import Message, Reply
 from ts_qa.scorers.base import Verdict
 from ts_qa.scorers.targets import WithTarget, tidy
@@ -21,7 +21,7 @@ class ByValue(WithTarget):
     """The target is JSON, which a table holds as text."""
 
     def wanted(self, item: Item) -> Any:
-        given = self.cell(item)
+        given = unpacked(self.cell(item))
         wanted = json_values.parsed(given) if isinstance(given, str) else given
         if not isinstance(wanted, dict | list):
             raise item.mistake(f"the target {shorten(as_text(given), 60)!r} is not a JSON object or list")

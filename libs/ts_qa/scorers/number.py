@@ -15,6 +15,7 @@ from ts_qa.scorers.base import Said, Verdict
 from ts_qa.scorers.targets import TextScorer
 from ts_qa.values import Mistake, shorten
 
+PLAIN = re.compile(r"-?(?:[0-9]{1,30}|[1-9][0-9]{0,2}(?:,[0-9]{3}){1,9})(?:\.[0-9]{1,30})?")
 THOUSANDS_OR_FRACTION = re.compile(r"\D?[1-9][0-9]{0,2}[.,][0-9]{3}\D*")
 
 
@@ -30,7 +31,7 @@ class Scorer(TextScorer):
     def admit(self, item: Item, messages: Sequence[Message]) -> None:
         super().admit(item, messages)
         for target in self.targets(item):
-            if _value(target) is None:
+            if not PLAIN.fullmatch(target) and _value(target) is None:
                 remedy = "if it holds one, pick that out with `target_pattern`"
                 raise item.mistake(f"the target {shorten(target, 60)!r} is not a number; {remedy}")
             if item.decimal_comma and THOUSANDS_OR_FRACTION.fullmatch(target):
@@ -41,17 +42,19 @@ class Scorer(TextScorer):
         rule, found = number_rules.read(said.text, reply.cut_off and not self.pattern)
         if not found or not isinstance(found.value, Fraction):
             return self.no_answer(reply, rule)
-        # Whole numbers are compared as such, which is many times quicker.
-        least, most = found.value - self._tolerance, found.value + self._tolerance
-        first, last = math.ceil(least), math.floor(most)
+        value = found.value
+        least, most = (_roughly(value + sign * self._tolerance) for sign in (-1, 1))
+        # Exact arithmetic is slow, and rounding to a float keeps order, so it rules out most targets.
+        near = [t for t in targets if not PLAIN.fullmatch(t) or least <= float(t.replace(",", "")) <= most]
         right = any(
-            first <= value <= last if isinstance(value, int) else value is not None and least <= value <= most
-            for value in map(_value, targets)
+            abs(value - target) <= self._tolerance for target in map(_value, near) if target is not None
         )
         return said.verdict(right, rule, (found.start, found.end))
 
 
-def _value(target: str) -> Fraction | int | None:
-    if target.isdecimal() and len(target) <= numbers.MAX_CHARACTERS:
-        return int(target)
+def _roughly(value: Fraction) -> float:
+    return float(max(-(10**300), min(value, 10**300)))
+
+
+def _value(target: str) -> Fraction | None:
     return numbers.value_of(core(target))

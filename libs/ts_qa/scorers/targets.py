@@ -9,7 +9,7 @@ from ts_qa.answers.patterns import Pattern
 from ts_qa.answers.words import TooCostly
 from ts_qa.check import Check
 from ts_qa.inputs import Inputs
-from ts_qa.item import Item
+from ts_qa.item import Item, unpacked
 from ts_qa.records import Message, Reply
 from ts_qa.scorers import base
 from ts_qa.scorers.base import Said, Verdict
@@ -56,12 +56,14 @@ class TextScorer(WithTarget):
     gives_confidence = True
 
     def targets(self, item: Item) -> list[str]:
-        given = self.cell(item)
-        return [tidy(target) for target in (given if isinstance(given, list) else [given])]
+        return list(map(tidy, self.accepted(item)))
+
+    def accepted(self, item: Item) -> list[Any]:
+        given = unpacked(self.cell(item))
+        return given if isinstance(given, list) else [given]
 
     def admit(self, item: Item, messages: Sequence[Message]) -> None:
-        given = self.cell(item)
-        accepted = given if isinstance(given, list) else [given]
+        accepted = self.accepted(item)
         if any(isinstance(target, dict | list) for target in accepted):
             remedy = "use `scorer: json` to compare it by value, or `scorer: tool_call` if it is a call"
             raise item.mistake(f"the target in {self.target_column!r} is not text; {remedy}")
