@@ -38,7 +38,8 @@ def remote_engine(folder):
     with relay(lambda: asyncio.open_unix_connection(path), tls=tls) as network:
         variables = {"DOCKER_TLS_VERIFY": "1", "DOCKER_CERT_PATH": str(folder)}
         # Set for the sake of some other program, this must not replace the engine's own authority.
-        variables["REQUESTS_CA_BUNDLE"] = str(write(folder / "other.pem", ""))
+        (folder / "other").mkdir()
+        variables["REQUESTS_CA_BUNDLE"] = str(certificate(folder / "other")[1])
         yield network, {**variables, "DOCKER_HOST": f"tcp://{network.address}"}
 
 

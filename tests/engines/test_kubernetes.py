@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import sys
 import threading
 import time
 from pathlib import Path
@@ -64,7 +65,8 @@ def test_32_shards_give_one_local_runs_results_though_pods_are_deleted_and_ts_ru
         return "yes" if int(request.prompt.split()[1]) % 3 else "no"
 
     with ChatEndpoint(respond) as endpoint:
-        image = docker.push(docker.build_image(ROOT / "packs/qa"))
+        built = ts(sys.executable, ROOT / "packs/build_images.py", "--base", docker.BASE_IMAGE, "qa")
+        image = docker.push(built.stdout.strip())
         run = Frozen(freeze_qa("run", endpoint, data, image=image, shards=32), runtime)
         with run.started("--jobs", "4"):
             wait_until(lambda: len(run.running()) >= 2)
