@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
 
 from msgspec import Struct
 
 from ts_core.problems import suggestion
-from ts_format.records.estimates import Arguments, Described, Difference, Estimate, Kind, Options
+from ts_format.records.base import Stratum
+from ts_format.records.estimates import Arguments, Described, Difference, Estimate, Kind, Options, Range
 from ts_format.records.manifest import Declaration
 from ts_stats.arithmetic import EVERYTHING, Interval, subtract
 
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
     from ts_rows.pairing import Layout
     from ts_rows.samples import Sample
 
-Range = tuple[float | None, float | None]
+InCell = tuple[Stratum, int | None, int, int, int, int | None, float | None, Any]
+"""An estimate's stratum, k, n, rows, missing, clusters, point and parameters."""
 
 
 class Contrast(Protocol):
@@ -153,14 +155,32 @@ class Figure(Struct, frozen=True, kw_only=True):
         fields = (name for name in Described.__struct_fields__ if name != "metric")
         return {"metric": self.name, **{name: getattr(self, name) for name in fields}}
 
-    def labels(self, method: str) -> dict[str, Any]:
-        """The fields that all its estimates share."""
-        return self.described() | {
+    def written(
+        self, method: str, cells: Iterable[InCell], limits: Callable[[Any], Interval]
+    ) -> Iterator[Estimate]:
+        """The estimates of the whole sample and of each cell with items. `limits` takes the parameters."""
+        shared: dict[str, Any] = self.described() | {
             "pack_id": self.pack_id,
             "higher_is_better": self.higher_is_better,
             "estimator": method.partition("/")[0],
             "method": method,
         }
+        for stratum, k, n, rows, missing, clusters, point, parameters in cells:
+            if n or not stratum:
+                low, high = limits(parameters).written()
+                yield Estimate(
+                    stratum=stratum,
+                    n=n,
+                    rows=rows,
+                    missing=missing,
+                    k=k,
+                    clusters=clusters,
+                    point=point,
+                    low=low,
+                    high=high,
+                    parameters=parameters,
+                    **shared,
+                )
 
 
 def unknown_names(

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
 from msgspec.structs import replace
 
-from ts_figures.figure import Contrast, Figure, Range
-from ts_format.records.estimates import Estimate, Parameters, Proportion, StretchedT
+from ts_figures.figure import Contrast, Figure
+from ts_format.records.estimates import Estimate, Parameters, Proportion, Range, StretchedT
 from ts_stats import limits
 from ts_stats.arithmetic import EVERYTHING, Interval, between
 
@@ -28,26 +29,11 @@ class Mean(Figure, frozen=True, kw_only=True):
 
     def estimates(self, sample: Sample, key_sets: Sequence[Keys], m: float) -> Iterator[Estimate]:
         pack = sample.packs[self.pack_id]
-        values, labels = self.row_values(pack), self.labels(method_of(self.range))
+        values = self.row_values(pack)
         for cells in map(pack.cells, key_sets):
             passes = values.passes(cells) or [None] * len(cells.strata)
             each_cell = zip(cells.strata, passes, *values.fit(cells), strict=True)
-            for stratum, k, n, rows, missing, clusters, point, parameters in each_cell:
-                if n or not stratum:
-                    low, high = limits_of(parameters, m).written()
-                    yield Estimate(
-                        stratum=stratum,
-                        n=n,
-                        rows=rows,
-                        missing=missing,
-                        k=k,
-                        clusters=clusters,
-                        point=point,
-                        low=low,
-                        high=high,
-                        parameters=parameters,
-                        **labels,
-                    )
+            yield from self.written(method_of(self.range), each_cell, partial(limits_of, m=m))
 
     def contrasts(self, sides: Sequence[Pack], layouts: Sequence[Layout]) -> Iterator[Contrast]:
         from ts_figures.mean_differences import MeanContrast

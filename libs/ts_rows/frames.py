@@ -5,11 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from ts_format.records.estimates import Proportion, StretchedT
+from ts_format.records.estimates import Proportion, Range, StretchedT
 from ts_rows.groups import Array, Floats, Groups, Ints, Mask, crossed, distinct
 from ts_stats import sample_size
 
-Range = tuple[float | None, float | None]
 UNIT_RANGE = (0.0, 1.0)
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ts_format.records.estimates import Kind, Proportion, StretchedT
+from ts_format.records.estimates import Kind, Proportion, Range, StretchedT
 from ts_rows.cells import Cells
 from ts_rows.columns import ABSENT, Columns
-from ts_rows.frames import UNIT_RANGE, Frame, Range
+from ts_rows.frames import UNIT_RANGE, Frame
 from ts_rows.groups import Array, Floats, Groups, Ints, distinct
 
 

@@ -6,7 +6,7 @@ from typing import NoReturn
 import numpy as np
 
 from ts_core.problems import Problem, Refusal
-from ts_format.records.estimates import Options
+from ts_format.records.estimates import Options, Range
 from ts_format.records.lock import LockedPack
 from ts_format.records.manifest import Declaration
 from ts_format.records.plan import Analysis
@@ -15,7 +15,6 @@ from ts_format.row_rules import folded
 from ts_rows import cells
 from ts_rows.cells import Cells, Keys
 from ts_rows.columns import ABSENT, Columns
-from ts_rows.frames import Range
 
 
 class Pack:

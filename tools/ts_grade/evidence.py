@@ -74,7 +74,7 @@ def stored_estimates(run: reader.Run) -> Estimates:
     return estimates
 
 
-class Run:
+class EstimatedRun:
     """`figures` has the estimates by pack and name, and then by their stratum keys.
 
     `options` are those that its rows are read with.
@@ -152,7 +152,7 @@ class Run:
         return samples.of_run(self.files, self.options)
 
 
-class Prior(Run):
+class Prior(EstimatedRun):
     """An earlier run, which must be a bundle that verifies."""
 
     def __init__(self, path: Path, for_pinned_card: bool) -> None:

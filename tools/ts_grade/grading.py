@@ -13,7 +13,7 @@ from ts_format.records.card import Indicator, Measure, Reference
 from ts_format.records.scorecard import Grade, Scorecard
 from ts_grade import ladder, readings, reasons, worst_stratum
 from ts_grade.documents import CardAndAnswers, check_audit
-from ts_grade.evidence import Prior, Run
+from ts_grade.evidence import EstimatedRun, Prior
 from ts_grade.readings import Reading, Runs, Source, Unread
 from ts_plan import evaluation, expression
 from ts_plan.card_checks import check_against
@@ -34,7 +34,7 @@ class Ceiling(NamedTuple):
     reason: Literal["access_tier", "summary_only"]
 
 
-def grade_run(run: Run, given: CardAndAnswers, tier: str | None, prior: Prior | None) -> Scorecard:
+def grade_run(run: EstimatedRun, given: CardAndAnswers, tier: str | None, prior: Prior | None) -> Scorecard:
     card, audit = given.card.value, given.audit
     problems = check_against(card, given.card.locate, tier, run.offers, prior.offers if prior else ())
     if given.preregistered:

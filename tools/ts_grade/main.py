@@ -36,7 +36,7 @@ def grade(args: cli.Args) -> int:
     opened = reader.open_run(path)
     late_options = evidence.stored_estimates(opened).options != Options()
     given_card = documents.gather(opened, args.value("--score-card"), args.value("--audit"), in_place)
-    run = evidence.Run(opened, pinned_only=given_card.preregistered)
+    run = evidence.EstimatedRun(opened, pinned_only=given_card.preregistered)
     levels = given_card.card.value.levels
     if required is not None and required not in levels:
         cli.misuse(f"the card has no level {required!r}{suggestion(required, levels)}")

@@ -15,11 +15,11 @@ from ts_format import layout
 from ts_format.records.card import Reference
 from ts_format.records.estimates import Difference, Estimate, Proportion
 from ts_format.records.scorecard import Measured
-from ts_grade.evidence import Cells, Run
+from ts_grade.evidence import Cells, EstimatedRun
 from ts_plan.offers import reporting
 from ts_stats.arithmetic import EVERYTHING, Interval, between, with_unknown_items
 
-Runs = Mapping[str, Run]
+Runs = Mapping[str, EstimatedRun]
 """`this`, and `prior` if one was given."""
 
 
@@ -50,7 +50,7 @@ class Source(NamedTuple):
     """
 
     reference: Reference
-    run: Run
+    run: EstimatedRun
     whole: Estimate
     figure: Figure
     cells_made: bool

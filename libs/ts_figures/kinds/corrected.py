@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from msgspec.structs import replace
 
 from ts_core import cli
-from ts_figures.figure import Figure, unknown_names
+from ts_figures.figure import Figure, InCell, unknown_names
 from ts_figures.mean import limits_of
 from ts_figures.outline import Outline
 from ts_format.records.estimates import Corrected, CorrectedVersion1, Estimate, Options, Proportion
@@ -55,25 +56,10 @@ class CorrectedRate(Figure, frozen=True, kw_only=True):
         return f"{self.of}, corrected by labels"
 
     def estimates(self, sample: Sample, key_sets: Sequence[Keys], m: float) -> Iterator[Estimate]:
-        pack, shared = sample.packs[self.pack_id], self.labels("judge_corrected/2")
+        pack = sample.packs[self.pack_id]
         for cells in map(pack.cells, key_sets):
             each_cell = _fit(pack.columns, cells, self.of, str(self.arguments["human"]))
-            for stratum, n, rows, missing, clusters, point, parameters in each_cell:
-                if n or not stratum:
-                    low, high = _limits(parameters, m)
-                    yield Estimate(
-                        stratum=stratum,
-                        n=n,
-                        rows=rows,
-                        missing=missing,
-                        k=None,
-                        clusters=clusters,
-                        point=point,
-                        low=low,
-                        high=high,
-                        parameters=parameters,
-                        **shared,
-                    )
+            yield from self.written("judge_corrected/2", each_cell, partial(_limits, m=m))
 
     def limits(self, estimate: Estimate, m: float) -> Interval:
         if isinstance(parts := estimate.parameters, CorrectedVersion1):
@@ -104,8 +90,7 @@ def _judged(text: str) -> Judged:
     return Judged(judge=judge, human=human)
 
 
-def _fit(columns: Columns, cells: Cells, judge: str, human: str) -> Iterator[tuple[Any, ...]]:
-    """For each cell: its stratum, its counts, the point and the parameters."""
+def _fit(columns: Columns, cells: Cells, judge: str, human: str) -> Iterator[InCell]:
     import numpy as np
 
     from ts_rows.columns import ABSENT
@@ -138,7 +123,15 @@ def _fit(columns: Columns, cells: Cells, judge: str, human: str) -> Iterator[tup
     ]
     points = map(_point, judged.points, a, b)
     return zip(
-        cells.strata, judged.n, judged.rows, missing.tolist(), judged.clusters, points, parts, strict=True
+        cells.strata,
+        [None] * len(parts),
+        judged.n,
+        judged.rows,
+        missing.tolist(),
+        judged.clusters,
+        points,
+        parts,
+        strict=True,
     )
 
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ts_core import cli
-from ts_figures.figure import Range, unknown_names
+from ts_figures.figure import unknown_names
 from ts_figures.mean import Mean
 from ts_figures.outline import Outline
-from ts_format.records.estimates import Options
+from ts_format.records.estimates import Options, Range
 
 if TYPE_CHECKING:
     from ts_rows.means import RowValues

@@ -6,9 +6,10 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from ts_figures.figure import Figure, Range
+from ts_figures.figure import Figure, InCell
 from ts_figures.outline import Outline
-from ts_format.records.estimates import Estimate
+from ts_format.records.estimates import Estimate, Range
+from ts_stats.arithmetic import EVERYTHING
 
 if TYPE_CHECKING:
     from ts_rows.cells import Keys
@@ -27,19 +28,9 @@ class Summary(Figure, frozen=True, kw_only=True):
     def estimates(self, sample: Sample, key_sets: Sequence[Keys], m: float) -> Iterator[Estimate]:
         summaries = sample.packs[self.pack_id].summaries
         reported = [summary.values[self.of] for summary in summaries if self.of in summary.values]
-        yield Estimate(
-            stratum={},
-            n=0,
-            rows=len(summaries),
-            missing=len(summaries) - len(reported),
-            k=None,
-            clusters=None,
-            point=math.fsum(value / len(reported) for value in reported),
-            low=None,
-            high=None,
-            parameters=None,
-            **self.labels("summary_only/1"),
-        )
+        point = math.fsum(value / len(reported) for value in reported)
+        whole: InCell = {}, None, 0, len(summaries), len(summaries) - len(reported), None, point, None
+        return self.written("summary_only/1", [whole], lambda _: EVERYTHING)
 
     @classmethod
     def stored_range(cls, estimate: Estimate) -> Range:

@@ -8,6 +8,8 @@ from ts_format.records.plan import Judged
 Kind = Literal["rate", "score", "summary_only"]
 Verdict = Literal["better", "worse", "higher", "lower", "not separated", "depends on load"]
 Arguments = dict[str, int | float | str]
+Range = tuple[float | None, float | None]
+"""The bottom and the top, where they are known."""
 Statements = int | float
 """How many statements hold together. It is 1 or more."""
 
@@ -181,7 +183,7 @@ class Options(Record, frozen=True, kw_only=True, omit_defaults=True):
 
     by: list[str] = []
     calibrate: str | None = None
-    ranges: dict[str, tuple[float | None, float | None]] = {}
+    ranges: dict[str, Range] = {}
     pass_at: list[int] = []
     judged: list[Judged] = []
 
