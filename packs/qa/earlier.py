@@ -57,6 +57,7 @@ class EarlierRun:
             raise Stop(
                 f"{parameter}: the earlier run has no traces of {pack_id}, replicate {settings.replicate}"
             )
+        self.failed = paths.keys() - settled
         self._by_question: dict[str, dict[str, Path]] = {}
         for item_id in sorted(paths, key=lambda item_id: item_id not in settled):
             question = self._read(paths[item_id]).question_sha256

@@ -34,9 +34,9 @@ class Sources:
         self._secrets = Secrets(
             os.environ.get(name, "") for system in evaluation.systems.values() for name in system.secrets
         )
-        self._earlier = None
+        self.earlier = None
         if self._settings.rescore or self._settings.reuse:
-            self._earlier = earlier = EarlierRun(inputs, self._settings)
+            self.earlier = earlier = EarlierRun(inputs, self._settings)
             questions = (evaluation.first_ask(item).sha256 for item in evaluation.data.every())
             if self._settings.rescore and not any(question in earlier for question in questions):
                 same = "the system's params, the prompts, temperature and max_tokens must be as they were"
@@ -83,7 +83,7 @@ class Sources:
         steps = self._evaluation.steps(item)
         step = next(steps)
         assert isinstance(step, Ask)
-        earlier = self._earlier.trace(step) if self._earlier else None
+        earlier = self.earlier.trace(step) if self.earlier else None
         try:
             while True:
                 step = steps.send(

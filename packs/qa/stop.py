@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from ts_qa.rows import Result
-from ts_qa.system import JUDGE, Failure
+from ts_qa.system import JUDGE, UNDER_TEST, Failure
 from ts_qa.values import shorten
 
 FIRST_STREAK = 20
@@ -46,6 +46,8 @@ class Watch:
         self._unreadable: Counter[str] = Counter()
 
     def see(self, number: int, result: Result, *, failed_before: bool) -> None:
+        if "reused" in result.row.get("cost", ()) and result.summary["reply"]:
+            self._histories[UNDER_TEST].has_replied = True
         for role, failure in result.asked.items():
             history = self._histories[role]
             if failure:

@@ -21,6 +21,8 @@ class Unit:
         self._data, self._sources, self._output = evaluation.data, sources, output
         self._concurrency = evaluation.settings.concurrency
         self._taken, self._failed_before = earlier_ids(layout.ITEMS), earlier_ids("errors.jsonl")
+        earlier = sources.earlier if evaluation.settings.reuse else None
+        self._failed_before |= earlier.failed if earlier else set()
         self._watch = Watch(resumed=bool(self._taken), as_intended=os.environ.get("TS_AS_INTENDED") == "1")
         self._numbers = itertools.count()
         self._is_stopping = False

@@ -8,7 +8,7 @@ from support import kept
 from support.chat import ChatEndpoint, Response, completion, failure
 from support.commands import write
 from support.providers import CALL, anthropic
-from support.qa import items, run_qa, system
+from support.qa import items, many, run_qa, system
 from ts_qa import trace
 from ts_qa.evaluation import Evaluation
 from ts_qa.inputs import Folder
@@ -79,6 +79,14 @@ def test_reuse_sends_only_new_or_changed_requests_the_judges_included():
     reused = {name: row["cost"]["reused"] for name, row in ran.rows.items() if "reused" in row["cost"]}
     assert reused == {"same": 2, "new rubric": 1, "longer": 1}
     assert [exchange["reused"] for exchange in ran.trace("same")["exchanges"]] == [True, True]
+
+
+def test_items_that_fail_again_do_not_stop_a_run_that_reuses_the_rest():
+    with ChatEndpoint(lambda request: failure(400) if int(request.prompt) % 2 == 0 else "yes") as endpoint:
+        first = run_qa(endpoint, many(60))
+        ran = run_qa(endpoint, many(60), reuse="earlier", inputs=as_run(first))
+    assert ran.outcomes() == first.outcomes()
+    assert len(endpoint.requests) == 60 + 30
 
 
 def test_a_function_whose_code_has_changed_is_asked_again():
