@@ -114,7 +114,13 @@ class Run:
     def read(self, name: str) -> bytes:
         if name in self._documents:
             return self._documents[name]
-        data = b"".join(self.blocks(name))
+        if isinstance(self.bundle, ts_verify.Archive) or not self.exists(name):
+            data = b"".join(self.blocks(name))
+        else:
+            # Joining blocks would take twice as long, which shows on large estimates.
+            data = (self.path / name).read_bytes()
+            if name not in self._hashed:
+                self._hashed[name] = len(data), hashlib.sha256(data).hexdigest()
         if name in DOCUMENTS:
             self._documents[name] = data
         return data
