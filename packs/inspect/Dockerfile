@@ -1,0 +1,7 @@
+# Build with `build_images.py inspect`, which adds the importer, Inspect and their dependencies to these files.
+ARG BASE=python:3.13-slim
+FROM ${BASE}
+COPY . /app
+WORKDIR /app
+USER 65534:65534
+ENTRYPOINT ["python", "/app/entrypoint.py"]

@@ -1,0 +1,67 @@
+"""One unit's work: its share of the task's samples, less those that an earlier attempt finished."""
+
+import os
+import random
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import inspect_ai
+import models
+import tasks
+from recorder import Recorder
+from rows import Rows
+
+from ts_core import files
+from ts_core.problems import Problem, Refusal
+from ts_format import layout
+from ts_format.records.row import Row
+
+# JSON, since a secret cannot be blanked inside a compressed log. It is written once, at the end.
+LOGGING: dict[str, Any] = {"log_format": "json", "log_buffer": 1 << 30, "log_realtime": False}
+
+
+def run(systems: dict[str, Any], params: dict[str, Any]) -> None:
+    inputs = Path(os.environ.get("TS_INPUT_DIR", "/input")).resolve()
+    output = Path(os.environ.get("TS_OUTPUT_DIR", "/output")).resolve()
+    done = finished_before()
+    roles = {role: models.of_system(role, each, params.get("retries", 5)) for role, each in systems.items()}
+    model = roles.pop("system_under_test")
+    task = tasks.load(inputs, params["task"], params.get("task_args", {}), model)
+    options: dict[str, Any] = {"model_roles": roles, "display": "none", "ctl_server": False, **LOGGING}
+    with tempfile.TemporaryDirectory() as scratch:
+        (dry_run,) = inspect_ai.eval(task, model, log_dir=scratch, run_samples=False, **options)
+    rows = Rows(dry_run.eval, params)
+
+    expected = [(sample.id or 0, rows.expected(sample.id or 0, sample.metadata)) for sample in task.dataset]
+    rows.labeller.refuse_unseen()
+    (commonest, count), *_ = Counter(each.item_id for _, each in expected).most_common(1)
+    if count > 1:
+        raise Refusal(Problem("repeated_id", f"{count} samples have the id {commonest!r}"))
+    share = expected[params.get("shard", 0) :: params.get("shards", 1)]
+    tolerant = bool(os.environ.get("TS_AS_INTENDED"))
+    recorder = Recorder(output, rows, (each for _, each in share), tolerant=tolerant)
+    if not (left := {sample_id for sample_id, each in share if each.item_id not in done}):
+        return
+
+    random.seed(params["seed"])
+    concurrency = params.get("concurrency", 8)
+    logs = inspect_ai.eval(
+        inspect_ai.task_with(task, dataset=task.dataset.filter(lambda sample: sample.id in left)),
+        model,
+        log_dir=str(output / "logs"),
+        fail_on_error=False,
+        max_samples=concurrency,
+        max_connections=concurrency,
+        **options,
+    )
+    recorder.finish(resumed=bool(done))
+    if not logs or logs[0].status != "success":
+        cause = logs[0].error.message if logs and logs[0].error else "it was cancelled"
+        raise Refusal(Problem("task_failed", f"the task did not finish: {cause}"))
+
+
+def finished_before() -> set[str]:
+    earlier = os.environ.get("TS_RESUME_DIR")
+    return {row.item_id for row in files.read_jsonl(Path(earlier, layout.ITEMS), Row)} if earlier else set()
