@@ -106,21 +106,16 @@ class Run:
         """A stream that cannot seek. Reading it to the end spares `sha256` from reading the file again."""
         return io.BufferedReader(_Stream(self.blocks(name)), ts_verify.BLOCK)
 
-    def blocks(self, name: str) -> Iterator[bytes]:
+    def blocks(self, name: str, block_size: int = ts_verify.BLOCK) -> Iterator[bytes]:
         if not self.exists(name):
             raise Refusal(Problem("missing", "is missing", self.place(name)))
-        return self._stored(name) if name in self._hashed else self._hashing(name)
+        return (self._stored if name in self._hashed else self._hashing)(name, block_size)
 
     def read(self, name: str) -> bytes:
         if name in self._documents:
             return self._documents[name]
-        if isinstance(self.bundle, ts_verify.Archive) or not self.exists(name):
-            data = b"".join(self.blocks(name))
-        else:
-            # Joining blocks would take twice as long, which shows on large estimates.
-            data = (self.path / name).read_bytes()
-            if name not in self._hashed:
-                self._hashed[name] = len(data), hashlib.sha256(data).hexdigest()
+        # In one piece where that is possible: joining blocks would double the time for large estimates.
+        data = b"".join(self.blocks(name, block_size=-1))
         if name in DOCUMENTS:
             self._documents[name] = data
         return data
@@ -292,15 +287,15 @@ class Run:
                 pass
         return self._hashed[name]
 
-    def _hashing(self, name: str) -> Iterator[bytes]:
+    def _hashing(self, name: str, block_size: int = ts_verify.BLOCK) -> Iterator[bytes]:
         digest, size = hashlib.sha256(), 0
-        for block in self._stored(name):
+        for block in self._stored(name, block_size):
             digest.update(block)
             size += len(block)
             yield block
         self._hashed[name] = size, digest.hexdigest()
 
-    def _stored(self, name: str) -> Iterator[bytes]:
+    def _stored(self, name: str, block_size: int = ts_verify.BLOCK) -> Iterator[bytes]:
         if isinstance(self.bundle, ts_verify.Archive):
             try:
                 yield from self.bundle.blocks(name)
@@ -308,7 +303,7 @@ class Run:
                 raise Refusal(Problem("io", failed.args[2], self.place(name))) from None
         else:
             with io.FileIO(os.path.join(self.path, name)) as file:
-                yield from iter(lambda: file.read(ts_verify.BLOCK), b"")
+                yield from iter(lambda: file.read(block_size), b"")
 
 
 class _Stream(io.RawIOBase):

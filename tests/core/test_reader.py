@@ -31,7 +31,9 @@ def refusal(document):
 
 def test_each_file_is_read_once_and_hashed_as_it_is_stored(unsealed, monkeypatch):
     reads, stored = Counter(), Run._stored
-    monkeypatch.setattr(Run, "_stored", lambda run, name: reads.update([name]) or stored(run, name))
+    monkeypatch.setattr(
+        Run, "_stored", lambda run, name, *more: reads.update([name]) or stored(run, name, *more)
+    )
     run = open_run(unsealed)
     assert len(run.open("items.jsonl").readlines()) == 24
     assert all([run.scorecard, run.estimates, run.environment, run.card, run.lock])
