@@ -1,16 +1,21 @@
 """The manual's `console` blocks are run as they stand, page by page, in a finished starter project.
 
+A page with named files, as in "```yaml plan.yaml", starts in a folder that has only those. The host of each
+`base_url` in them is replaced by a mock on loopback, whose replies are in support/guides.py.
+
 In the output that a block shows, `...` stands for any text.
 """
 
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from support import starter
-from support.commands import ROOT, environment, program, ts
+from support import guides, starter
+from support.chat import ChatEndpoint, echo
+from support.commands import ROOT, environment, program, ts, write
 from support.runs import need_sandbox
 
 PAGES = {
@@ -18,6 +23,8 @@ PAGES = {
     for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 }
 BLOCK = re.compile(r"^```console\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+NAMED_FILE = re.compile(r"^```\w+ (\S+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+HOST = re.compile(r'(base_url: "?)https?://[^/"\s]+')
 EXCHANGE = re.compile(r"^\$ (.*\n(?:>.*\n)*)((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
 
@@ -30,19 +37,28 @@ def finished_project(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", [name for name, text in PAGES.items() if BLOCK.search(text)])
-def test_the_examples_give_what_the_page_shows(name, finished_project):
+def test_the_examples_give_what_the_page_shows(name, request):
     examples = "".join(BLOCK.findall(PAGES[name]))
     for needed in ("jq", "shasum", "ssh-keygen"):
         if needed in examples:
             program(needed)
     if "ts-run" in examples:
         need_sandbox()
-    shutil.copytree(finished_project, "first", symlinks=True)
+    if not (files := NAMED_FILE.findall(PAGES[name])):
+        follow(examples, shutil.copytree(request.getfixturevalue("finished_project"), "first", symlinks=True))
+        return
+    with ChatEndpoint(guides.ENDPOINTS.get(name, echo)) as mock:
+        for file, text in files:
+            write(Path("guide", file), HOST.sub(rf"\1http://127.0.0.1:{mock.port}", text))
+        follow(examples, "guide")
+
+
+def follow(examples, folder):
     for typed, shown in EXCHANGE.findall(examples):
         command = re.sub(r"(?m)^> ?", "", typed)
         done = subprocess.run(
             ["sh", "-c", command],
-            cwd="first",
+            cwd=folder,
             env=environment({"MAKEFLAGS": "", "MAKELEVEL": ""}),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
