@@ -30,7 +30,8 @@ def grade(args: cli.Args) -> int:
     from ts_core.problems import suggestion
     from ts_format import layout, reader
     from ts_format.records.estimates import Options
-    from ts_grade import display, documents, evidence, grading
+    from ts_grade import display
+    from ts_grading import documents, evidence, grading
 
     in_place = writes_in_place(path, out, [*args.values("--score-card"), *args.values("--audit")])
     opened = reader.open_run(path)

@@ -8,8 +8,8 @@ from ts_figures.worst import worst_stratum
 from ts_format.records.base import Stratum
 from ts_format.records.estimates import Estimate
 from ts_format.records.scorecard import Span
-from ts_grade.evidence import Cells
-from ts_grade.readings import Reading, Source
+from ts_grading.evidence import Cells
+from ts_grading.readings import Reading, Source
 from ts_plan.evaluation import order
 from ts_stats.arithmetic import EVERYTHING, Interval
 

@@ -6,7 +6,7 @@ from ts_figures.wording import cell, count, value, with_interval
 from ts_format.records.base import Stratum
 from ts_format.records.card import INTERVAL_CONDITIONS, Rule
 from ts_format.records.scorecard import Grade, Measured
-from ts_grade.readings import Reading
+from ts_grading.readings import Reading
 from ts_stats.arithmetic import EVERYTHING
 
 NAMED_AT_MOST = 3

@@ -15,7 +15,7 @@ from ts_format import layout
 from ts_format.records.card import Reference
 from ts_format.records.estimates import Difference, Estimate, Proportion
 from ts_format.records.scorecard import Measured
-from ts_grade.evidence import Cells, EstimatedRun
+from ts_grading.evidence import Cells, EstimatedRun
 from ts_plan.offers import reporting
 from ts_stats.arithmetic import EVERYTHING, Interval, between, with_unknown_items
 

@@ -11,10 +11,10 @@ from ts_core.problems import refuse_any
 from ts_format import layout
 from ts_format.records.card import Indicator, Measure, Reference
 from ts_format.records.scorecard import Grade, Scorecard
-from ts_grade import ladder, readings, reasons, worst_stratum
-from ts_grade.documents import CardAndAnswers, check_audit
-from ts_grade.evidence import EstimatedRun, Prior
-from ts_grade.readings import Reading, Runs, Source, Unread
+from ts_grading import ladder, readings, reasons, worst_stratum
+from ts_grading.documents import CardAndAnswers, check_audit
+from ts_grading.evidence import EstimatedRun, Prior
+from ts_grading.readings import Reading, Runs, Source, Unread
 from ts_plan import evaluation, expression
 from ts_plan.card_checks import check_against
 from ts_stats.arithmetic import EVERYTHING

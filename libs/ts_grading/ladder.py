@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ts_format.records.card import INTERVAL_CONDITIONS, Rule
-from ts_grade.readings import Reading
+from ts_grading.readings import Reading
 from ts_plan.evaluation import FALSE, TRUE, compare, point
 from ts_stats import planning
 from ts_stats.arithmetic import EVERYTHING, UNIT, Interval

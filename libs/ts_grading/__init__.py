@@ -1,0 +1,1 @@
+"""Estimates and a score card to grades. `grading.grade_run` is the way in."""
