@@ -11,6 +11,7 @@ from ts_format.records import (
     card,
     comparison,
     estimates,
+    findings,
     lock,
     manifest,
     plan,
@@ -37,6 +38,7 @@ RECORDS = {
     "estimates": estimates.Estimates,
     "comparison": comparison.Comparison,
     "scorecard": scorecard.Scorecard,
+    "findings": findings.Findings,
     "bundle-manifest": bundle.BundleManifest,
 }
 DIALECT = "https://json-schema.org/draft/2020-12/schema"

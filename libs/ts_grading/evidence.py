@@ -5,8 +5,7 @@ from collections.abc import Callable, Collection
 from functools import cached_property
 from itertools import groupby
 from operator import attrgetter, itemgetter
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 from msgspec.structs import replace
 
@@ -80,13 +79,17 @@ class EstimatedRun:
     `options` are those that its rows are read with.
     """
 
-    def __init__(self, files: reader.Run, pinned_only: bool = False) -> None:
-        """With `pinned_only`, whatever was asked of ts-estimate after the run has no effect."""
+    def __init__(self, files: reader.Run, pinned_only: bool = False, rows: BinaryIO | None = None) -> None:
+        """With `pinned_only`, whatever was asked of ts-estimate after the run has no effect.
+
+        `rows` take the place of the run's own, and are estimated afresh.
+        """
         self.files = files
         self.lock = files.lock
+        self._rows = rows
         self.estimates = stored_estimates(files)
         self.options = Options() if pinned_only else self.estimates.options
-        if self.options != self.estimates.options:
+        if rows or self.options != self.estimates.options:
             from ts_figures.estimates import build
 
             self.estimates = build(self.samples, self.options)
@@ -149,21 +152,21 @@ class EstimatedRun:
         """The rows, which most cards do not need."""
         from ts_rows import samples
 
-        return samples.of_run(self.files, self.options)
+        return samples.of_run(self.files, self.options, self._rows)
 
 
 class Prior(EstimatedRun):
     """An earlier run, which must be a bundle that verifies."""
 
-    def __init__(self, path: Path, for_pinned_card: bool) -> None:
-        files = reader.open_run(path)
+    def __init__(self, files: reader.Run, for_pinned_card: bool, rows: BinaryIO | None = None) -> None:
+        path = files.path
         if not files.seal:
             raise Refusal(
                 Problem("prior_unsealed", "a prior must be a sealed bundle; see ts-bundle", str(path))
             )
         self.sha256 = files.seal.sha256
         try:
-            super().__init__(files)
+            super().__init__(files, rows=rows)
         except Refusal:
             message = (
                 f"the prior holds no current estimates by ts-estimate; copy its {layout.ITEMS} to a new "

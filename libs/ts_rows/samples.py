@@ -3,7 +3,7 @@
 import hashlib
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from ts_core.problems import Problem, Refusal, suggestion
 from ts_format import layout, reader
@@ -48,12 +48,13 @@ def load(source: Path | str, options: Options) -> Sample:
     return Sample(name, packs, {layout.ITEMS: hashing.digest.hexdigest()}, None)
 
 
-def of_run(run: reader.Run, options: Options) -> Sample:
+def of_run(run: reader.Run, options: Options, rows: BinaryIO | None = None) -> Sample:
+    """`rows` are read in place of the run's own."""
     columns: dict[str, Columns] = {}
     place = run.place(layout.ITEMS)
     # Reading the rows first lets every later check reuse their hash.
     if not run.lock or run.exists(layout.ITEMS):
-        with run.open(layout.ITEMS) as file:
+        with rows or run.open(layout.ITEMS) as file:
             columns = reading.read(file, place)
     if run.lock and run.environment:
         packs = _frozen(run, run.lock, columns, options)

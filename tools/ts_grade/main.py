@@ -42,7 +42,7 @@ def grade(args: cli.Args) -> int:
     if required is not None and required not in levels:
         cli.misuse(f"the card has no level {required!r}{suggestion(required, levels)}")
     earlier = args.value("--prior")
-    prior = None if earlier is None else evidence.Prior(Path(earlier), given_card.preregistered)
+    prior = None if earlier is None else evidence.Prior(reader.open_run(earlier), given_card.preregistered)
     scorecard = grading.grade_run(run, given_card, run.tier(args.value("--tier")), prior)
 
     if in_place:

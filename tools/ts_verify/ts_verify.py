@@ -764,12 +764,16 @@ def report(folder: str, verdict: Verdict, options: dict[str, str]) -> None:
     print("\n".join(map(printable, lines)))
 
 
-def note_unchecked(bundle: Folder | Archive, verdict: Verdict, options: dict[str, str]) -> None:
-    """Nobody should take `verified` to cover a signature that was not looked at."""
+def attestation_names(bundle: Folder | Archive, recorded: Collection[str]) -> list[str]:
     names = [bundle.stem + end for end in BUNDLE_ATTESTATIONS if os.path.lexists(bundle.stem + end)]
     if isinstance(bundle, Archive):
         names = [entry for entry in bundle.own.values() if entry in bundle.entries] or names
-    names += [name for end in (".sig", ".tsr") if (name := LOCK_ATTESTATION + end) in verdict.files]
+    return names + [name for end in (".sig", ".tsr") if (name := LOCK_ATTESTATION + end) in recorded]
+
+
+def note_unchecked(bundle: Folder | Archive, verdict: Verdict, options: dict[str, str]) -> None:
+    """Nobody should take `verified` to cover a signature that was not looked at."""
+    names = attestation_names(bundle, verdict.files)
     for end, option in ((".sig", "--signers"), (".tsr", "--tsa-ca")):
         unchecked = " and ".join(os.path.basename(name) for name in names if name.endswith(end))
         if unchecked and option not in options:

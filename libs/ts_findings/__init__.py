@@ -1,0 +1,1 @@
+"""What ts-audit and ts-report both say about a bundle. Start reading at audit.py."""

@@ -1,0 +1,47 @@
+"""Are these the files that were sealed, and who vouches for them?"""
+
+import os
+from pathlib import Path
+
+from ts_findings.evidence import Evidence, Options
+from ts_findings.finding import Found, contradiction, note
+from ts_format.reader import Run
+from ts_format.records.findings import Finding
+from ts_format.seekable_gzip import SeekableGzip
+from ts_verify import ts_verify
+
+
+def verified(path: Path, options: Options) -> Evidence | list[Finding]:
+    try:
+        bundle = ts_verify.open_bundle(str(path), SeekableGzip)
+        verdict = ts_verify.verify(bundle, options.expect, options.signers, options.tsa_ca)
+    except ts_verify.Failed as failed:
+        verdict = ts_verify.Verdict([ts_verify.Failure(*failed.args)], None, {}, [])
+    if verdict.failures:
+        return [
+            contradiction("not_verified", f"The files are not those that were sealed: {line}.")
+            for line in ts_verify.summarise(verdict.failures)
+        ]
+    evidence = Evidence(Run(path, verdict.files, bundle), options)
+    if options.expect:
+        evidence.established.append("The bundle has the hash that you expected.")
+    for found in verdict.attestations:
+        if found["signer"]:
+            evidence.established.append(f"The {found['subject']} was signed by {found['signer']}.")
+        if found["timestamp"]:
+            evidence.timestamps[found["subject"]] = found["timestamp"]
+            evidence.established.append(f"The {found['subject']} existed by {found['timestamp']}.")
+    return evidence
+
+
+def unchecked_attestations(evidence: Evidence) -> Found:
+    """Nobody should take a pass to cover a signature that was not looked at."""
+    bundle, options = evidence.run.bundle, evidence.options
+    assert bundle
+    names = ts_verify.attestation_names(bundle, evidence.run.names("attestations"))
+    for end, given, code, what in (
+        (".sig", options.signers, "signature_not_checked", "A signature"),
+        (".tsr", options.tsa_ca, "timestamp_not_checked", "A timestamp"),
+    ):
+        if not given and (found := [os.path.basename(name) for name in names if name.endswith(end)]):
+            yield note(code, f"{what} came with the bundle and was not checked.", ", ".join(found))

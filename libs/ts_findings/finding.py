@@ -1,0 +1,50 @@
+"""What a check yields."""
+
+from collections.abc import Callable, Collection, Iterator
+from typing import NamedTuple
+
+from ts_findings.codes import ADVICE
+from ts_format.records.findings import Finding, Kind
+from ts_format.records.row import DEFAULT_PACK, Row
+
+RowKey = tuple[str, int, str]
+"""A row's pack, replicate and item."""
+
+
+class Suspicion(NamedTuple):
+    """A fact that is a doubt if a grade falls without the benefit of it, and otherwise a note.
+
+    The audit grades again by today's methods, with each row put through `edit`, and with the outcomes and
+    bounded scores of the rows in `missing` counted as missing. `message` is continued by what came of that.
+    """
+
+    code: str
+    message: str
+    place: str | None = None
+    missing: Collection[RowKey] = ()
+    edit: Callable[[Row], Row] | None = None
+
+
+Found = Iterator[Finding | Suspicion]
+
+
+def finding(kind: Kind, code: str, message: str, place: str | None = None) -> Finding:
+    return Finding(kind=kind, code=code, message=message, place=place, advice=ADVICE[code] or None)
+
+
+def contradiction(code: str, message: str, place: str | None = None) -> Finding:
+    """The bundle's files cannot all be true."""
+    return finding("contradiction", code, message, place)
+
+
+def doubt(code: str, message: str, place: str | None = None) -> Finding:
+    """A fact that could have raised a grade, by an amount that grading again cannot show."""
+    return finding("doubt", code, message, place)
+
+
+def note(code: str, message: str, place: str | None = None) -> Finding:
+    return finding("note", code, message, place)
+
+
+def key_of(row: Row) -> RowKey:
+    return row.pack_id or DEFAULT_PACK, row.replicate or 0, row.item_id

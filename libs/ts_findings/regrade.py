@@ -1,0 +1,137 @@
+"""The rule that finds most doubts: grade again, and see whether a grade falls."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from tempfile import SpooledTemporaryFile
+from typing import BinaryIO, NamedTuple, cast
+
+import msgspec
+from msgspec.structs import replace
+
+from ts_figures import grade_wording, wording
+from ts_findings.evidence import Evidence
+from ts_findings.finding import Suspicion, finding, key_of
+from ts_format import layout
+from ts_format.declarations import declared
+from ts_format.records.estimates import Estimate, Estimates
+from ts_format.records.findings import Finding
+from ts_format.records.row import Row
+from ts_format.records.scorecard import Grade, Scorecard
+from ts_grading import documents, grading
+from ts_grading.evidence import EstimatedRun, Prior
+from ts_rows import decoding
+
+ROWS_IN_MEMORY_BYTES = 16 << 20
+FIGURES_SHOWN = 3
+
+
+class Regraded(NamedTuple):
+    """`fallen` has each grade that falls, before and after. `moved` tells of the figures that change."""
+
+    fallen: list[tuple[Grade, Grade]]
+    moved: list[str]
+
+    def in_words(self) -> str:
+        if self.fallen:
+            falls = (
+                f"{old.id} falls from {grade_wording.verdict(old)} to {grade_wording.verdict(new)}"
+                f" at {_figure(new)}"
+                for old, new in self.fallen
+            )
+            return "; ".join(falls)
+        return "; ".join(["no grade falls", *self.moved[:FIGURES_SHOWN]])
+
+
+def weigh(evidence: Evidence, own: Sequence[Suspicion], of_prior: Sequence[Suspicion] = ()) -> Regraded:
+    run, stated = evidence.run, evidence.run.scorecard
+    if not run.estimates:
+        return Regraded([], [])
+    if not stated:
+        return Regraded([], [*_moved(run.estimates, EstimatedRun(run, rows=_rows(evidence, own)).estimates)])
+    card = documents.gather(run, None, None, in_place=False)
+    this = EstimatedRun(run, pinned_only=card.preregistered, rows=_rows(evidence, own))
+    prior = evidence.prior and Prior(evidence.prior.run, card.preregistered, _rows(evidence.prior, of_prior))
+    again = grading.grade_run(this, card, stated.access_tier, prior)
+    pairs = [
+        (old, new)
+        for old, new in zip(stated.indicators, again.indicators, strict=True)
+        if prior or not needs_prior(old)
+    ]
+    fallen = [(old, new) for old, new in pairs if _falls(old, new, stated)]
+    moved = [
+        f"{old.id} would be {_figure(new)} in place of {_figure(old)}"
+        for old, new in pairs
+        if _figure(old) != _figure(new)
+    ]
+    return Regraded(fallen, moved)
+
+
+def as_finding(suspicion: Suspicion, regraded: Regraded, has_grades: bool) -> Finding:
+    outcome = regraded.in_words() if has_grades else "; ".join(regraded.moved[:FIGURES_SHOWN])
+    message = f"{suspicion.message}, {outcome or 'no figure changes'}."
+    found = finding("doubt" if regraded.fallen else "note", suspicion.code, message, suspicion.place)
+    return found if regraded.fallen else replace(found, advice=None)
+
+
+def needs_prior(grade: Grade) -> bool:
+    references = [each.ref for each in grade.measured]
+    references += [each.other_side() for each in references if each.source == "paired_difference"]
+    return any(reference.bundle == "prior" for reference in references)
+
+
+def _falls(old: Grade, new: Grade, scorecard: Scorecard) -> bool:
+    """At either end, since a grade that is left open claims more than one that has failed."""
+    ranks = [*scorecard.levels, None]
+    before, after = (map(ranks.index, grade.between or [grade.level] * 2) for grade in (old, new))
+    return any(was < now for was, now in zip(before, after, strict=True))
+
+
+def _figure(grade: Grade) -> str:
+    value, interval, *_ = grade_wording.figure(grade)
+    return f"{value} ({interval})"
+
+
+def _moved(stated: Estimates, again: Estimates) -> Iterator[str]:
+    def whole(estimates: Estimates) -> dict[str, str]:
+        return {f"{e.metric} of {e.pack_id}": shown(e) for e in estimates.estimates if not e.stratum}
+
+    def shown(each: Estimate) -> str:
+        return "{} ({})".format(*wording.with_interval(each.kind, each.point, each.low, each.high))
+
+    now = whole(again)
+    for name, was in whole(stated).items():
+        if now.get(name, was) != was:
+            yield f"{name} would be {now[name]} in place of {was}"
+
+
+def _rows(evidence: Evidence, suspicions: Sequence[Suspicion]) -> BinaryIO:
+    run = evidence.run
+    edits = [each.edit for each in suspicions if each.edit]
+    missing = {key for each in suspicions for key in each.missing}
+    if not edits and not missing:
+        return run.open(layout.ITEMS)
+
+    @cache
+    def bounded(pack_id: str) -> set[str]:
+        locked = next((pack for pack in run.lock.packs if pack.id == pack_id), None) if run.lock else None
+        known = declared(locked, run.sources).values()
+        return {each.name for each in known if each.min is not None and each.max is not None}
+
+    def changed(row: Row) -> Row:
+        for edit in edits:
+            row = edit(row)
+        return _as_missing(row, bounded(key[0])) if (key := key_of(row)) in missing else row
+
+    kept = SpooledTemporaryFile(ROWS_IN_MEMORY_BYTES)  # noqa: SIM115  (whoever reads it closes it)
+    encode = msgspec.json.Encoder().encode_lines
+    with run.open(layout.ITEMS) as file:
+        for _, rows in decoding.batches(file, run.place(layout.ITEMS), Row):
+            kept.write(encode(map(changed, rows)))
+    kept.seek(0)
+    return cast(BinaryIO, kept)
+
+
+def _as_missing(row: Row, bounded: set[str]) -> Row:
+    """A missing value of an unbounded score, such as a latency, could be anything, so that one stays."""
+    scores = {name: None if name in bounded else value for name, value in row.score.items()}
+    return replace(row, outcome=dict.fromkeys(row.outcome), score=scores)
