@@ -291,10 +291,17 @@ def test_a_reply_that_repeats_itself_at_length_is_scored():
         "\\boxed{",
         "{",
         ". Wait, A",
+        "\u0301\u0316",
     ]
     for params in ({"scorer": "choice", "choices": [1, "A"]}, {"scorer": "number"}, {"scorer": "exact"}):
         scored = verdicts([(loop * 30_000 + "?", "1") for loop in loops], **params)
         assert [verdict.value for verdict in scored] == [False] * len(loops)
+
+
+def test_a_reply_that_is_too_costly_to_search_has_no_verdict():
+    [verdict] = verdicts([("a" * 200_000, "aa")], scorer="includes")
+    assert verdict.value is None
+    assert "limit of 100,000" in verdict.error
 
 
 def test_confidence_is_the_probability_of_the_answers_own_tokens():

@@ -58,6 +58,7 @@ def assert_verdicts(cases, options=(), **params):
         ({"scorer": "python", "call": "absent:f"}, [], "absent.py is not among"),
         ({"pattern": "("}, [], "not a usable regular expression"),
         ({"pattern": "b|((a{1000}){1000}){1000}"}, [], "counted repeats"),
+        ({"pattern": "(?x)(a{1 000}){1 000}"}, [], "as other engines do"),
         ({"named": {"cut_off": {}}}, [], "another name"),
         ({"named": {"a b": {}}}, [], "one word"),
         ({"named": {"a": {}}, "scorer": "number"}, [], "move it into the check"),

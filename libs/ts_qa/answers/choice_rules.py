@@ -138,8 +138,10 @@ def in_bold(passage: Passage) -> Reading | None:
     found = [m for m in passage.mentions if passage.is_bold(m)]
     if len({mention.value for mention in found}) != 1 or not _is_meant(passage, found[-1]):
         return None
-    stated = cues.ASSERTED_BEFORE.search(passage.sentence_before(found[-1].start)[-40:])
-    return Reading("in_bold", found[-1]) if stated else None
+    last = found[-1]
+    # A bold letter may only be under discussion, and a bold word that opens a line may be a heading.
+    stated = _is_asserted(passage, last) if last.letter else not passage.opens_line(last)
+    return Reading("in_bold", last) if stated else None
 
 
 def only_mention(passage: Passage) -> Reading | None:

@@ -84,7 +84,7 @@ def _is_letter(text: str) -> bool:
 
 class ChoicesInReply:
     def __init__(self, choices: Choices, text: str) -> None:
-        self._choices = choices
+        self._choices, self._effort = choices, words.Effort()
         self._cased, self.folded = words.fold(text, case_sensitive=True), words.fold(text)
         self._compared = self._cased if choices.case_sensitive else self.folded
 
@@ -98,6 +98,7 @@ class ChoicesInReply:
     def _spelled_at(self, position: int) -> Mention | None:
         text = self._compared
         for length in self._choices.lengths.get(text[position : position + 1], ()):
+            self._effort.spend(0.1 + length / 1000)
             spelling, end = text[position : position + length], position + length
             if end > len(text) or (choice := self._choices.by_spelling.get(spelling)) is None:
                 continue
@@ -138,7 +139,9 @@ class ChoicesInReply:
 
     def between(self, start: int, end: int) -> list[Mention]:
         part = self._compared[start:end]
-        places = {start + at for at, _ in words.occurrences(part, self._choices.phrases_in(part))}
+        places = {
+            start + at for at, _ in words.occurrences(part, self._choices.phrases_in(part), self._effort)
+        }
         if self._choices.has_letters:
             places.update(match.start() for match in LETTER.finditer(self._cased, start, end))
         found: list[Mention] = []

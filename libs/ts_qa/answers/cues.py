@@ -43,12 +43,12 @@ ANNOUNCEMENT = re.compile(
     rf"|(?:{_ANSWER}|{_ANSWER_ALONE}|(?:{_RIGHT}) (?:{_CHOICE})|final (?:result|verdict))"
     rf"(?:{_QUALIFIER})??{CLOSE}(?:(?:{_IS}){CLOSE}[:：]?|[:：=→]|[-–—] |(?P<heading>\r?\n))"
     rf"|(?:{_ANSWER_ALONE})(?= ?[*(]{{0,3}}(?:[a-z]\b|\d))"
-    r"|\bi(?:'d|'ll| would| will)? (?:choose|pick|select|go with)\b|故选|应选|答[:：]"
+    r"|\bi(?:'d|'ll| would| will)? (?:choose|pick|select|go with|lean towards?)\b|故选|应选|答[:：]"
 )
 # Looking for these, and then for what leads up to one, is many times quicker than searching for the pattern.
 ANNOUNCEMENT_WORDS = (
     *f"{_ANSWER}|{_ANSWER_ALONE}|{_CHOICE}".replace("(?=:)", ":").split("|"),
-    *("box", "####", "final ", "choose", "pick", "select", "go with", "故选", "应选", "答"),
+    *("box", "####", "final ", "choose", "pick", "select", "go with", "lean ", "故选", "应选", "答"),
 )
 ANNOUNCEMENT_LEAD = re.compile(
     rf"(?:[<\"'](?:final[_ ]?|correct_|\|begin_of_)?|\\f?|(?:{_RIGHT}) |\bi(?:'d|'ll| would| will)? )\Z"
@@ -131,6 +131,7 @@ CALLED_RIGHT = re.compile(
     rf"| only| therefore)* {OPEN}"
     r"(?:(?:correct|right|best|most (?:appropriate|accurate|likely|suitable))"
     rf"(?: (?:answer|option|choice|one|fit|statement))?|answer)|[-–—:(] ?{OPEN}correct|fits best"
+    r"|makes the most sense"
     rf"|is the only (?:\w+ )?(?:one|option|choice|answer)(?: \w+){{0,12}})"
     rf"(?={CLOSE}(?:[.,;:!\r\n]|\Z|because|since|as\b|here|and\b|while))|{CLOSE}(?:是?正确"
     rf"|[^\n]{{0,60}}[✅✓✔])"
@@ -169,7 +170,7 @@ JOINED = re.compile(
     rf"{{1,4}}(?:{OPTION}{MARKS}|[a-z] ?= ?{MARKS})?"
 )
 MAY_BE_JOINED = re.compile(rf"[,，、/&;和]|{_OR}|{_PERHAPS}|\b(?:and|y|et|und|и|to|also|even|as)\b")
-ON_CONDITION = re.compile(rf"(?: [a-z]+)??{CLOSE}(?:if|when|unless|otherwise|assuming)\b")
+ON_CONDITION = re.compile(rf"(?: [a-z]+)??{CLOSE}(?:, )?(?:if|when|unless|otherwise|assuming)\b")
 ALTERNATIVE_BEFORE = re.compile(
     rf"(?:(?<![a-z])(?:{_OR}|{_PERHAPS})|\b(?:could|might|may|can) (?:\w+ ){{0,2}}be)"
     rf"(?:,? (?:it's|it is|even|else|also))?,?{OPEN}(?:{OPTION}{OPEN})?\Z"
@@ -192,6 +193,8 @@ CORRECTION = re.compile(
     r"|sorry|on second thoughts?|on reflection|i meant?|or rather|no,|hmm+"
     r"|let me re(?:consider|think|calculate|do))(?!\w)|等等)"
 )
+# These as often bring in a remark as a correction.
+MILD = re.compile(r"actually|sorry|hmm|no,")
 ONLY_CHECKING = re.compile(r"\b(?:check|verif|confirm|make sure)")
 # A base model goes on to set itself another question.
 NEXT_QUESTION = re.compile(r"\n(?:q|question|problem): ")

@@ -32,6 +32,7 @@ RESULT = re.compile(
     r"(?:[=≈:]|\\approx|'s|\b(?:is|are|was|be|equals|makes?|gives|get|leaves|so"
     rf"|(?:total|profit|sum|average) of))(?: (?:about|approximately|exactly|us))?{cues.OPEN}\Z"
 )
+GOING_ON = re.compile(r"[.\n]\s{0,4}(?:next|now|then)\b[^.!\n]{0,200}\Z")
 RESTATED = re.compile(r"\bor [$\\(*]*\Z")
 
 
@@ -60,7 +61,8 @@ def last_sentence(passage: Passage) -> Reading | None:
         return None
     sentence = found[-1].start - len(passage.sentence_before(found[-1].start))
     # A reply that was cut off in its working has not come to its result.
-    if passage.cut_off and (sentence > passage.start or len(found) > 1):
+    unfinished = passage.cut_off or GOING_ON.search(passage.text, found[-1].end, passage.end)
+    if unfinished and (sentence > passage.start or len(found) > 1):
         return Reading("cut_off")
     if cues.DECLINING.search(passage.text, sentence, passage.end):
         return None

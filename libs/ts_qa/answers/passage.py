@@ -162,8 +162,15 @@ class Passage:
         if self._joined(previous, other):
             # In "B, as it beats A or C" the "or" is not B's.
             return previous == own
-        if self.follows(cues.ON_CONDITION, own) and self.follows(cues.ON_CONDITION, other):
-            return True
+        if self.follows(cues.ON_CONDITION, own) and other.start < self.sentence_end(own.end):
+            # "B if it is ideal, and C otherwise", or "B, unless it is ideal, when it is C".
+            stated = self.closes_sentence(other) and cues.ASSERTED_BEFORE.search(
+                self.sentence_before(other.start)
+            )
+            if self.follows(cues.ON_CONDITION, other) or (
+                stated and "unless" in self.text[own.end : other.start]
+            ):
+                return True
         lead = max(previous.end, other.start - 40)
         offered = cues.ALTERNATIVE_BEFORE.search(self.text, lead, other.start)
         if offered and other.start >= self.sentence_end(own.end):

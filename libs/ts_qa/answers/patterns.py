@@ -11,6 +11,8 @@ from ts_qa.values import Mistake, Span
 MAX_SECONDS = 1
 MAX_CHARACTERS = 100_000
 MAX_REPEATS = 100_000
+# A POSIX class, or a space or comment within a count, would let a repeat go uncounted.
+READ_TWO_WAYS = re.compile(r"\[:\^?[\w =&-]{1,40}:\]|\{[\d,]*+(?:\s++[\d,#]|(?<=[\d,])[\s#]|#)")
 
 
 class Pattern:
@@ -21,6 +23,8 @@ class Pattern:
         try:
             if len(source) > MAX_CHARACTERS:
                 raise re.error(f"it is longer than the limit of {MAX_CHARACTERS:,} characters")
+            if odd := READ_TWO_WAYS.search(re.sub(r"(?s)\\.", "x", source)):
+                raise re.error(f"Python does not read {odd[0]!r} as other engines do")
             with warnings.catch_warnings(action="ignore"):
                 parts = re._parser.parse(source)  # type: ignore[attr-defined]
             # The engine unrolls counted repeats as it compiles, and nothing stops that.

@@ -179,6 +179,11 @@ def corrected(passage: Passage, mention: Mention, weaker: Sequence[Rule], correc
         lead = rest.sentence_before(again.start)
         if cues.ASSERTED_BEFORE.search(lead) or "answer" in lead or not any(map(str.isalnum, lead)):
             return Reading("corrected", again)
-    if not retracted and all(m.value == mention.value or rest.denied(m) for m in rest.mentions):
-        return None
-    return Reading("retracted")
+    rivals = [m for m in rest.mentions if m.value != mention.value and not rest.denied(m)]
+    if cues.MILD.search(cue[0]) and not cues.CORRECTION.search(passage.text, cue.end() - 1, passage.end):
+        rivals = [
+            m
+            for m in rivals
+            if cues.ASSERTED_BEFORE.search(rest.sentence_before(m.start)) or rest.closes_sentence(m)
+        ]
+    return Reading("retracted") if retracted or rivals else None

@@ -1,9 +1,9 @@
 """A judge's verdict. The judge may quote what it grades, so nothing that could be a quotation counts."""
 
 import re
-import unicodedata
 
 from ts_qa.answers.reasoning import without_reasoning
+from ts_qa.answers.words import composed
 
 Scale = tuple[float, float] | None
 
@@ -13,14 +13,13 @@ VERDICT = re.compile(rf"{_LABEL}{_VALUE}(?P<closing>[ *_`.\"'”\]}}]{{0,9}})\r?
 ALONE = re.compile(rf"[\s*_`]{{0,9}}{_VALUE}[\s*_`.]{{0,9}}")
 # As loose as can be, since a judge tidies what it quotes.
 QUOTABLE = re.compile(r"(?:verdict|score|rating|grade)[\W_]{0,30}(pass|fail|(?<!-)-?\d{1,15}(?:\.\d{1,15})?)")
+INVISIBLE = re.compile("[\u00ad\u034f\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]")
 NO_VERDICT = "the judge's reply does not end in a verdict"
 
 
 def quotable(material: str, scale: Scale) -> set[bool | float]:
     """The verdicts that a judge could copy from the material."""
-    text = unicodedata.normalize("NFKC", material).lower()
-    if not text.isascii():
-        text = "".join(character for character in text if unicodedata.category(character) != "Cf")
+    text = INVISIBLE.sub("", composed(material, "NFKC").lower())
     values = {value for found in QUOTABLE.findall(text) if (value := _value(found, scale)) is not None}
     return values | {-value for value in values if scale}
 

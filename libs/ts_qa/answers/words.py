@@ -1,7 +1,9 @@
 """Where a phrase stands in a text as itself, and not as part of a longer word or number."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 # A letter, digit or accent of a script that puts spaces between words. Thai, Chinese and the like do not.
 SPACED = r"(?:[^\W_\u0e00-\u10ff\u1780-\u17ff\u2e80-\U0010ffff]|[\u0300-\u036f\u0900-\u0963])"
@@ -18,11 +20,29 @@ NUMBER_AFTER = re.compile(
     re.IGNORECASE,
 ).match
 FULL_WIDTH = re.compile("[０-９Ａ-Ｚａ-ｚ]")
+PILED_MARKS = re.compile(r"(?<![^\w\x00-\u02ff])[^\w\x00-\u02ff]{100}|[\uff9e\uff9f]{100}")
 MAX_TRIES = 100_000
 
 
 class TooCostly(Exception):
     """The reply cannot be read within the limits. Its verdict is missing."""
+
+
+def composed(text: str, form: Literal["NFC", "NFKC"] = "NFC") -> str:
+    """Unicode's normal form, except of a pile of accents, which takes time in the square of its height."""
+    return text if text.isascii() or PILED_MARKS.search(text) else unicodedata.normalize(form, text)
+
+
+class Effort:
+    """A limit on work that depends on the input alone, so that every machine gives the same verdict."""
+
+    def __init__(self) -> None:
+        self._left: float = MAX_TRIES
+
+    def spend(self, tries: float) -> None:
+        self._left -= tries
+        if self._left < 0:
+            raise TooCostly(f"reading the reply takes more than the limit of {MAX_TRIES:,} tries")
 
 
 def fold(text: str, case_sensitive: bool = False) -> str:
@@ -43,14 +63,13 @@ def stands_alone(text: str, start: int, end: int) -> bool:
     )
 
 
-def occurrences(text: str, phrases: list[str]) -> Iterator[tuple[int, str]]:
+def occurrences(text: str, phrases: list[str], effort: Effort) -> Iterator[tuple[int, str]]:
     """Each place where each phrase stands, alone or not."""
-    work = 0
     for phrase in phrases:
+        effort.spend(len(text) / 50_000)
         at = text.find(phrase)
         while at >= 0:
-            if (work := work + 1 + len(phrase) // 100) > MAX_TRIES:
-                raise TooCostly(f"the reply repeats what is sought more than {MAX_TRIES:,} times")
+            effort.spend(1 + len(phrase) / 100)
             yield at, phrase
             at = text.find(phrase, at + 1)
 

@@ -1,7 +1,6 @@
 """What a scorer is, and what it gives."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -9,6 +8,7 @@ from msgspec import Struct
 
 from ts_qa.answers.patterns import Pattern
 from ts_qa.answers.reasoning import without_reasoning
+from ts_qa.answers.words import composed
 from ts_qa.check import Check
 from ts_qa.inputs import Inputs
 from ts_qa.item import Item
@@ -114,7 +114,7 @@ class Scorer:
     def said(self, reply: Reply) -> Said:
         """The reply without its reasoning, and within the last match of `pattern` if there is one."""
         spoken = without_reasoning(reply.text, only_leading=self.wary)
-        text = unicodedata.normalize("NFC", spoken)
+        text = composed(spoken)
         start, end = (self.pattern.last(text.strip()) or (0, 0)) if self.pattern else (0, len(text))
         part = text.strip()[start:end]
         start += len(text) - len(text.lstrip()) + len(part) - len(part.lstrip())

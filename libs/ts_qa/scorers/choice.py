@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from ts_qa.answers import choice_rules
 from ts_qa.answers.choices import Choices
@@ -27,15 +28,13 @@ class Scorer(TextScorer):
     def __init__(self, check: Check, inputs: Inputs) -> None:
         super().__init__(check, inputs)
         self._listed = [tidy(choice) for choice in check.choices or ()]
+        self._key = lru_cache(4 * MAX_CHOICES)(lambda text: plain(core(text), self.case_sensitive))
         self._by_key: dict[str, str] = {}
         # Whether some row's target can only be its option's text. Then one such as "A" is a text too.
         self._targets_are_texts = False
         self._numbers_in_every_prompt: set[str] | None = None
         if check.choices is not None:
             self._choose_among(self._listed, "it has")
-
-    def _key(self, text: str) -> str:
-        return plain(core(text), self.case_sensitive)
 
     def _choose_among(self, choices: Iterable[str], found: str) -> None:
         self._by_key = {self._key(choice): choice for choice in sorted(choices, reverse=True)}
@@ -51,8 +50,6 @@ class Scorer(TextScorer):
 
     def admit(self, item: Item, messages: Sequence[Message]) -> None:
         super().admit(item, messages)
-        if item.options and self._listed:
-            raise Mistake("give choices or choices_column, not both", "choices")
         if item.options or self._listed:
             self.targets(item)
             given = super().targets(item) if item.options and self.check.target_index_from is None else []
@@ -86,7 +83,7 @@ class Scorer(TextScorer):
         return [choice for target in super().targets(item) for choice in self._meant(item, target)]
 
     def _meant(self, item: Item, target: str) -> list[str]:
-        choices = _letters(item) or self._listed
+        choices = _letters(item) if item.options else self._listed
         if (first := self.check.target_index_from) is not None:
             if not (INDEX.fullmatch(target) and 0 <= (index := int(float(target)) - first) < len(choices)):
                 span = f"from {first} to {len(choices) - 1 + first}"

@@ -14,10 +14,10 @@ class Scorer(TextScorer):
     def compare(self, said: Said, targets: list[str], item: Item, reply: Reply) -> Verdict:
         text = plain(said.text, self.case_sensitive)
         sought = [plain(target, self.case_sensitive) for target in targets]
-        if len(sought) > FEW:
+        if len(sought) > FEW and len(text) * len(sought) < 1e9:
             # Each word is then sought once, and in a text that has each of its own words once.
             vocabulary = " ".join(set(text.split()))
             sought = [target for target in sought if target.rpartition(" ")[2] in vocabulary]
-        found = words.occurrences(text, sought)
+        found = words.occurrences(text, sought, words.Effort())
         right = any(words.stands_alone(text, at, at + len(target)) for at, target in found)
         return said.verdict(right, "anywhere")

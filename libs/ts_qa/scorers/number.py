@@ -53,7 +53,7 @@ class Scorer(TextScorer):
 
 
 def _roughly(value: Fraction) -> float:
-    return float(max(-(10**300), min(value, 10**300)))
+    return float(value) if abs(value) < 10**300 else math.inf if value > 0 else -math.inf
 
 
 def _value(target: str) -> Fraction | None:

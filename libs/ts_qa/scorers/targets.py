@@ -1,12 +1,11 @@
 """Scorers that compare the reply with a target from the item's row."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from ts_qa.answers.patterns import Pattern
-from ts_qa.answers.words import TooCostly
+from ts_qa.answers.words import TooCostly, composed
 from ts_qa.check import Check
 from ts_qa.inputs import Inputs
 from ts_qa.item import Item, unpacked
@@ -90,4 +89,4 @@ class TextScorer(WithTarget):
 
 
 def tidy(value: object) -> str:
-    return unicodedata.normalize("NFC", as_text(value).strip())
+    return composed(as_text(value).strip())
