@@ -16,6 +16,7 @@ SECRET_NAME = (
 )
 SECRET_FIELD = r"(key|token|auth|signature|jwt)$|^(code|sig|sas|pass|pw|appid)$"
 """Further names that mean a secret in a header or a query, and not elsewhere."""
+SIGNED_LINK = r"^(key|sig|(x_amz_)?signature)$"
 SECRET_VALUE = (
     r"\b(sk-[\w-]{20,}|(hf|gsk|ghp|gho|r8)_[A-Za-z0-9]{24,}|github_pat_\w{30,}|xai-[A-Za-z0-9]{30,}"
     r"|AIza[\w-]{35}|A[KS]IA[A-Z0-9]{16}\b|xox[abp]-[\w-]{20,}|eyJ[\w-]{10,}\.eyJ[\w-]{10,}\."
@@ -33,6 +34,7 @@ URL_USER = r"://[^/\s?#@]{1,512}@"
 URL_PARAMETER = r"[?&]([\w.-]{1,64})=([^&\s#]+)"
 PLACEHOLDERS = {"", "empty", "none", "dummy", "unused", "not-needed", "ollama", "lm-studio"}
 SET_BY_THE_RUN = ("PATH", "HOME", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+ONLY_IN_HEADERS = "a secret is put in place of ${NAME} only in a system's `headers` and base_url"
 REMEDY = "put it in an environment variable and name that under the system, as in `secrets: [MY_API_KEY]`"
 
 
@@ -63,7 +65,7 @@ def _variable_faults(system: System) -> Iterator[tuple[Step, ...]]:
             names.append(variable)
     texts = {("headers", name): value for name, value in system.headers.items()}
     for place, text in (texts | {("params", "base_url"): str(system.params.get("base_url"))}).items():
-        for used in re.findall(REFERENCE, text or ""):
+        for used in re.findall(REFERENCE, text) if text and "${" in text else ():
             if not _is_variable(used):
                 yield "${...} holds the name of one of `secrets`, never a value", *place
             elif used not in system.secrets:
@@ -86,24 +88,27 @@ def _fault(text: str, steps: tuple[Step, ...]) -> str | None:
     *_, parent, key = (step for step in steps if isinstance(step, str))
     of_system = steps[0] == "systems"
     if "://" in text:
+        if re.search(URL_USER, text):
+            return f"{key!r} holds a credential; {REMEDY}"
         for name, value in re.findall(URL_PARAMETER, text):
-            # A link in a prompt often ends in a long id, and it is sent to the model in any case.
-            if _is_secret_field(name, value, by_look=of_system):
+            # In a link within a prompt, a `code` or a long id is seldom a key.
+            plainly = re.search(SECRET_NAME, _words(name)) or re.search(SIGNED_LINK, _words(name))
+            if (plainly or " " not in text) and _is_secret_field(name, value, by_look=of_system):
                 use = f"then write `{name}=${{MY_API_KEY}}` in base_url"
                 return f"{key!r} holds a credential in its query; {REMEDY}, {use}"
+    well_known = len(text) >= 20 and re.search(SECRET_VALUE, text, re.ASCII)
     if steps[2] == "headers":
-        if _is_secret_field(key, text, by_look=True) or re.search(SECRET_VALUE, text, re.ASCII):
+        if well_known or _is_secret_field(key, text, by_look=True):
             return f"the header {key!r} holds a credential; {REMEDY}, then write ${{MY_API_KEY}} in its place"
-    elif of_system and len(steps) > 4 and _is_unknown_field(parent, key) and not _is_harmless(text):
+        return None
+    if of_system and len(steps) > 4 and _is_unknown_field(parent, key) and not _is_harmless(text):
         use = 'then write "${MY_API_KEY}" under the system\'s `headers` or in the query of its base_url'
         return f"{key!r} under {parent!r} may hold a credential; {REMEDY}, {use}"
     # A bare `key` of a pack is usually a column; of a system it is the API key.
     named = re.search(SECRET_NAME, _words(key)) or (of_system and key.lower() == "key")
-    if (
-        (named and not _is_harmless(text))
-        or (len(text) >= 20 and re.search(SECRET_VALUE, text, re.ASCII))
-        or ("://" in text and re.search(URL_USER, text))
-    ):
+    if well_known or (named and text.lower() not in PLACEHOLDERS):
+        if re.search(REFERENCE, text):
+            return f"{key!r}: {ONLY_IN_HEADERS}"
         return f"{key!r} holds a credential; {REMEDY}"
     return None
 

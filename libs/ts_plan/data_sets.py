@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
@@ -170,22 +171,16 @@ def _open(path: Path, columns: list[str], settings: Settings) -> Table:
     def read(wanted: list[str]) -> Table:
         return ts_tables.read(path, wanted, header=settings.columns, part=settings.data_part)
 
-    def is_there(column: str) -> bool:
-        try:
-            return read([column]).has(column)
-        except Refusal:
-            return False
-
     try:
         return read(columns)
-    except Refusal as refusal:
-        # A sheet that lacks one column is still read, so that all that is wrong is listed at once.
-        present = list(filter(is_there, columns))
-        if not present or any((table := read(present)).has(name) for name in set(columns) - set(present)):
-            raise refusal from None
-        if len(present) == len(columns):
-            raise
-        return table
+    except Refusal:
+        # A sheet that lacks some of the columns is still read, so that all that is wrong is listed at once.
+        for column in columns:
+            with suppress(Refusal):
+                table = read([column])
+                if len(present := list(filter(table.has, columns))) < len(columns):
+                    return read(present)
+        raise
 
 
 def _absent(table: Table, columns: list[str]) -> dict[str, str]:

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec import structs
 
 from ts_core.problems import Problem, suggestion
-from ts_format.arguments import MAX_ARGUMENT_BYTES, pack_arguments
 from ts_format.records.manifest import Manifest, Resources
 from ts_format.records.plan import PACK_ID, Plan, System
 from ts_plan import egress, manifest_checks
 from ts_plan.yamlfile import Document, Step
 
 FILE_NAME = r"[^./\\\x00-\x1f\x7f][^/\\\x00-\x1f\x7f]*"
+SURELY_SHORT_BYTES = 10_000
 
 
 class PackEntry:
@@ -103,6 +104,11 @@ def check_against(entry: PackEntry, manifest: Manifest, folder: Path | None) -> 
 
 
 def check_arguments(entry: PackEntry, params: dict[str, Any]) -> Iterator[Problem]:
+    # Loading json would add a twentieth to the time for a plan that is nowhere near the limit.
+    if len(msgspec.json.encode([entry.roles(), params])) < SURELY_SHORT_BYTES:
+        return
+    from ts_format.arguments import MAX_ARGUMENT_BYTES, pack_arguments
+
     pack = entry.pack
     longest = {"seed": 1 << 53, "replicate": pack.replicates - 1}
     if pack.shards > 1:

@@ -139,13 +139,16 @@ class Checker:
         pack = self.entry.pack
         # The checks that every pack gets have already named these.
         for role in {"system_under_test", *pack.systems} - self.systems.keys():
-            self.mended = self.mend_system(role)
+            self.mend_system(role)
+            self.mended = True
         for name in (
             name for name, value in pack.params.items() if value is not None and name not in self.params
         ):
             if name in DATA_KEYS:
                 return None
-            self.mended = self.mend_check() if name in CHECK_KEYS else True
+            if name in CHECK_KEYS:
+                self.mend_check()
+            self.mended = True
         while True:
             try:
                 settings = read_settings(self.params)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ts_core.problems import Problem
 from ts_format.records.plan import Plan
-from ts_plan import egress
+from ts_plan import credentials, egress
 from ts_plan.pack_checks import PackEntry
 from ts_plan.yamlfile import Document
 
@@ -64,9 +64,16 @@ def check(plan: Document[Plan]) -> Iterator[Problem]:
 def misplaced(entry: PackEntry) -> Iterator[tuple[str, str, Problem]]:
     """Role, parameter and problem. qa sends params as fields of the request, where these would do nothing."""
     for role, system in entry.roles().items():
-        for key in system.params:
+        for key, value in system.params.items():
+            if key == "base_url" or (isinstance(value, str) and value.lower() in credentials.PLACEHOLDERS):
+                continue
             plain = re.sub("[-_ ]", "", key.lower())
-            for pattern, remedy in MISPLACED.items():
-                if key != "base_url" and re.fullmatch(pattern, plain):
-                    message = f"{key!r} is no field of a request, so it would do nothing here; {remedy}"
-                    yield role, key, entry.system_problem("misplaced_parameter", message, role, "params", key)
+            if remedy := next(
+                (each for pattern, each in MISPLACED.items() if re.fullmatch(pattern, plain)), None
+            ):
+                message = f"{key!r} is no field of a request, so it would do nothing here; {remedy}"
+            elif any(f"${{{name}}}" in str(value) for name in system.secrets):
+                message = f"{key!r}: {credentials.ONLY_IN_HEADERS}"
+            else:
+                continue
+            yield role, key, entry.system_problem("misplaced_parameter", message, role, "params", key)

@@ -144,6 +144,7 @@ def test_a_value_under_secrets_is_refused_and_never_repeated(edit):
 
 def test_ordinary_parameters_are_not_taken_for_credentials(edit):
     edit('/v1"', '/v1?api-version=1", max_tokens: 9, eos_token: "</s>", api_key: EMPTY, tokenizer: bpe')
+    edit("max_items: 3", "max_items: 3\n      label: See https://example.org/?code=US")
     edit("max_items: 3", "extra: {key: id, answer_key: label, text: Bearer bonds are risk-free-for-everyone}")
     ts("ts-validate", "plan.yaml")
 
@@ -170,6 +171,7 @@ def test_a_missing_plan_is_a_no():
         ('/v1", default_query: {ticket: s3cr3t}}', "in the query of its base_url"),
         ('/v1"}\n    headers: {Helicone-Auth: Bearer s3cr3t}', "write ${MY_API_KEY} in its place"),
         ('/v1"}\n    headers: {X-Gateway: s3cr3tA1b2C3d4E5f6G7}', "write ${MY_API_KEY} in its place"),
+        ('/v1", api_key: "${s3cr3t}"}', "only in a system's `headers` and base_url"),
         ('/v1"}\n    headers: {x-api-key: "${s3cr3t-value}"}', "never a value"),
     ],
 )

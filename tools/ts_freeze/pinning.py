@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ts_core import files
 from ts_core.problems import Problem, Refusal
@@ -15,11 +15,7 @@ from ts_plan import egress, plan_checks, staging
 from ts_plan.plan_checks import CheckedPack
 from ts_plan.seeds import unit_seed
 
-if TYPE_CHECKING:
-    from ts_plan.qa_checks import CheckedData
-
 NAMES_SHOWN = 12
-PRIVATE = ", private: hashed and not copied"
 Lines = Callable[[], Iterable[bytes]]
 
 
@@ -75,24 +71,9 @@ class Pinner:
         return manifest
 
     def lock_pack(self, plan: Plan, checked: CheckedPack) -> LockedPack:
-        entry, manifest, folder, params, data = checked
+        entry, manifest, folder, params, _ = checked
         pack = entry.pack
-        inputs = {}
-        for name, path in entry.input_paths().items():
-            target = f"{layout.INPUTS}/{pack.id}/{name}"
-            if pack.private or not data or data.name.partition("/")[0] != name:
-                inputs[name] = self.input(target, path, private=pack.private)
-            # The data set itself stays behind, with the columns that the plan does not use.
-            elif others := [inner for inner in data.inputs.files(name) if inner != data.name]:
-                sources = {inner.partition("/")[2]: data.inputs.path(inner) for inner in others}
-                inputs[name] = self.tree(target, path, sources)
-        data_set = None
-        if data:
-            target = f"{layout.INPUTS}/{pack.id}/{layout.PINNED_DATA}"
-            inputs[layout.PINNED_DATA] = self.rows(target, data, private=pack.private)
-            data_set = DataSet(
-                name=data.name, source=trees.pin(data.inputs.path(data.name)), rows=data.source.rows
-            )
+        inputs, data_set = self.inputs(checked)
         folder_pin = None
         if folder:
             folder_pin = self.tree(
@@ -129,23 +110,36 @@ class Pinner:
             size += len(line)
         return Pin(kind="file", sha256=digest.hexdigest(), size=size)
 
-    def rows(self, target: str, data: "CheckedData", *, private: bool) -> Pin:
-        found = self.make(target, data.lines)
-        columns = ", ".join(data.source.columns)
-        self.pinned[target] = f"{data.source.rows:,} row(s) of {data.name}, with the columns {columns}"
-        if private:
+    def inputs(self, checked: CheckedPack) -> tuple[dict[str, Pin], DataSet | None]:
+        pack, data = checked.entry.pack, checked.data
+        under, note = f"{layout.INPUTS}/{pack.id}", ", private: hashed and not copied" if pack.private else ""
+        source = data and data.inputs.path(data.name)
+        pins = {}
+        for name, path in checked.entry.input_paths().items():
+            target = f"{under}/{name}"
+            if path.is_dir() and not pack.private:
+                # The data set stays behind wherever it lies, with the columns that the plan does not use.
+                listed = trees.listing(path)
+                others = {
+                    inner: file for inner, file in listed.items() if not (source and file.samefile(source))
+                }
+                if others or not listed:
+                    pins[name] = self.tree(target, path, others)
+            elif pack.private or not data or name != data.name:
+                pins[name] = trees.pin(path)
+                self.pinned[target] = f"{pins[name].size:,} bytes{note}"
+                if not pack.private:
+                    self.copies[target] = path
+        if not data or not source:
+            return pins, None
+        target, rows = f"{under}/{layout.PINNED_DATA}", data.source.rows
+        pins[layout.PINNED_DATA] = self.make(target, data.lines)
+        self.pinned[target] = (
+            f"{rows:,} row(s) of {data.name}, columns {', '.join(data.source.columns)}{note}"
+        )
+        if pack.private:
             del self.made[target]
-            self.pinned[target] += PRIVATE
-        return found
-
-    def input(self, target: str, source: Path, *, private: bool) -> Pin:
-        if source.is_dir() and not private:
-            return self.tree(target, source, trees.listing(source))
-        found = trees.pin(source)
-        self.pinned[target] = f"{found.size:,} bytes" + (PRIVATE if private else "")
-        if not private:
-            self.copies[target] = source
-        return found
+        return pins, DataSet(name=data.name, source=trees.pin(source), rows=rows)
 
     def tree(self, target: str, folder: Path, sources: dict[str, Path]) -> Pin:
         if not sources:
