@@ -1,6 +1,8 @@
 """A qa pack's parameters, systems and data set, by the pack's own code. Only a plan with one imports this."""
 
 import copy
+import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -87,6 +89,7 @@ class Checker:
         self.params = copy.deepcopy(params)
         self.systems = described(entry.roles())
         self.inputs = UserInputs(entry.input_paths())
+        self.missing = [name for name, path in entry.input_paths().items() if not os.path.exists(path)]
         self.problems: list[Problem] = []
         self.mended = False
 
@@ -105,7 +108,7 @@ class Checker:
         for role, key, problem in system_checks.misplaced(entry):
             self.problems.append(problem)
             del self.systems[role]["params"][key]
-        if not (made := self.evaluation()) or not all(p.exists() for p in entry.input_paths().values()):
+        if not (made := self.evaluation()) or self.missing:
             return None
         settings, evaluation = made
         name = self.inputs.data_set(settings, entry.roles())
@@ -154,7 +157,9 @@ class Checker:
                 settings = read_settings(self.params)
                 return settings, Evaluation(settings, self.systems, self.inputs)
             except Mistake as mistake:
-                self.report(mistake)
+                # That an input does not exist has been said.
+                if set(re.findall(r"[\w.-]+", str(mistake))).isdisjoint(self.missing):
+                    self.report(mistake)
                 self.mended = True
                 if not self.mend(mistake):
                     return None

@@ -9,7 +9,7 @@ from ts_qa.item import Item, unpacked
 from ts_qa.openai_form import Turn, read_tools, read_turns
 from ts_qa.records import Image, Message, Prompt
 from ts_qa.settings import Settings
-from ts_qa.templates import Template
+from ts_qa.templates import OPTIONS, Template
 from ts_qa.values import Json, Mistake, as_text
 
 T = TypeVar("T")
@@ -43,9 +43,11 @@ class Prompts:
         later = [column for template in self._follow_ups for column in template.columns]
         later += filter(None, [settings.tools_column, settings.follow_ups_column])
         self.columns = list(dict.fromkeys(self._asking + later))
+        if settings.choices_column:
+            self._asking = [column for column in self._asking if column != OPTIONS]
 
     def prompt(self, item: Item) -> Prompt:
-        if self._asking and not item.options and all(item.get(column) == "" for column in self._asking):
+        if self._asking and all(item.get(column) == "" for column in self._asking):
             raise item.mistake(f"there is nothing to ask: {self._asking[-1]!r} is empty")
         messages = [
             self._message(item, turn, text.fill(item), list(_paths(paths, item)))
