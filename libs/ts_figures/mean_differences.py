@@ -9,8 +9,7 @@ import numpy as np
 from ts_figures.mean import Mean, filled_proportion, limits_of, method_of
 from ts_format.records.estimates import Difference, Proportion
 from ts_rows import means
-from ts_rows.columns import NO_CLUSTER
-from ts_rows.groups import Mask, crossed
+from ts_rows.groups import Mask
 from ts_rows.means import Fit, ItemValues, RowValues
 from ts_rows.pairing import Layout
 from ts_stats import arithmetic
@@ -106,16 +105,7 @@ class MeanContrast:
 
     @cached_property
     def _shares_clusters(self) -> Mask:
-        cell, cluster = [], []
-        for side, applies in zip(self.layout.sides, self.applies, strict=True):
-            named = applies & (side.cluster != NO_CLUSTER)
-            cell.append(side.frame.cells.index[named])
-            cluster.append(side.cluster[named])
-        both = crossed(np.concatenate(cell), np.concatenate(cluster))
-        from_a = both.tally(np.arange(len(both.index)) < len(cell[0]))
-        shares = np.zeros(len(self.layout.values), bool)
-        shares[both.label(np.concatenate(cell))[(from_a > 0) & (from_a < both.sizes)]] = True
-        return shares
+        return self.layout.shares_clusters(self.applies)
 
 
 def _filled(fit: Fit, cell: int) -> Interval:

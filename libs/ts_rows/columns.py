@@ -6,6 +6,7 @@ import numpy as np
 
 from ts_core.problems import Problem, Refusal
 from ts_format.records.base import Stratum
+from ts_format.records.row import Label
 from ts_rows.groups import Array, Floats, Groups, Ints, Mask
 from ts_rows.ids import Ids
 
@@ -17,8 +18,8 @@ NO_CLUSTER = -1
 class Columns(NamedTuple):
     """Arrays have an entry for each row, except that `ids` and `cluster` have one for each item.
 
-    `stratum` points into `strata`, which may hold a stratum more than once, and `cluster` into
-    `cluster_names`. `blank` marks the rows in which every absent name counts as missing.
+    `stratum` points into `strata`, which may hold a stratum more than once, `label` likewise into `labels`,
+    and `cluster` into `cluster_names`. `blank` marks the rows in which every absent name counts as missing.
     """
 
     path: str
@@ -33,6 +34,8 @@ class Columns(NamedTuple):
     cluster_names: list[str]
     outcomes: dict[str, Array]
     scores: dict[str, Array]
+    label: Ints
+    labels: list[dict[str, Label]]
     confidence: Floats | None
     blank: Mask
     errors: int

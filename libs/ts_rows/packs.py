@@ -1,7 +1,7 @@
 """A pack's rows together with what the lock and the options say about them."""
 
-from collections.abc import Mapping, Sequence
-from typing import NoReturn
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from ts_format.row_rules import folded
 from ts_rows import cells
 from ts_rows.cells import Cells, Keys
 from ts_rows.columns import ABSENT, Columns
+
+T = TypeVar("T")
 
 
 class Pack:
@@ -48,6 +50,14 @@ class Pack:
         self.replicates = len(columns.replicate_numbers)
         self._cells: dict[Keys, Cells] = {}
         self._checked_keys: set[str] = set()
+        self._worked_out: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, work: Callable[[], T]) -> T:
+        """For what several figures share."""
+        if key not in self._worked_out:
+            self._worked_out[key] = work()
+        found: T = self._worked_out[key]
+        return found
 
     def declaration(self, name: str) -> Declaration:
         return self._declared.get(name) or Declaration(name=name)

@@ -1,6 +1,6 @@
 """The items and the cells of two packs, matched with one another."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from ts_rows.cells import Cells, Keys
 from ts_rows.columns import NO_CLUSTER, with_singletons
 from ts_rows.frames import Frame
-from ts_rows.groups import Groups, Ints
+from ts_rows.groups import Groups, Ints, Mask, crossed
 from ts_rows.packs import Pack
 
 
@@ -55,6 +55,19 @@ class Layout:
             named = b.cluster[in_b]
             pair_cluster = with_singletons(np.where(named == NO_CLUSTER, a.cluster[in_a], named))
         self.frame = Frame.of(Groups(b.frame.cells.index[in_b], len(number)), pair_cluster)
+
+    def shares_clusters(self, applies: Sequence[Mask]) -> Mask:
+        """The cells in which these members of the two sides have a cluster in common."""
+        cell, cluster = [], []
+        for side, own in zip(self.sides, applies, strict=True):
+            named = own & (side.cluster != NO_CLUSTER)
+            cell.append(side.frame.cells.index[named])
+            cluster.append(side.cluster[named])
+        both = crossed(np.concatenate(cell), np.concatenate(cluster))
+        from_a = both.tally(np.arange(len(both.index)) < len(cell[0]))
+        shares = np.zeros(len(self.values), bool)
+        shares[both.label(np.concatenate(cell))[(from_a > 0) & (from_a < both.sizes)]] = True
+        return shares
 
     def _pairs(self, partner: Ints) -> tuple[Ints, Ints]:
         a, b = self.sides

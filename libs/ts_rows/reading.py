@@ -14,7 +14,7 @@ import numpy as np
 
 from ts_core.problems import Problem, Refusal
 from ts_format.records.base import Stratum
-from ts_format.records.row import DEFAULT_PACK, Row
+from ts_format.records.row import DEFAULT_PACK, Label, Row
 from ts_format.row_rules import MAX_MAGNITUDE, MAX_NAMES
 from ts_rows import decoding
 from ts_rows.columns import ABSENT, NO_CLUSTER, Columns
@@ -29,14 +29,16 @@ NOTHING = msgspec.Raw(b"{}")
 DECODERS: dict[str, msgspec.json.Decoder[Any]] = {
     "stratum": msgspec.json.Decoder(Stratum),
     "outcome": msgspec.json.Decoder(dict[str, bool | None]),
+    "label": msgspec.json.Decoder(dict[str, Label]),
 }
 
 
 class ScannedRow(Row, frozen=True, kw_only=True, gc=False):
-    """Strata and outcomes repeat from row to row, so each spelling is decoded only once."""
+    """Strata, outcomes and labels repeat from row to row, so each spelling is decoded only once."""
 
     stratum: msgspec.Raw = NOTHING  # type: ignore[assignment]
     outcome: msgspec.Raw = NOTHING  # type: ignore[assignment]
+    label: msgspec.Raw = NOTHING  # type: ignore[assignment]
 
 
 def read(file: BinaryIO, path: str) -> dict[str, Columns]:
@@ -105,6 +107,9 @@ class Builder:
         self.ids = Ids()
         self.stratum_codes = Codes()
         self.strata: list[Stratum] = []
+        self.label_codes = Codes({bytes(NOTHING): 0})
+        self.labels: list[dict[str, Label]] = [{}]
+        self.label = Column(np.intp)
         self.cluster_codes = Codes({None: 0})
         self.line, self.id_hash = Column(np.intp), Column(np.intp)
         self.replicate, self.stratum, self.cluster = Column(np.intp), Column(np.intp), Column(np.intp)
@@ -137,6 +142,10 @@ class Builder:
         strata, codes = self._decode_new("stratum", [row.stratum for row in rows], self.stratum_codes)
         self.strata += strata
         self.stratum.put(start, codes)
+        if (labels := [row.label for row in rows]) != [NOTHING] * len(rows):
+            meanings, codes = self._decode_new("label", labels, self.label_codes)
+            self.labels += meanings
+            self.label.put(start, codes)
         self._put_named("outcome", *self._decode_new("outcome", [row.outcome for row in rows], Codes()))
         self._put_named("score", [row.score for row in rows], np.arange(len(rows)))
         self._put_named("cost", [row.cost for row in rows], np.arange(len(rows)))
@@ -185,7 +194,9 @@ class Builder:
             {name: column.finish(size) for name, column in sorted(self.named[field].items())}
             for field in ("outcome", "score", "cost")
         )
-        has_value = np.zeros(size, bool)
+        label = self.label.finish(size)
+        answered = [any(each.answer is not None for each in labels.values()) for labels in self.labels]
+        has_value = np.array(answered)[label]
         for column in (*outcomes.values(), *scores.values()):
             has_value |= np.isfinite(column)
         error = self.error.finish(size)
@@ -206,6 +217,8 @@ class Builder:
             cluster_names=list(self.cluster_codes)[1:],
             outcomes=outcomes,
             scores=scores,
+            label=label,
+            labels=self.labels,
             confidence=self.confidence.finish(size) if self.confidence.data else None,
             blank=error | ~has_value,
             errors=int(error.sum()),

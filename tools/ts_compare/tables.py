@@ -27,8 +27,8 @@ def _table(compared: list[Compared]) -> str:
     columns["B - A"] = [point for point, _ in shown]
     columns["95% interval"] = [interval for _, interval in shown]
     columns["n"] = [str(each.n) for each in compared]
-    columns["gained"] = [str(each.gained) for each in compared]
-    columns["lost"] = [str(each.lost) for each in compared]
+    columns["gained"] = ["" if each.gained is None else str(each.gained) for each in compared]
+    columns["lost"] = ["" if each.lost is None else str(each.lost) for each in compared]
     columns["unpaired"] = [str(each.only_a + each.only_b) for each in compared]
     if any(each.missing for each in compared):
         columns["missing"] = [str(each.missing) for each in compared]

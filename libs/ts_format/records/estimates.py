@@ -3,7 +3,7 @@
 from typing import Literal
 
 from ts_format.records.base import Hashes, Record, Sha256, Stratum
-from ts_format.records.plan import Judged
+from ts_format.records.plan import Auroc, Judged
 
 Kind = Literal["rate", "score", "summary_only"]
 Verdict = Literal["better", "worse", "higher", "lower", "not separated", "depends on load"]
@@ -65,7 +65,14 @@ class CorrectedVersion1(Record, frozen=True, kw_only=True, tag_field="method", t
     unjudged: Proportion | None
 
 
-Parameters = Proportion | StretchedT | Corrected | CorrectedVersion1
+class ByInfluence(Record, frozen=True, kw_only=True, tag_field="method", tag="influence", gc=False):
+    """A proportion with items as units, and another with clusters if there are any. The outer limit holds."""
+
+    items: Proportion
+    clusters: Proportion | None
+
+
+Parameters = Proportion | StretchedT | Corrected | CorrectedVersion1 | ByInfluence
 
 
 class Described(Record, frozen=True, kw_only=True, omit_defaults=True, gc=False):
@@ -161,6 +168,24 @@ class ReplicateVariance(Record, frozen=True, kw_only=True):
     unstable_items: int
 
 
+class ClassAnswers(Record, frozen=True, kw_only=True, gc=False):
+    """The rows of one true class, by the class answered. `other` answers are no class."""
+
+    target: str
+    answers: dict[str, int]
+    other: int
+    missing: int
+
+
+class Confusion(Record, frozen=True, kw_only=True):
+    """A label's confusion table. `lost` counts the rows that lost their target too."""
+
+    label: str
+    pack_id: str
+    classes: list[ClassAnswers]
+    lost: int
+
+
 class PackRows(Record, frozen=True, kw_only=True):
     """One pack's rows as a whole. `cost` adds up the merged rows; the ledger has every attempt's."""
 
@@ -186,6 +211,8 @@ class Options(Record, frozen=True, kw_only=True, omit_defaults=True):
     ranges: dict[str, Range] = {}
     pass_at: list[int] = []
     judged: list[Judged] = []
+    classes: list[str] = []
+    auroc: list[Auroc] = []
 
 
 class Caveat(Record, frozen=True, kw_only=True, omit_defaults=True):
@@ -208,6 +235,7 @@ class Estimates(Record, frozen=True, kw_only=True, omit_defaults=True):
     estimates: list[Estimate]
     calibration: list[Calibration]
     replicate_variance: list[ReplicateVariance]
+    confusion: list[Confusion] = []
     caveats: list[Caveat]
     not_covered: list[str]
 
@@ -217,8 +245,8 @@ class Difference(Described, frozen=True, kw_only=True, gc=False):
 
     `n` counts the shared items when paired, and otherwise the items of both sides. `shared_clusters` is
     the method for different items from the same clusters. `gained` and `lost` count the shared items
-    whose value rose and fell. `filled_low` and `filled_high` are the points with the missing values at
-    their worst and best; they are null where no range bounds them.
+    whose value rose and fell, where an item has one. `filled_low` and `filled_high` are the points with
+    the missing values at their worst and best; they are null where no range bounds them.
     """
 
     stratum: Stratum
@@ -229,8 +257,8 @@ class Difference(Described, frozen=True, kw_only=True, gc=False):
     missing: int
     only_a: int
     only_b: int
-    gained: int
-    lost: int
+    gained: int | None
+    lost: int | None
     a: float | None
     b: float | None
     point: float | None

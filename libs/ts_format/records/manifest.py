@@ -84,6 +84,7 @@ class Manifest(Record, frozen=True, kw_only=True):
     calibrates: Name | None = None
     outcomes: list[Name | Declaration] = []
     scores: list[Name | Declaration] = []
+    labels: list[Name] = []
     command: Annotated[list[str], Meta(min_length=1)] | None = None
     shards: bool = False
     resumes: bool = False

@@ -46,12 +46,21 @@ class Judged(Record, frozen=True, kw_only=True):
     pack_id: Name | None = None
 
 
+class Auroc(Record, frozen=True, kw_only=True):
+    """How well a score, or `confidence`, ranks the rows that pass the outcome above those that fail."""
+
+    score: Name
+    outcome: Name
+
+
 class Analysis(Record, frozen=True, kw_only=True):
     """Choices of analysis that are fixed before the run."""
 
     by: list[Name] = []
     pass_at: list[Positive] = []
     judged: list[Judged] = []
+    classes: list[Name] = []
+    auroc: list[Auroc] = []
     comparisons: Positive | None = None
 
 

@@ -11,6 +11,13 @@ DEFAULT_PACK = "items"
 """The pack of rows that name none."""
 
 
+class Label(Record, frozen=True, kw_only=True, gc=False):
+    """An item's true class, and the class that the system gave. A null answer is missing."""
+
+    target: Name
+    answer: str | None = None
+
+
 class Row(Record, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """What happened to one item in one replicate.
 
@@ -25,6 +32,7 @@ class Row(Record, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     cluster: Name | None = None
     outcome: dict[str, bool | None] = {}
     score: dict[str, float | None] = {}
+    label: dict[str, Label] = {}
     confidence: Annotated[float, Meta(ge=0, le=1)] | None = None
     cost: dict[str, float] = {}
     trace_ref: Name | None = None
@@ -32,11 +40,12 @@ class Row(Record, frozen=True, kw_only=True, omit_defaults=True, gc=False):
 
 
 class Expected(Record, frozen=True, kw_only=True, omit_defaults=True, gc=False):
-    """A line of expected.jsonl: an item that the pack means to report."""
+    """A line of expected.jsonl: an item that the pack means to report. A label gives only its target."""
 
     item_id: Name
     stratum: Stratum = {}
     cluster: Name | None = None
+    label: dict[str, Label] = {}
 
 
 class Summary(Record, frozen=True, kw_only=True):
