@@ -199,6 +199,8 @@ def _absent(table: Table, columns: list[str]) -> dict[str, str]:
         else:
             hint = suggestion(column, filter(None, table.columns))
             hint = hint if hint.endswith("?") else f"; the columns are: {listed(table.columns)}"
+            if column == OPTIONS:
+                hint += "; {options} lists a row's options only with choices_column"
             absent[column] = f"{table.name} has no column {column!r}{hint}"
     return absent
 

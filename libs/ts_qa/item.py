@@ -63,7 +63,7 @@ def _python_list(cell: str) -> Any:
     import re
 
     # numpy prints no commas, and Python would read its ['a' 'b'] as ['ab'].
-    between_texts = re.sub(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\"""", "\0", cell)
+    between_texts = re.sub(r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?""", "\0", cell)
     if re.search(r"\0\s*\0", between_texts):
         return cell
     try:

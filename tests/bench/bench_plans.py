@@ -3,9 +3,15 @@
 import shutil
 
 from bench.harness import PEER, Line, faster, timed
-from support.commands import ROOT, write
+from support.commands import ROOT, write, write_rows
 
 HEAD = "plan_name: bench\naccess_tier: black_box\nsystems: {chatbot: {type: llm_api}}\npacks:\n"
+QA = """\
+plan_name: bench
+access_tier: black_box
+systems: {bot: {type: llm_api, params: {base_url: "http://127.0.0.1:9/v1", model: m}}}
+packs: [{id: qa, systems: {system_under_test: bot}, inputs: {data: data.jsonl}, params: {prompt: "{text}"}}]
+"""
 
 
 def measure(work):
@@ -25,3 +31,9 @@ def measure(work):
     write(work / "plan.yaml", HEAD + "  - {id: example_pack, systems: {system_under_test: chatbot}}\n")
     freeze = timed("ts-freeze plan.yaml -o run", cwd=work, before=lambda: shutil.rmtree(work / "run", True))
     yield Line("ts-freeze, a folder", freeze)
+    write(work / "plan.yaml", QA)
+    write_rows(
+        work / "data.jsonl", ({"text": f"{n} " + "word " * 60, "target": "yes"} for n in range(20_000))
+    )
+    yield Line("ts-validate, 20,000 rows", timed("ts-validate plan.yaml", cwd=work))
+    yield Line("ts-freeze, 20,000 rows", timed("ts-freeze --hash plan.yaml", cwd=work))
