@@ -1,9 +1,14 @@
 """Aligned tables for people."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Sequence
 
 from ts_core.cli import printable
+
+# An underscore within a word is plain. Addresses and :emoji: are markup on GitHub.
+MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=#]", re.IGNORECASE)
+MENTION = re.compile(r"[@#](?=\w)")
 
 
 def width(text: str) -> int:
@@ -26,3 +31,17 @@ def render(header: Sequence[str], rows: Sequence[Sequence[str]], right: Collecti
             [pad(cell, widest + len(cell) - used) for cell, used in zip(cells, widths, strict=True)]
         )
     return "\n".join("  ".join(line).rstrip() for line in zip(*columns, strict=True))
+
+
+def markdown(header: Sequence[str], rows: Sequence[Sequence[str]], right: Collection[str] = ()) -> str:
+    """The same table in GitHub's Markdown, in which every cell shows as the text that it is."""
+    lines = [[markdown_text(cell) for cell in line] for line in (header, *rows)]
+    lines.insert(1, ["--:" if heading in right else "---" for heading in header])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def markdown_text(text: str) -> str:
+    """Text that makes no markup, link or second line."""
+    escaped = MARKUP.sub(r"\\\g<0>", printable(text).replace("\n", "\\n"))
+    # GitHub finds mentions and issue numbers after it has removed escapes, so a word joiner goes between.
+    return MENTION.sub(r"\g<0>&#8288;", escaped)

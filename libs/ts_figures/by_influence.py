@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
@@ -13,6 +13,7 @@ from ts_stats.arithmetic import EVERYTHING, Interval
 
 if TYPE_CHECKING:
     from ts_rows.cells import Keys
+    from ts_rows.groups import Mask
     from ts_rows.packs import Pack
     from ts_rows.pairing import Layout
     from ts_rows.samples import Sample
@@ -47,7 +48,7 @@ class Influenced(Figure, frozen=True, kw_only=True):
     def estimates(self, sample: Sample, key_sets: Sequence[Keys], m: float) -> Iterator[Estimate]:
         from ts_rows import weighted
 
-        pack = sample.packs[self.pack_id]
+        pack = sample.pack(self.pack_id)
         formula, (values,) = pack.once(self.family, partial(self.source, [pack]))
 
         def fit(keys: Keys) -> weighted.Fit:
@@ -70,6 +71,17 @@ class Influenced(Figure, frozen=True, kw_only=True):
         for layout in layouts:
             family = sides[1].once((self.family, layout), partial(Family, source, layout))
             yield InfluenceContrast(self, family, self.place(source.formula))
+
+    def counted(self, pack: Pack) -> Mask:
+        return self.source([pack]).values[0].counted
+
+    def contrasts_among(self, layouts: Iterable[Layout]) -> Iterator[Contrast]:
+        """Nothing is kept for other figures, since there may be thousands of pairs."""
+        from ts_figures.influence_differences import Family, InfluenceContrast
+
+        for layout in layouts:
+            source = self.source(layout.packs)
+            yield InfluenceContrast(self, Family(source, layout), self.place(source.formula))
 
     @classmethod
     def stored_range(cls, estimate: Estimate) -> Range:

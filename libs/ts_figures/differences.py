@@ -37,14 +37,9 @@ class Pair:
             if name not in figures:
                 pack.refuse("unknown_metric", f"no row gives {name!r}{suggestion(name, figures)}")
         a, b = (side[name] for side in self.sides)
-        if type(a) is not type(b):
-            self.b.refuse("name_clash", f"{name!r} is an outcome on one side and a score on the other")
         directions = self.directions(name)
         return replace(
-            b,
-            range=self.a.combined(name, a.range, b.range),
-            higher_is_better=directions.pop() if len(directions) == 1 else None,
-            depends_on_load=a.depends_on_load or b.depends_on_load,
+            merged(a, b, self.b), higher_is_better=directions.pop() if len(directions) == 1 else None
         )
 
     def directions(self, name: str) -> set[bool]:
@@ -60,12 +55,8 @@ class Pair:
     @property
     def same_data(self) -> bool | None:
         """Whether both packs pinned the same inputs, if both were frozen."""
-        if not self.a.locked or not self.b.locked:
-            return None
-        before, after = (
-            sorted(pin.sha256 for pin in locked.inputs.values()) for locked in (self.a.locked, self.b.locked)
-        )
-        return before == after
+        before, after = self.a.pinned_data, self.b.pinned_data
+        return None if before is None or after is None else before == after
 
     def difference(self, name: str, stratum: Stratum, m: float = 1) -> Difference:
         """The cell need not have any rows."""
@@ -96,6 +87,17 @@ class Pair:
     @cached_property
     def _pairing(self) -> Pairing:
         return Pairing(self.a, self.b)
+
+
+def merged(a: Figure, b: Figure, pack: Pack) -> Figure:
+    """`b`, which is this pack's, with the range and the dependence on load that either declares."""
+    if type(a) is not type(b):
+        pack.refuse("name_clash", f"{b.name!r} is an outcome on one side and a score on the other")
+    return replace(
+        b,
+        range=pack.combined(b.name, a.range, b.range),
+        depends_on_load=a.depends_on_load or b.depends_on_load,
+    )
 
 
 def verdict(difference: Difference, higher_is_better: bool | None) -> Verdict:

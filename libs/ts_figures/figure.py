@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ts_core.cli import Args
     from ts_figures.outline import Outline
     from ts_rows.cells import Keys
+    from ts_rows.groups import Mask
     from ts_rows.packs import Pack
     from ts_rows.pairing import Layout
     from ts_rows.samples import Sample
@@ -99,6 +100,14 @@ class Figure(Struct, frozen=True, kw_only=True):
     def contrasts(self, sides: Sequence[Pack], layouts: Sequence[Layout]) -> Iterable[Contrast]:
         """The second pack minus the first, in each layout. Needed only with `has_difference`."""
         raise NotImplementedError
+
+    def counted(self, pack: Pack) -> Mask:
+        """The rows that are observed or missing. Needed only with `has_difference`."""
+        raise NotImplementedError
+
+    def contrasts_among(self, layouts: Iterable[Layout]) -> Iterator[Contrast]:
+        """The same for layouts of many pairs of packs. Override it to do a pack's own work only once."""
+        return (contrast for layout in layouts for contrast in self.contrasts(layout.packs, [layout]))
 
     # From a stored estimate, by whichever method made it
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, ClassVar
 
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from ts_stats.arithmetic import EVERYTHING, Interval, between
 
 if TYPE_CHECKING:
     from ts_rows.cells import Keys
+    from ts_rows.groups import Mask
     from ts_rows.means import RowValues
     from ts_rows.packs import Pack
     from ts_rows.pairing import Layout
@@ -35,11 +36,17 @@ class Mean(Figure, frozen=True, kw_only=True):
             each_cell = zip(cells.strata, passes, *values.fit(cells), strict=True)
             yield from self.written(method_of(self.range), each_cell, partial(limits_of, m=m))
 
+    def counted(self, pack: Pack) -> Mask:
+        return self.row_values(pack).counted
+
     def contrasts(self, sides: Sequence[Pack], layouts: Sequence[Layout]) -> Iterator[Contrast]:
+        return self.contrasts_among(layouts)
+
+    def contrasts_among(self, layouts: Iterable[Layout]) -> Iterator[Contrast]:
         from ts_figures.mean_differences import MeanContrast
 
-        values = [self.row_values(pack) for pack in sides]
-        return (MeanContrast(self, layout, values) for layout in layouts)
+        values_of = lru_cache(None)(self.row_values)
+        return (MeanContrast(self, layout, [*map(values_of, layout.packs)]) for layout in layouts)
 
     @classmethod
     def stored_range(cls, estimate: Estimate) -> Range:

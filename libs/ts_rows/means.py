@@ -10,7 +10,7 @@ from ts_format.records.estimates import Kind, Proportion, Range, StretchedT
 from ts_rows.cells import Cells
 from ts_rows.columns import ABSENT, Columns
 from ts_rows.frames import UNIT_RANGE, Frame
-from ts_rows.groups import Array, Floats, Groups, Ints, distinct
+from ts_rows.groups import Array, Floats, Groups, Ints, Mask, distinct
 
 
 class ItemValues(NamedTuple):
@@ -74,6 +74,11 @@ class RowValues:
         self.kind = kind
         self.bounds = bounds
 
+    @property
+    def counted(self) -> Mask:
+        counted: Mask = self.by_row != ABSENT
+        return counted
+
     def values(self, cells: Cells) -> ItemValues:
         """For each member of the cells."""
         return self._by_item if cells.members is self.columns.items else self._averaged(cells.members)
@@ -128,7 +133,7 @@ class Attempts(RowValues):
         return None
 
     def _averaged(self, items: Groups) -> ItemValues:
-        applies = self.by_row != ABSENT
+        applies = self.counted
         rows, missing = items.tally(applies), items.tally(np.isnan(self.by_row))
         passed = items.tally(self.by_row == 1)
         short = np.where(rows > 0, np.maximum(self.k - rows, 0), 0)

@@ -1,6 +1,7 @@
 """A pack's rows together with what the lock and the options say about them."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from copy import copy
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -58,6 +59,21 @@ class Pack:
             self._worked_out[key] = work()
         found: T = self._worked_out[key]
         return found
+
+    def with_columns(self, columns: Columns) -> "Pack":
+        """Other rows, with the same outcomes, scores and keys."""
+        changed = copy(self)
+        changed.columns, changed._cells, changed._worked_out = columns, {}, {}
+        return changed
+
+    @property
+    def system(self) -> str | None:
+        return self.locked.system if self.locked else None
+
+    @property
+    def pinned_data(self) -> tuple[str, ...] | None:
+        """The hashes of its inputs, if it was frozen."""
+        return tuple(sorted(pin.sha256 for pin in self.locked.inputs.values())) if self.locked else None
 
     def declaration(self, name: str) -> Declaration:
         return self._declared.get(name) or Declaration(name=name)

@@ -38,7 +38,7 @@ class Layout:
     """The cells of both sides for some keys. `pairs` has A's and B's member for each shared one."""
 
     def __init__(self, pairing: Pairing, keys: Keys, also: Collection[tuple[str, ...]] = ()) -> None:
-        self.keys = keys
+        self.packs, self.keys = pairing.packs, keys
         divided = [pack.cells(keys) for pack in pairing.packs]
         self.values = sorted({*divided[0].values, *divided[1].values, *also})
         number = {cell: index for index, cell in enumerate(self.values)}

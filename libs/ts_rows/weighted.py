@@ -25,6 +25,11 @@ class Values(NamedTuple):
     given: Floats
     value: Floats
 
+    @property
+    def counted(self) -> Mask:
+        counted: Mask = (self.given != ABSENT) & (self.value != ABSENT)
+        return counted
+
 
 class Rows(NamedTuple):
     """The counted rows of `cells` cells. No unit spans two. A unit stands for its `copies` alike ones."""
@@ -92,7 +97,7 @@ def counted(values: Values, cells: Cells, frame: Frame | None = None) -> Rows:
     """With the members of the cells as units. `frame` lays them out, if not as the cells do."""
     frame, member = frame or cells.frame, cells.members.index
     rows = Rows(*values, frame.cells.index[member], member, np.ones(len(member)), frame.cells.count)
-    rows = rows.only((values.given != ABSENT) & (values.value != ABSENT))
+    rows = rows.only(values.counted)
     return rows if cells.members.is_identity else rows.reweighed()
 
 

@@ -6,7 +6,6 @@ from msgspec.structs import asdict
 
 from ts_compare import notes, sides
 from ts_compare.question import Question
-from ts_compare.sides import Side
 from ts_core import cli
 from ts_core.problems import Problem, Refusal, refuse_any, suggestion
 from ts_figures import differences, outline
@@ -16,6 +15,7 @@ from ts_figures.estimates import figures_of
 from ts_format.records.comparison import Compared, Comparison, NoWorse, PackPair
 from ts_format.records.estimates import Options
 from ts_rows import cells
+from ts_rows.operands import Side
 from ts_stats.arithmetic import with_unknown_items
 
 

@@ -38,9 +38,10 @@ def compare(args: cli.Args) -> int:
 
     options, asked = choices.parse(args), question.parse(args)
 
-    from ts_compare import comparison, sides, tables
+    from ts_compare import comparison, tables
+    from ts_rows import operands
 
-    a, b = sides.load(args.operands, options)
+    a, b = operands.load(args.operands, options)
     result = comparison.build(a, b, options, asked)
     if args.flag("--json"):
         cli.print_json(result)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from ts_compare.sides import Side
 from ts_figures.differences import Pair
 from ts_figures.wording import count
 from ts_format.records.comparison import Compared, Note, NoteCode, PackPair
+from ts_rows.operands import Side
 
 WORDS: dict[NoteCode, str] = {
     "different_data": "A and B pinned different data, so an item with the same id may not be the same item.",

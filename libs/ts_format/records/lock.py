@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from ts_format.records.base import Positive, Record, Sha256
 from ts_format.records.manifest import Manifest, Resources
-from ts_format.records.plan import Analysis, System
+from ts_format.records.plan import Analysis, System, system_under_test
 
 
 class Pin(Record, frozen=True, kw_only=True):
@@ -79,6 +79,10 @@ class LockedPack(Record, frozen=True, kw_only=True):
     resources: Resources = Resources()
     calibrates: str | None = None
     emits_items: bool = True
+
+    @property
+    def system(self) -> str | None:
+        return system_under_test(self.systems)
 
 
 class Lock(Record, frozen=True, kw_only=True):

@@ -93,6 +93,11 @@ class PlanPack(Record, frozen=True, kw_only=True):
     resources: MoreResources = MoreResources()
 
 
+def system_under_test(roles: dict[str, str]) -> str | None:
+    """Which of the plan's systems a pack evaluates, if that is clear."""
+    return roles.get("system_under_test") or (min(roles.values()) if len(roles) == 1 else None)
+
+
 class Plan(Record, frozen=True, kw_only=True):
     """An evaluation, before it is frozen. Paths are relative to the plan."""
 
