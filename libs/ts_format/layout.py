@@ -12,6 +12,7 @@ LEDGER = "ledger/RUNLOG.jsonl"
 ENVIRONMENT = "environment.json"
 SUMMARIES = "summaries.jsonl"
 ITEMS = "items.jsonl"
+NOT_DUE = "not-due.jsonl"
 SOURCES = "sources.json"
 
 ESTIMATES = "estimates.json"

@@ -32,7 +32,7 @@ def typed(plan: Document[Plan], index: int, manifest: Manifest) -> tuple[dict[st
         problems.append(plan.problem(code, f"{pack.id}: {message}", "packs", index, "params", *steps))
 
     for name, value in pack.params.items():
-        if name in SET_BY_THE_RUN:
+        if name in SET_BY_THE_RUN or (name == "part" and manifest.parts):
             fault("reserved_parameter", f"ts-run sets the parameter {name!r}; take it out of params", name)
         elif name not in declared:
             close = nearest(name, declared)

@@ -45,7 +45,11 @@ def pack_files(folder: Path, manifest: Manifest) -> dict[str, Path]:
     from ts_format import trees
 
     staged: dict[str, Path] = {}
+    own = trees.listing(folder)
     pending: list[str] = [*manifest.libraries]
+    for name in (name for name in own if manifest.libraries and name.endswith(".py")):
+        imported = _imports(own[name].read_text(encoding="utf-8", errors="replace"))
+        pending += (module for module in imported if module.partition(".")[0] in STAGED_BY_MODULE)
     seen = set()
     while pending:
         package = (module := pending.pop()).partition(".")[0]
@@ -61,7 +65,7 @@ def pack_files(folder: Path, manifest: Manifest) -> dict[str, Path]:
     if "ts_manifest" in seen:
         kinds = trees.listing(data.folder("schemas") / "kinds")
         staged |= {f"ts_core/schemas/kinds/{name}": path for name, path in kinds.items()}
-    return trees.listing(folder) | staged
+    return own | staged
 
 
 def dependencies(files: dict[str, Path]) -> list[str]:

@@ -1,11 +1,14 @@
 """The pinned data set, and its items. docs/reference/qa-data.md gives the format."""
 
 import heapq
+import sys
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
+from functools import cached_property
 
 import msgspec
 
+from ts_format import parts
 from ts_format.layout import PINNED_DATA
 from ts_qa.inputs import Inputs
 from ts_qa.item import Item, letter, unpacked
@@ -38,13 +41,31 @@ class DataSet:
 
     def share(self) -> Iterator[Item]:
         """This unit's items, in the file's order."""
-        shard, shards = self._settings.shard, self._settings.shards
-        if not (size := self._settings.max_items):
-            return (self._item(n, line) for n, line in self._lines() if (n - 1) % shards == shard)
-        # Files are often sorted by label, so their first rows would be no sample.
-        sample = heapq.nsmallest(size, ((digest(line.id), number) for number, line in self._lines()))
-        chosen = {number for _, number in sample[shard::shards]}
-        return (self._item(number, line) for number, line in self._lines() if number in chosen)
+        return self._items(self._chosen[0])
+
+    def due(self) -> Iterator[Item]:
+        """Those of them that are in the part which ts-run asked for."""
+        return self._items(self._chosen[1])
+
+    @cached_property
+    def _chosen(self) -> tuple[Container[int], Container[int]]:
+        """The lines of `share` and of `due`."""
+        shard, shards, part = self._settings.shard, self._settings.shards, self._settings.part
+        numbers: Sequence[int] = range(1, sys.maxsize)
+        if size := self._settings.max_items:
+            # Files are often sorted by label, so their first rows would be no sample.
+            sample = heapq.nsmallest(size, ((digest(line.id), number) for number, line in self._lines()))
+            numbers = [number for _, number in sample]
+        if not part:
+            own = set(numbers[shard::shards]) if size else numbers[shard::shards]
+            return own, own
+        listed = {number: (line.id, line.cluster) for number, line in self._lines()}
+        numbers = numbers[: len(listed)]
+        share, due = parts.of_shard(part, [listed[number] for number in numbers], shard, shards)
+        return {numbers[place] for place in share}, {numbers[place] for place in due}
+
+    def _items(self, numbers: Container[int]) -> Iterator[Item]:
+        return (self._item(number, line) for number, line in self._lines() if number in numbers)
 
     def _lines(self) -> Iterator[tuple[int, Line]]:
         decode = msgspec.json.Decoder(Line).decode

@@ -1,6 +1,7 @@
 """The steps of an item, written once. The pack answers them with requests, and an audit with a trace."""
 
 from collections.abc import Generator
+from functools import cached_property
 
 from ts_qa import rows
 from ts_qa.apis.base import Question
@@ -50,7 +51,7 @@ class Evaluation:
         self.outcomes = [*self.checks.outcomes, *rows.OUTCOMES]
         self.scores = [rows.LATENCY, *([rows.USD] if self._system.price else []), *self.checks.scores]
 
-    @property
+    @cached_property
     def data(self) -> DataSet:
         return DataSet(self.settings, self._inputs)
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
+from ts_format.parts import Part
 from ts_qa.check import Check
 from ts_qa.values import Json, Mistake
 
@@ -15,12 +16,13 @@ Ending = Literal["complete", "cut_off", "blocked", "retry", "missing"]
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """ts-run supplies the first four. `check` holds the top-level parameters that describe a check."""
+    """ts-run supplies the first five. `check` holds the top-level parameters that describe a check."""
 
     seed: int = 0
     replicate: int = 0
     shard: int = 0
     shards: int = 1
+    part: Part | None = None
 
     data: str | None = None
     data_part: str | None = None

@@ -14,6 +14,8 @@ input_schema:
     description: "How many records to emit. Ten by default."
 
 emits_items: true
+resumes: true
+parts: true
 calibrates: "correct"
 
 strata:

@@ -15,7 +15,7 @@ from rows import Rows
 
 from ts_core import files
 from ts_core.problems import Problem, Refusal
-from ts_format import layout
+from ts_format import layout, parts
 from ts_format.records.row import Row
 
 # JSON, since a secret cannot be blanked inside a compressed log. It is written once, at the end.
@@ -39,10 +39,15 @@ def run(systems: dict[str, Any], params: dict[str, Any]) -> None:
     (commonest, count), *_ = Counter(each.item_id for _, each in expected).most_common(1)
     if count > 1:
         raise Refusal(Problem("repeated_id", f"{count} samples have the id {commonest!r}"))
-    share = expected[params.get("shard", 0) :: params.get("shards", 1)]
+    shard, shards = params.get("shard", 0), params.get("shards", 1)
+    share = due = expected[shard::shards]
+    if part := params.get("part"):
+        listed = [(each.item_id, each.cluster) for _, each in expected]
+        chosen = parts.of_shard(parts.Part(**part), listed, shard, shards)
+        share, due = ([expected[place] for place in sorted(places)] for places in chosen)
     tolerant = bool(os.environ.get("TS_AS_INTENDED"))
     recorder = Recorder(output, rows, (each for _, each in share), tolerant=tolerant)
-    if not (left := {sample_id for sample_id, each in share if each.item_id not in done}):
+    if not (left := {sample_id for sample_id, each in due if each.item_id not in done}):
         return
 
     random.seed(params["seed"])

@@ -27,5 +27,6 @@ network:
 resources: {memory_mb: 4096}
 shards: true
 resumes: true
+parts: true
 moves_traces: true
 libraries: [ts_import]

@@ -39,11 +39,11 @@ class Unit:
                 await self._work_through(self._probes())
                 self._watch.end_streak()
         if self._failed_before:
-            await self._work_through(item for item in self._data.share() if item.id not in self._taken)
+            await self._work_through(item for item in self._data.due() if item.id not in self._taken)
         self._watch.finish()
 
     def _untried(self) -> Iterator[Item]:
-        return (i for i in self._data.share() if i.id not in self._taken and i.id not in self._failed_before)
+        return (i for i in self._data.due() if i.id not in self._taken and i.id not in self._failed_before)
 
     def _probes(self) -> Iterator[Item]:
         """A few untried items, spread evenly up to the last."""

@@ -40,7 +40,6 @@ class Progress:
 
     def advance(self, unit: Unit, rows: int, expected: int, earlier: int) -> None:
         """`earlier` of the rows are from attempts before this one."""
-        expected = expected or -(-(unit.pack.items or 0) // unit.pack.shards)
         self._count(unit, Count(rows - earlier, max(expected, rows) - earlier if expected else None))
 
     def ended(self, unit: Unit, verdict: Verdict, rows: int, errors: int) -> None:

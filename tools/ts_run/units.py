@@ -4,14 +4,14 @@ import errno
 import fcntl
 import os
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from ts_core import cli, files
 from ts_core.problems import Problem, Refusal, refuse_any, suggestion
-from ts_format import layout, reader
+from ts_format import layout, parts, reader
 from ts_format.records.lock import Lock, LockedPack
 from ts_format.records.run import Attempt
 
@@ -47,6 +47,9 @@ class History(NamedTuple):
         return "done" if self.done else "failed" if self.attempts else "new"
 
 
+Histories = Sequence[tuple[Unit, History]]
+
+
 class Run:
     """A frozen run directory."""
 
@@ -78,6 +81,12 @@ class Run:
             for name in sorted(wanted - known)
         )
         return [unit for unit in self.units if unit.name in (wanted or known)]
+
+    def part(self, pack: LockedPack) -> parts.Part | None:
+        """What is due of this pack, unless that is simply everything."""
+        if not self.lock.sample or not pack.manifest.parts:
+            return None
+        return parts.Part(order=parts.order_of(self.lock.root_seed, pack.pack), items=self.lock.sample)
 
     def folder(self, unit: Unit, attempt: int) -> Path:
         return self.path / attempt_name(unit.name, attempt)

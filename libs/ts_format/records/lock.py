@@ -86,12 +86,13 @@ class LockedPack(Record, frozen=True, kw_only=True):
 
 
 class Lock(Record, frozen=True, kw_only=True):
-    """A frozen plan."""
+    """A frozen plan. With `sample`, each pack that has `parts` does only so many of its items."""
 
     format: Literal["ts-lock/2"]
     plan_name: str
     access_tier: str
     root_seed: int = 0
+    sample: Positive | None = None
     score_card: Pin | None = None
     analysis: Analysis = Analysis()
     systems: dict[str, System] = {}

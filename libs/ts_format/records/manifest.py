@@ -67,6 +67,7 @@ class Manifest(Record, frozen=True, kw_only=True):
 
     `shards`: the pack can take the test parameters `shard` and `shards` and report only its share.
     `resumes`: the pack skips the items in TS_RESUME_DIR/items.jsonl, and writes only new rows.
+    `parts`: the pack can take the test parameter `part`, list all its items, and report only that part.
     `moves_traces`: ts-run may take a trace out of /output once its row is written.
     `libraries`: libraries of this distribution that freeze stages into the pack's folder.
     """
@@ -88,6 +89,7 @@ class Manifest(Record, frozen=True, kw_only=True):
     command: Annotated[list[str], Meta(min_length=1)] | None = None
     shards: bool = False
     resumes: bool = False
+    parts: bool = False
     moves_traces: bool = False
     libraries: list[Literal["ts_import", "ts_manifest", "ts_qa"]] = []
 

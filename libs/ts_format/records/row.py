@@ -48,6 +48,12 @@ class Expected(Record, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     label: dict[str, Label] = {}
 
 
+class NotDue(Expected, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """A line of not-due.jsonl: an item that its pack listed, beyond the part that counts."""
+
+    pack_id: Name
+
+
 class Summary(Record, frozen=True, kw_only=True):
     """A line of summaries.jsonl: the result.json of one replicate of a summary-only pack."""
 

@@ -151,10 +151,15 @@ class ExpectedItems:
 
 
 class Output:
-    """Everything that one attempt reported. `resumed` says that earlier attempts' rows stand too."""
+    """Everything that one attempt reported.
 
-    def __init__(self, unit: Unit, attempt: int, spellings: PackSpellings, resumed: bool = False) -> None:
-        self._unit, self._resumed = unit, resumed
+    `resumed` says that earlier attempts' rows stand too, and `in_part` that the pack was given a `part`.
+    """
+
+    def __init__(
+        self, unit: Unit, attempt: int, spellings: PackSpellings, resumed: bool = False, in_part: bool = False
+    ) -> None:
+        self._unit, self._resumed, self._in_part = unit, resumed, in_part
         self._declared = partial(Declared, unit.pack, spellings, attempt_name(unit.name, attempt))
         self.rows, self.expected = Rows(unit, self._declared()), ExpectedItems(unit, self._declared())
 
@@ -194,13 +199,16 @@ class Output:
                 read_result(folder / layout.RESULT, self._unit)
         except Fault as fault:
             yield fault
+        if complete and self._in_part and layout.EXPECTED not in names:
+            yield bad_output(layout.EXPECTED, "the pack was given a `part`, and did not list its items")
         if complete and self._unit.pack.emits_items and not self.rows.ids and not self._may_be_empty(names):
             others = sorted(names - {layout.ITEMS, layout.EXPECTED})
             instead = f"; it wrote {', '.join(others[:3])}{' and more' * (len(others) > 3)}" if others else ""
             yield bad_output(layout.ITEMS, f"the pack wrote no rows{instead}")
 
     def _may_be_empty(self, names: set[str]) -> bool:
-        nothing_to_do = not self.expected.count and bool(names & {layout.ITEMS, layout.EXPECTED})
+        none_due = not self.expected.count or self._in_part
+        nothing_to_do = none_due and bool(names & {layout.ITEMS, layout.EXPECTED})
         return self._resumed or (self._unit.shard is not None and nothing_to_do)
 
 

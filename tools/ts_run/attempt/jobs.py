@@ -10,6 +10,7 @@ from ts_core import files
 from ts_core.problems import Problem, Refusal, refuse_any, suggestion
 from ts_format import layout, trees
 from ts_format.arguments import pack_arguments
+from ts_format.defaults import without_defaults
 from ts_format.records.lock import LockedPack, Pin
 from ts_run.attempt import certificates
 from ts_run.attempt.secrets import Secrets
@@ -90,6 +91,8 @@ class JobBuilder:
         params = {**pack.params, "seed": pack.seeds[unit.replicate], "replicate": unit.replicate}
         if unit.shard is not None:
             params |= {"shard": unit.shard, "shards": pack.shards}
+        if part := self._run.part(pack):
+            params["part"] = without_defaults(part)
         return pack_arguments(roles, params)
 
     def changed(self, pack: LockedPack) -> bool:

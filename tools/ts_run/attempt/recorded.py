@@ -2,7 +2,7 @@
 
 import codecs
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,14 +10,14 @@ import msgspec
 
 from ts_format import layout, reader
 from ts_format.records.lock import LockedPack
-from ts_format.records.row import Row
+from ts_format.records.row import Expected, Row
 from ts_format.records.run import Attempt
 from ts_format.rowfile import CHUNK_BYTES
 from ts_run.attempt.declared import BadRow, Declared, PackSpellings
 from ts_run.units import History, Run, attempt_name
 
 ERRORS = "errors.jsonl"
-ROWS = msgspec.json.Decoder(Row)
+ROWS, EXPECTED_ITEMS = msgspec.json.Decoder(Row), msgspec.json.Decoder(Expected)
 
 
 def check_unchanged(run: Path, attempt: Attempt) -> None:
@@ -42,6 +42,15 @@ def chunks(run: Path, attempt: Attempt, name: str) -> Iterator[bytes]:
         while chunk := file.read(CHUNK_BYTES) + file.readline():
             # Only a pack that succeeded can have meant a last line that has no line feed.
             yield chunk if attempt.ending == "succeeded" else chunk[: chunk.rfind(b"\n") + 1]
+
+
+def expected_chunks(run: Path, attempts: Iterable[Attempt]) -> Iterator[bytes]:
+    """Attempts write the same list again and again, and it is read once."""
+    seen = set()
+    for attempt in attempts:
+        if (sha256 := attempt.inputs.get(output_name(attempt, layout.EXPECTED))) not in seen:
+            seen.update([sha256] if attempt.ending == "succeeded" else [])
+            yield from chunks(run, attempt, layout.EXPECTED)
 
 
 class RecordedSpellings:

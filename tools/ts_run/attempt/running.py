@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import math
 import shutil
 import time
 from collections.abc import Iterator, Mapping
@@ -54,7 +55,8 @@ class RunningAttempt:
         self._others = spellings[unit.pack.id]
         self._others.known.add(attempt_name(unit.name, self._number))
         self._adoptions = self._others.spellings.adoptions
-        self._output = Output(unit, self._number, self._others.spellings, resumed)
+        self._part = self._run.part(unit.pack)
+        self._output = Output(unit, self._number, self._others.spellings, resumed, bool(self._part))
         self._copier = Copier(self._copy, self._jobs.secrets.blanker, copy_bytes(unit.pack))
         self._gate = Gate(unit.pack.egress, router, self, self._jobs.secrets.blanker.text)
         self._cause: Fault | None = None
@@ -131,7 +133,15 @@ class RunningAttempt:
                 if lines.fault:
                     self.halt(lines.fault)
                 done = self._answered + len(self._output.rows.ids)
-                self._progress.advance(self._unit, done, self._output.expected.count, self._answered)
+                self._progress.advance(self._unit, done, self._due(), self._answered)
+
+    def _due(self) -> int:
+        """About how many items the unit has to report, or 0 while that is not known."""
+        shards = self._unit.pack.shards
+        listed = self._output.expected.count or math.ceil((self._unit.pack.items or 0) / shards)
+        if not (part := self._part):
+            return listed
+        return min(listed, math.ceil(part.items / shards if part.items else listed * part.share))
 
     def connect(self, connection: Connection) -> None:
         if self.has_room_to_connect():

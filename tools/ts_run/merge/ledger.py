@@ -3,7 +3,7 @@
 import os
 import platform
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
@@ -13,15 +13,14 @@ import msgspec
 
 from ts_core import __version__, files
 from ts_format import layout, reader
-from ts_format.records.row import Summary
+from ts_format.records.row import NotDue, Summary
 from ts_format.records.run import Attempt, AttemptEvent, Containment, Environment, PackRun, RunFinished
 from ts_run.attempt import journal, recorded
 from ts_run.attempt.checks import read_result
 from ts_run.gate.contacts import add_contacts
+from ts_run.merge.listing import Listing
 from ts_run.merge.rows import PackRows
-from ts_run.units import History, Run, Unit, attempt_name
-
-Histories = Sequence[tuple[Unit, History]]
+from ts_run.units import Histories, History, Run, Unit, attempt_name
 
 
 def _by_pack(histories: Histories) -> Iterator[Histories]:
@@ -36,20 +35,34 @@ def _record_name(attempt: Attempt) -> str:
     return f"{attempt_name(attempt.unit, attempt.attempt)}/{layout.ATTEMPT}"
 
 
-@contextmanager
-def _pack_rows(run: Run, units: Histories) -> Iterator[PackRows]:
+def _check_unchanged(run: Run, units: Histories) -> None:
     for attempt in _attempts(units):
         recorded.check_unchanged(run.path, attempt)
+
+
+def _divide(run: Run, units: Histories) -> tuple[set[str] | None, Iterable[NotDue]]:
+    """The ids that are due, unless the pack was given no part, and the other items."""
+    if not (part := run.part(units[0][0].pack)):
+        return None, ()
+    due = (listing := Listing(run, units)).due(part)
+    return due, listing.others(due)
+
+
+@contextmanager
+def _pack_rows(run: Run, units: Histories, due: set[str] | None) -> Iterator[PackRows]:
     with tempfile.TemporaryFile(prefix=".ts-", suffix=".tmp", dir=run.path, buffering=1 << 20) as spool:
-        yield PackRows(run, units, spool)
+        yield PackRows(run, units, spool, due)
 
 
 def units_with_gaps(run: Run, histories: Histories) -> Iterator[Unit]:
     """The units that have succeeded, and whose rows have errors or leave items out."""
     for units in _by_pack([pair for pair in histories if pair[1].done and pair[0].pack.emits_items]):
         pack = units[0][0].pack
-        with _pack_rows(run, units) as rows:
-            complete = len(units) == len(pack.seeds) * pack.shards
+        complete = len(units) == len(pack.seeds) * pack.shards
+        if run.part(pack) and not complete:
+            continue  # what is due shows only once every unit has listed its items
+        _check_unchanged(run, units)
+        with _pack_rows(run, units, _divide(run, units)[0]) as rows:
             yield from rows.units_with_gaps([unit for unit, _ in units], complete)
 
 
@@ -78,11 +91,15 @@ def merge(run: Run, histories: Histories) -> Environment:
         journal.remove_unfinished(folder)
     attempts = _attempts(histories)
     with files.writing(run.path / layout.ITEMS) as items:
-        packs = [_merge_pack(run, units, items) for units in _by_pack(histories)]
+        not_due: list[NotDue] = []
+        packs = [_merge_pack(run, units, items, not_due) for units in _by_pack(histories)]
         items.flush()
         (run.path / layout.ITEMS).unlink(missing_ok=True)
         if summaries := list(_summaries(run, histories)):
             _write_lines(run.path / layout.SUMMARIES, summaries)
+        (run.path / layout.NOT_DUE).unlink(missing_ok=True)
+        if not_due:
+            _write_lines(run.path / layout.NOT_DUE, not_due)
         finished = RunFinished(
             plan_sha256=run.plan_sha256,
             units=len(histories),
@@ -93,7 +110,7 @@ def merge(run: Run, histories: Histories) -> Environment:
         )
         ledger.parent.mkdir(exist_ok=True)
         _write_lines(ledger, [*(AttemptEvent(**msgspec.structs.asdict(it)) for it in attempts), finished])
-        names = [layout.LOCK, *map(_record_name, attempts), layout.LEDGER, layout.SUMMARIES]
+        names = [layout.LOCK, *map(_record_name, attempts), layout.LEDGER, layout.SUMMARIES, layout.NOT_DUE]
         system = os.uname()
         environment = Environment(
             touchstone_version=__version__,
@@ -108,11 +125,14 @@ def merge(run: Run, histories: Histories) -> Environment:
     return environment
 
 
-def _merge_pack(run: Run, units: Histories, items: BinaryIO) -> PackRun:
+def _merge_pack(run: Run, units: Histories, items: BinaryIO, not_due: list[NotDue]) -> PackRun:
     pack, attempts = units[0][0].pack, _attempts(units)
     count = unreported = 0
     if pack.emits_items:
-        with _pack_rows(run, units) as rows:
+        _check_unchanged(run, units)
+        due, others = _divide(run, units)
+        not_due += others
+        with _pack_rows(run, units, due) as rows:
             items.writelines(rows.lines())
             count, unreported = rows.count, rows.unreported
     containment: list[Containment] = []

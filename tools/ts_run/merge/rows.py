@@ -6,16 +6,17 @@ Rows wait in a spool file, and memory holds only their ids and places.
 import os
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import suppress
 from itertools import accumulate, groupby
-from typing import IO
+from typing import IO, TypeVar
 
 import msgspec
 from msgspec.structs import force_setattr
 
 from ts_core.problems import Problem, Refusal
 from ts_format import layout
+from ts_format.records.lock import LockedPack
 from ts_format.records.row import Expected, Row
 from ts_format.records.run import Attempt
 from ts_run.attempt import recorded
@@ -34,13 +35,20 @@ class Named(msgspec.Struct, gc=False):
     item_id: str
 
 
-IDS, EXPECTED_ITEMS = msgspec.json.Decoder(Named), msgspec.json.Decoder(Expected)
+IDS = msgspec.json.Decoder(Named)
+R = TypeVar("R", Named, Row, Expected)
 
 
 class PackRows:
-    """`units` are some or all of one pack's, in the plan's order. `spool` is an empty temporary file."""
+    """`units` are some or all of one pack's, in the plan's order. `spool` is an empty temporary file.
 
-    def __init__(self, run: Run, units: Sequence[tuple[Unit, History]], spool: IO[bytes]) -> None:
+    With `due`, those items are the pack's, and no others.
+    """
+
+    def __init__(
+        self, run: Run, units: Sequence[tuple[Unit, History]], spool: IO[bytes], due: Set[str] | None = None
+    ) -> None:
+        self._due, self._planned = due, units[0][0].pack.items if due is None else None
         self._run, self._pack, self._spool = run, units[0][0].pack, spool
         self._encode = msgspec.json.Encoder().encode
         self._size = 0
@@ -54,7 +62,7 @@ class PackRows:
 
     def units_with_gaps(self, units: Sequence[Unit], complete: bool) -> Iterator[Unit]:
         """Those with an error row or an unreported item. Only a `complete` pack shows what none expected."""
-        planned = max(len(self._numbers), self._pack.items or 0)
+        planned = max(len(self._numbers), self._planned or 0)
         for replicate, shards in groupby(units, key=lambda unit: unit.replicate):
             places = self._places[replicate]
             unclaimed = complete and len(places) - places.count(ABSENT) < planned
@@ -66,7 +74,7 @@ class PackRows:
 
     def lines(self) -> Iterator[bytes]:
         """The merged rows. The counts hold once all are taken."""
-        planned, known = self._pack.items, len(self._numbers)
+        planned, known = self._planned, len(self._numbers)
         if planned and known > planned:
             raise self._refusal(f"reported {known:,} different items, but the plan says `items: {planned}`")
         if not known:
@@ -92,14 +100,14 @@ class PackRows:
             for attempt in history.counted:
                 for chunk in recorded.chunks(self._run.path, attempt, layout.ITEMS):
                     self._take_rows(places, attempt, start, recorded.ROWS.decode_lines(chunk))
-            for attempt in history.counted:
-                for chunk in recorded.chunks(self._run.path, attempt, layout.EXPECTED):
-                    self._take_expected(places, chunk)
+            for chunk in recorded.expected_chunks(self._run.path, history.counted):
+                self._take_expected(places, chunk)
             self._spans[unit.name] = range(start, self._size)
 
     def _take_rows(self, places: "array[int]", attempt: Attempt, start: int, rows: list[Row]) -> None:
         """`start` is where this unit's rows begin in the spool."""
         pack_id, replicate, numbers = attempt.pack_id, attempt.replicate, self._numbers
+        rows = self._only_due(rows)
         # The rows were decoded a moment ago and nobody else has them, so they are stamped in place.
         for row in rows:
             force_setattr(row, "pack_id", pack_id)
@@ -122,15 +130,19 @@ class PackRows:
     def _take_expected(self, places: "array[int]", chunk: bytes) -> None:
         # Nearly every expected item arrives, and then nothing but its id is needed.
         with suppress(KeyError):
-            if ABSENT not in [places[self._numbers[item.item_id]] for item in IDS.decode_lines(chunk)]:
+            named = self._only_due(IDS.decode_lines(chunk))
+            if ABSENT not in [places[self._numbers[item.item_id]] for item in named]:
                 return
-        items = EXPECTED_ITEMS.decode_lines(chunk)
+        items = self._only_due(recorded.EXPECTED_ITEMS.decode_lines(chunk))
         for item, place in zip(items, self._keep(items), strict=True):
             number = self._numbers.setdefault(item.item_id, len(places))
             if number == len(places):
                 places.append(ABSENT)
             if places[number] == ABSENT:
                 places[number] = place | EXPECTED
+
+    def _only_due(self, records: list[R]) -> list[R]:
+        return records if (due := self._due) is None else [each for each in records if each.item_id in due]
 
     def _keep(self, records: Sequence[Row | Expected]) -> list[int]:
         """Add records to the spool, and return their places, as yet without a kind."""
@@ -177,5 +189,9 @@ class PackRows:
         return self._encode(row) + b"\n"
 
     def _refusal(self, fault: str) -> Refusal:
-        message = f"{self._pack.id} {fault}; put the pack or the plan right, and freeze into a new directory"
-        return Refusal(Problem("cannot_merge", message, str(self._run.path)))
+        return cannot_merge(self._run, self._pack, fault)
+
+
+def cannot_merge(run: Run, pack: LockedPack, fault: str) -> Refusal:
+    message = f"{pack.id} {fault}; put the pack or the plan right, and freeze into a new directory"
+    return Refusal(Problem("cannot_merge", message, str(run.path)))
