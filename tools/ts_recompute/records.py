@@ -83,6 +83,7 @@ class Manifest(NamedTuple):
     libraries: Json = None
     locale: Json = None
     moves_traces: Json = None
+    parts: bool = False
     network: Json = None
     shards: Json = None
 
