@@ -4,8 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from ts_attest import programs
-from ts_core import files
+from ts_core import files, programs
 from ts_core.problems import Problem, Refusal
 from ts_verify import ts_verify
 

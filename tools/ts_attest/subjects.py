@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from ts_attest import authority, programs
-from ts_core import files
+from ts_attest import authority
+from ts_core import files, programs
 from ts_core.problems import Problem, Refusal, refuse_any
 from ts_format import layout
 from ts_format.reader import Run, open_run
