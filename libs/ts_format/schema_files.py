@@ -20,6 +20,7 @@ from ts_format.records import (
     run,
     scorecard,
     sources,
+    witness,
 )
 
 RECORDS = {
@@ -41,6 +42,7 @@ RECORDS = {
     "ranking": ranking.Ranking,
     "scorecard": scorecard.Scorecard,
     "findings": findings.Findings,
+    "witness": witness.Line,
     "bundle-manifest": bundle.BundleManifest,
 }
 DIALECT = "https://json-schema.org/draft/2020-12/schema"

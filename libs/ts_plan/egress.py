@@ -55,13 +55,21 @@ def named_in(value: Any) -> Iterator[Address]:
 
 
 def resolve(entries: list[str], roles: dict[str, System], params: dict[str, Any]) -> list[Egress]:
-    """The manifest's entries and the systems' own. An optional role that is not bound opens nothing."""
+    """The manifest's entries and the systems' own. An optional role that is not bound opens nothing.
+
+    A system's witness takes the place of its own address, so that no request can go round it.
+    """
     own = {address for system in roles.values() for entry in system.egress for address in of_entry(entry)}
+    own.update(filter(None, (of_url(system.witness) for system in roles.values())))
     allowed = set(own)
     for entry in entries:
         if not (wanted := placeholder(entry)):
             allowed.update(of_entry(entry))
-        elif wanted[0] in roles and (address := of_url(roles[wanted[0]].params.get(wanted[1]))):
+        elif (
+            (bound := roles.get(wanted[0]))
+            and not bound.witness
+            and (address := of_url(bound.params.get(wanted[1])))
+        ):
             allowed.add(address)
     named = own.union(named_in([params, *(system.params for system in roles.values())]))
     return [

@@ -10,7 +10,16 @@ from ts_core.problems import Problem, Refusal, from_os_error, refuse_any, sugges
 from ts_format import layout
 from ts_format.records.manifest import Manifest
 from ts_format.records.plan import MAX_UNITS, Plan
-from ts_plan import credentials, manifest_checks, pack_checks, parameters, staging, system_checks, yamlfile
+from ts_plan import (
+    credentials,
+    manifest_checks,
+    pack_checks,
+    parameters,
+    staging,
+    system_checks,
+    witness_checks,
+    yamlfile,
+)
 from ts_plan.pack_checks import PackEntry
 from ts_plan.yamlfile import Document
 
@@ -53,7 +62,12 @@ def check(
     With `keep_rows`, a qa pack's `data` can give its pinned lines.
     """
     plan, problems = yamlfile.parse_partly(yamlfile.read(path), str(path), Plan)
-    problems += [*credentials.check(plan), *system_checks.check(plan), *_check_units(plan)]
+    problems += [
+        *credentials.check(plan),
+        *system_checks.check(plan),
+        *witness_checks.check(plan),
+        *_check_units(plan),
+    ]
     finder = ManifestFinder(staging.search_path(path, manifests), read_image)
     packs = []
     for entry in (PackEntry(plan, index) for index, pack in enumerate(plan.value.packs) if pack):
@@ -102,6 +116,8 @@ def _check_pack(
         if not data:
             return None, problems
         manifest = data.declared_in(manifest)
+    else:
+        problems += witness_checks.check_other_pack(entry)
     manifest, faults = pack_checks.with_declarations(entry, manifest)
     return CheckedPack(entry, manifest, folder, params, data), problems + faults
 

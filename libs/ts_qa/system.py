@@ -58,6 +58,7 @@ class System:
             ) from None
         self.url = self.api.url
         self.secrets: list[str] = described.get("secrets", [])
+        self.witness: str = (described.get("witness") or "").rstrip("/")
         self.price: dict[str, float] | None = described.get("price")
         own = {header.lower(): value for header, value in described.get("headers", {}).items()}
         if self.price and not self.api.HAS_USAGE:

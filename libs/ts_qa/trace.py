@@ -54,6 +54,10 @@ class Exchange(Struct, kw_only=True, omit_defaults=True):
         except (msgspec.DecodeError, RecursionError):
             self.text = text
 
+    def received(self) -> bytes:
+        """The body as it came, less any white space around JSON."""
+        return self.text.encode() if self.text else bytes(self.body) or base64.b64decode(self.base64 or "")
+
     def document(self) -> Any:
         """The body's value, or None. NaN reads as null, and half a surrogate pair as U+FFFD."""
         try:
@@ -67,7 +71,7 @@ class Exchange(Struct, kw_only=True, omit_defaults=True):
 
     def words(self) -> str:
         """The body as text."""
-        return self.text or (bytes(self.body) or base64.b64decode(self.base64 or "")).decode(errors="replace")
+        return self.text or self.received().decode(errors="replace")
 
 
 class Trace(Struct):

@@ -16,9 +16,11 @@ import aiohttp
 from aiohttp.client_proto import ResponseHandler
 from yarl import URL
 
+from ts_format.witness import LINE_HEADER
+
 CONNECT_TIMEOUT_S = 15
 MAX_RESPONSE_BYTES = 16 << 20
-KEPT_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "location")
+KEPT_HEADERS = ("retry-after", "retry-after-ms", "x-should-retry", "location", LINE_HEADER)
 BEAT_S, SUSPENDED_S = 0.5, 1.5
 KERNEL_TICK_S = 0.01
 
@@ -32,7 +34,7 @@ class Broken(Exception):
 
 
 class Response(NamedTuple):
-    """`seconds` is None if we were suspended meanwhile. Only the headers that decide a retry are kept."""
+    """`seconds` is None if we were suspended meanwhile. Of the headers, KEPT_HEADERS are kept."""
 
     status: int
     headers: dict[str, str]

@@ -2,6 +2,7 @@
 
 import asyncio
 import email.utils
+import json
 import os
 import random
 import re
@@ -9,10 +10,12 @@ import time
 import urllib.parse
 from collections.abc import Mapping
 
-from client import Broken, Client, Unreachable
+import msgspec
+from client import Broken, Client, Response, Unreachable
 from stop import Stop
 from yarl import URL
 
+from ts_format import witness
 from ts_qa.blanking import Secrets
 from ts_qa.records import Reply
 from ts_qa.steps import Answer, Ask
@@ -31,16 +34,28 @@ class Endpoint:
         self._system, self._client, self._secrets, self._retries = system, client, secrets, retries
         self._name = system.url.partition("?")[0]
         try:
-            self._url = URL(SECRET.sub(lambda found: urllib.parse.quote(_secret(found), ""), system.url))
+            self._url = URL(SECRET.sub(lambda found: urllib.parse.quote(_secret(found[1]), ""), system.url))
         except ValueError as error:
             raise Stop(f"base_url is no URL: {self._name}: {secrets.text(str(error))}") from None
         self._headers = {"user-agent": "ts-qa/2.0"}
         for header, template in system.headers.items():
             # A key that is set but empty says that the endpoint takes none.
-            if all(map(_secret, SECRET.finditer(template))):
-                self._headers[header] = SECRET.sub(_secret, template)
+            if all(map(_secret, SECRET.findall(template))):
+                self._headers[header] = SECRET.sub(lambda found: _secret(found[1]), template)
+        if system.witness:
+            self._go_through_witness()
         self._quiet_until = 0.0
         self._without: tuple[str, ...] = ()
+
+    def _go_through_witness(self) -> None:
+        system = self._system
+        in_url = {name: _secret(name) for name in SECRET.findall(system.url)}
+        plan_sha256 = os.environ.get(witness.PLAN_VARIABLE, "")
+        intent = witness.Intent(plan_sha256, system.url, sorted(self._headers), in_url)
+        self._headers[witness.INTENT_HEADER] = json.dumps(msgspec.to_builtins(intent))
+        self._headers[witness.TOKEN_HEADER] = _secret(witness.TOKEN_VARIABLE)
+        self._url = URL(system.witness + witness.target(system.url), encoded=True)
+        self._name += f" through the witness {system.witness}"
 
     async def ask(self, ask: Ask) -> Answer:
         exchanges: list[Exchange] = []
@@ -72,6 +87,8 @@ class Endpoint:
     async def _send(self, ask: Ask, exchange: Exchange, *, is_last: bool) -> None:
         try:
             response = await self._client.post(self._url, self._headers, ask.as_sent(exchange))
+            if self._system.witness and witness.LINE_HEADER not in response.headers:
+                raise self._witness_refusal(response)
         except (Unreachable, Broken) as error:
             exchange.failure = shorten(self._secrets.text(str(error)))
             if isinstance(error, Unreachable) and (is_last or not self._client.has_reached(self._url)):
@@ -80,6 +97,15 @@ class Endpoint:
         exchange.status, exchange.latency_s = response.status, response.seconds
         exchange.headers = {name: self._secrets.text(value) for name, value in response.headers.items()}
         self._secrets.keep_body(exchange, response.body)
+
+    def _witness_refusal(self, response: Response) -> Exception:
+        """What the witness, or a proxy in front of it, says for itself is no reply and is not in the log."""
+        said = shorten(self._secrets.text(response.body.decode(errors="replace")))
+        if response.status == 503:
+            return Unreachable(f"the witness answered HTTP 503: {said}")
+        if response.status >= 500 or response.status in (408, 413, 429):
+            return Broken(f"the witness answered HTTP {response.status}: {said}")
+        return Stop(f"the witness {self._system.witness} answered HTTP {response.status}: {said}")
 
     def _hint(self, exchange: Exchange) -> str:
         if location := exchange.headers.get("location"):
@@ -101,10 +127,10 @@ class Endpoint:
         return 0
 
 
-def _secret(found: re.Match[str]) -> str:
-    value = os.environ.get(found[1], "").strip()
+def _secret(name: str) -> str:
+    value = os.environ.get(name, "").strip()
     if not (value.isascii() and value.isprintable()):
-        raise Stop(f"the value of {found[1]} has a line break or a character that no key has")
+        raise Stop(f"the value of {name} has a line break or a character that no key has")
     return value
 
 

@@ -11,6 +11,7 @@ import msgspec
 from earlier import EarlierRun, reused
 from stop import Stop
 
+from ts_format.witness import secrets_of
 from ts_qa.blanking import Secrets
 from ts_qa.evaluation import Evaluation
 from ts_qa.item import Item
@@ -32,7 +33,9 @@ class Sources:
     def __init__(self, evaluation: Evaluation, inputs: Path) -> None:
         self._evaluation, self._settings, self._inputs = evaluation, evaluation.settings, inputs
         self._secrets = Secrets(
-            os.environ.get(name, "") for system in evaluation.systems.values() for name in system.secrets
+            os.environ.get(name, "")
+            for system in evaluation.systems.values()
+            for name in secrets_of(system.secrets, system.witness)
         )
         self.earlier = None
         if self._settings.rescore or self._settings.reuse:

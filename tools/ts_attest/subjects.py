@@ -43,7 +43,7 @@ def _attest_bundle(run: Run, key: str | None, url: str | None) -> Attested:
 
     signed = None
     if key:
-        signed = _sign(manifest, key, ts_verify.BUNDLE_NAMESPACE) + ts_verify.manifest_line(manifest)
+        signed = programs.sign(manifest, key, ts_verify.BUNDLE_NAMESPACE) + ts_verify.manifest_line(manifest)
     elif signature.exists() and not signature.read_bytes().endswith(ts_verify.manifest_line(manifest)):
         raise Refusal(Problem("stale", "is the signature of another manifest; move it away", str(signature)))
     stamp = None
@@ -62,17 +62,12 @@ def _attest_plan(opened: Run, key: str | None, url: str | None) -> Attested:
     signature, timestamp = (run / f"{ts_verify.LOCK_ATTESTATION}.{end}" for end in ("sig", "tsr"))
     _refuse_to_replace(signature if key else None, timestamp if url else None)
 
-    signed = _sign(lock, key, ts_verify.PLAN_NAMESPACE) if key else None
+    signed = programs.sign(lock, key, ts_verify.PLAN_NAMESPACE) if key else None
     stamp = authority.stamp(lock, url) if url else None
     # A passphrase or a slow authority leaves time for a run to start.
     _refuse_begun(run)
     signature.parent.mkdir(exist_ok=True)
     return _keep("plan", (signature, signed), (timestamp, stamp))
-
-
-def _sign(message: bytes, key: str, namespace: str) -> bytes:
-    # From standard input: given a file's name, ssh-keygen exits 0 and keeps a stale signature.
-    return programs.output(["ssh-keygen", "-Y", "sign", "-f", key, "-n", namespace], "cannot sign", message)
 
 
 def _refuse_begun(run: Path) -> None:

@@ -8,6 +8,7 @@ from ts_core import cli
 from ts_plan.plan_checks import CheckedPack
 from ts_plan.seeds import unit_seed
 from ts_qa.evaluation import Evaluation
+from ts_qa.system import UNDER_TEST
 from ts_qa.values import Json
 
 
@@ -18,13 +19,15 @@ def of_pack(pack: CheckedPack, root_seed: int, count: int) -> Json:
     checked = pack.data.evaluation
     settings = msgspec.structs.replace(checked.settings, seed=unit_seed(root_seed, planned.id, 0))
     evaluation = Evaluation(settings, pack.data.systems, pack.data.inputs)
+    witness = evaluation.systems[UNDER_TEST].witness
+    through = {"witness": witness} if witness else {}
     items = requests = 0
     first: list[Json] = []
     for item in pack.data.items():
         items += 1
         requests += checked.requests_per_item(item)
         if len(first) < count and not settings.rescore:
-            first.append({"item_id": item.id, **evaluation.preview(item)._asdict()})
+            first.append({"item_id": item.id, **evaluation.preview(item)._asdict(), **through})
     return {
         "pack_id": planned.id,
         "items": items,
@@ -42,6 +45,8 @@ def lines(preview: Json) -> Iterator[str]:
     for request in preview["first"]:
         yield ""
         yield cli.printable(f"# item {request['item_id']}")
+        if "witness" in request:
+            yield cli.printable(f"# through the witness {request['witness']}")
         if request["url"]:
             yield cli.printable(f"POST {request['url']}")
         yield from (f"{name}: {value}" for name, value in request["headers"].items())

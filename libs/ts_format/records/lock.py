@@ -97,3 +97,11 @@ class Lock(Record, frozen=True, kw_only=True):
     analysis: Analysis = Analysis()
     systems: dict[str, System] = {}
     packs: list[LockedPack]
+
+    def witnesses(self) -> dict[str, list[str]]:
+        """The address of each witness that a pack uses, with the names of its systems."""
+        found: dict[str, list[str]] = {}
+        for name in dict.fromkeys(name for pack in self.packs for name in pack.systems.values()):
+            if (system := self.systems.get(name)) and system.witness:
+                found.setdefault(system.witness.rstrip("/"), []).append(name)
+        return found

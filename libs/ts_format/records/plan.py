@@ -26,6 +26,7 @@ class System(Record, frozen=True, kw_only=True):
 
     In `headers` and in the query of `base_url`, `${NAME}` stands for one of the secrets.
     `answers_as` is the model's name that replies must carry. `egress` is added to that of its packs.
+    `witness` is the address of a ts-witness, through which every request goes.
     """
 
     type: Name
@@ -36,6 +37,7 @@ class System(Record, frozen=True, kw_only=True):
     price: Price | None = None
     answers_as: Name | None = None
     egress: list[Name] = []
+    witness: Name | None = None
 
 
 class Judged(Record, frozen=True, kw_only=True):

@@ -12,6 +12,7 @@ from ts_format import layout, trees
 from ts_format.arguments import pack_arguments
 from ts_format.defaults import without_defaults
 from ts_format.records.lock import LockedPack, Pin
+from ts_format.witness import secrets_of
 from ts_run.attempt import certificates
 from ts_run.attempt.secrets import Secrets
 from ts_run.runtimes.interface import CERTIFICATES_FILE, Job
@@ -31,7 +32,8 @@ class JobBuilder:
         self._run, self.as_intended = run, as_intended
         self._private: dict[tuple[str, str], Path] = {}
         self._converted = files.temporary_beside(run.private / layout.INPUTS)
-        self.secrets = Secrets((name for it in run.lock.systems.values() for name in it.secrets), run.path)
+        names = (name for it in run.lock.systems.values() for name in secrets_of(it.secrets, it.witness))
+        self.secrets = Secrets(names, run.path)
 
     @contextmanager
     def prepared(self, packs: Sequence[LockedPack], given: list[tuple[str, Path]]) -> Iterator[None]:
@@ -83,6 +85,7 @@ class JobBuilder:
             resume=resume,
             certificates=trusted,
             as_intended=self.as_intended,
+            witnessed_plan=self._run.plan_sha256 if self._run.lock.witnesses() else None,
         )
 
     def _arguments(self, unit: Unit) -> dict[str, str]:
@@ -119,8 +122,10 @@ class JobBuilder:
         return {name: (self._run.path / layout.INPUTS / pack.id / name).resolve() for name in pack.inputs}
 
     def _wanted(self, pack: LockedPack) -> list[tuple[str, str]]:
-        systems = self._run.lock.systems
-        return [(name, system) for system in pack.systems.values() for name in systems[system].secrets]
+        systems = {name: self._run.lock.systems[name] for name in pack.systems.values()}
+        return [
+            (secret, name) for name, it in systems.items() for secret in secrets_of(it.secrets, it.witness)
+        ]
 
     def _match_private_inputs(
         self, packs: Iterable[LockedPack], given: list[tuple[str, Path]]

@@ -11,6 +11,7 @@ from typing import NamedTuple, Protocol
 
 from ts_format.records.lock import LockedPack
 from ts_format.records.run import Containment, Ending
+from ts_format.witness import PLAN_VARIABLE
 from ts_run.runtimes.follow import Change
 
 GATE_PORT = 3128
@@ -37,6 +38,7 @@ class Job(NamedTuple):
 
     `folder` is the pinned code of a pack without an image. `inputs` maps a name under INPUT_DIR to a
     file or folder on this machine. `resume` and `certificates` are folders. All are read-only.
+    `witnessed_plan` is the plan's hash, if the plan names a witness.
     """
 
     unit: str
@@ -49,6 +51,7 @@ class Job(NamedTuple):
     resume: Path | None
     certificates: Path | None
     as_intended: bool
+    witnessed_plan: str | None
 
     def other_folders(self) -> dict[str, Path]:
         """The read-only folders besides INPUT_DIR, by where the pack sees them."""
@@ -71,6 +74,7 @@ class Job(NamedTuple):
             **({"TS_RESUME_DIR": root + RESUME_DIR} if self.resume else {}),
             **({"TS_MOVES_TRACES": "1"} if self.pack.manifest.moves_traces else {}),
             **({"TS_AS_INTENDED": "1"} if self.as_intended else {}),
+            **({PLAN_VARIABLE: self.witnessed_plan} if self.witnessed_plan else {}),
         }
 
 
