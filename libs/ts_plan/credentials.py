@@ -6,6 +6,7 @@ from typing import Any
 
 from ts_core.problems import Problem, suggestion
 from ts_format.records.plan import Plan, System
+from ts_format.witness import TOKEN_VARIABLE
 from ts_plan.yamlfile import Document, Step
 
 # Compiled on first use, since most plans have little text to search.
@@ -59,6 +60,13 @@ def _variable_faults(system: System) -> Iterator[tuple[Step, ...]]:
         if not _is_variable(variable):
             rule = "the bare names of environment variables, such as MY_API_KEY, never a value"
             yield f"`secrets` lists {rule}", "secrets", index
+        elif variable == TOKEN_VARIABLE:
+            if not system.witness:
+                yield (
+                    f"{variable} is the token of a witness, and the system has no `witness`",
+                    "secrets",
+                    index,
+                )
         elif variable.upper() in SET_BY_THE_RUN or variable.startswith("TS_"):
             yield f"ts-run sets {variable} for the pack; give the secret another name", "secrets", index
         else:

@@ -26,7 +26,7 @@ MISPLACED = {
     r"extrabody|modelkwargs": "write its fields directly under `params`",
     r"api(base|url|baseurl|host)|baseurl|endpoint|azureendpoint": "the address is `base_url`",
     r"apikey(env|envar|envvar|name)?|secrets?": "name the variable in `secrets`, beside `params`",
-    r"api|answersas|egress": "write it beside the system's `params`, not inside",
+    r"api|answersas|egress|witness(url)?": "write it beside the system's `params`, not inside",
     r"(request)?timeout(s|ms|seconds)?": "set `request_timeout_s` in the pack's params",
     r"(max|num)?retries": "set `retries` in the pack's params",
     r"(max|num)?(concurrency|concurrent(requests)?|connections|parallelrequests)": (

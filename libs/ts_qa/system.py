@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from ts_format.witness import TOKEN_VARIABLE
 from ts_qa import apis
 from ts_qa.apis import failures
 from ts_qa.apis.base import ImageData, NoReply, Question
@@ -57,7 +58,8 @@ class System:
                 Mistake(str(mistake), mistake.key[-1]) if mistake.key[-1] in overrides else mistake
             ) from None
         self.url = self.api.url
-        self.secrets: list[str] = described.get("secrets", [])
+        # A plan may list the witness's token too, and that is no key for the endpoint.
+        self.secrets: list[str] = [name for name in described.get("secrets", []) if name != TOKEN_VARIABLE]
         self.witness: str = (described.get("witness") or "").rstrip("/")
         self.price: dict[str, float] | None = described.get("price")
         own = {header.lower(): value for header, value in described.get("headers", {}).items()}

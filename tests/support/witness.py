@@ -81,7 +81,7 @@ class Witness:
 
 
 def freeze(run, systems, packs, data, **plan):
-    """Each of `packs` is an id to the keys of a qa pack's entry; its system is by default the one of that name."""
+    """`packs` has the keys of each qa pack by its id, which is also its default system's name."""
     write_rows("data.jsonl", data)
     entries = [
         {"id": name, "pack": "qa", "systems": {"system_under_test": name}, **entry}

@@ -95,7 +95,9 @@ def test_a_log_that_no_witness_writes_is_refused(lines, message):
 
 def test_a_body_has_one_hash_on_the_wire_and_in_a_trace():
     rng, kinds = random.Random(16), set()
-    whole = '\r\n{ "z" : [1.50, -0, 1E+2, 123456789012345678901234567890, {}],\t"a \\" é\\u00e9\\/": "x  y", "z": null } '
+    whole = (
+        '\r\n{ "z" : [1.50, -0, 1E+2, 123456789012345678901, {}],\t"a \\" é\\u00e9\\/": "x  y", "z": null } '
+    )
     for body in [
         whole.encode(),
         b"",
