@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ts_figures.kinds import figure_of
 from ts_figures.outline import Outline
-from ts_format.records.estimates import Caveat, Estimate, PackRows
+from ts_format.records.estimates import Caveat, Confusion, Estimate, PackRows
 
 WORDS = {
     "sampling_only": (
@@ -15,6 +15,10 @@ WORDS = {
     ),
     "no_confidence": "No row states a confidence{where}, so calibration is not estimated.",
     "uneven_replicates": "The replicates{where} do not all have the same items, so they are not compared.",
+    "targets_lost": (
+        "Rows that failed{where} give no target for {metric}. Each could be a class of its own, which widens "
+        "the averages over classes; give the target in such rows, or in expected.jsonl."
+    ),
     "summary_only": "{metric}{where} is the pack's own summary: it has no interval and cannot be checked.",
     "labels_assumed_random": (
         "{metric}{where} assumes that the labelled items were drawn at random. A null label counts as lost; "
@@ -28,7 +32,10 @@ WORDS = {
 
 
 def of(
-    packs: Sequence[Outline], totals: Sequence[PackRows], estimates: Sequence[Estimate]
+    packs: Sequence[Outline],
+    totals: Sequence[PackRows],
+    estimates: Sequence[Estimate],
+    confusion: Sequence[Confusion],
 ) -> Iterator[Caveat]:
     yield Caveat(code="sampling_only")
     for total in totals:
@@ -40,6 +47,9 @@ def of(
     for total in totals:
         if not total.even:
             yield Caveat(code="uneven_replicates", pack_id=total.pack_id)
+    for table in confusion:
+        if table.lost:
+            yield Caveat(code="targets_lost", pack_id=table.pack_id, metric=table.label)
     for estimate in estimates:
         if not estimate.stratum and (code := figure_of(estimate).caveat(estimate)):
             yield Caveat(code=code, pack_id=estimate.pack_id, metric=estimate.metric)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from ts_core.problems import Problem, Refusal
-from ts_figures import calibration, caveats, kinds, outline, replicates
+from ts_figures import calibration, caveats, confusion, kinds, outline, replicates
 from ts_figures.figure import Figure
 from ts_format import layout
 from ts_format.records.estimates import Estimates, Options, PackRows
@@ -30,7 +30,8 @@ def build(sample: Sample, options: Options, m: float = 1) -> Estimates:
         for estimate in figure.estimates(sample, key_sets.get(figure.pack_id, [()]), m)
     ]
     totals = [_totals(sample, pack) for pack in packs]
-    found = list(caveats.of(outlines, totals, estimates))
+    tables = [table for each in zip(packs, outlines, strict=True) for table in confusion.tables(*each)]
+    found = list(caveats.of(outlines, totals, estimates, tables))
     return Estimates(
         format="ts-estimates/2",
         m=m,
@@ -50,6 +51,7 @@ def build(sample: Sample, options: Options, m: float = 1) -> Estimates:
             if pack.replicates > 1 and total.even
             for name in pack.outcomes
         ],
+        confusion=tables,
         caveats=found,
         not_covered=caveats.in_words(found, len(packs)),
     )

@@ -47,6 +47,8 @@ class Figure(Struct, frozen=True, kw_only=True):
     """False for what a pack reports itself, which tables put first."""
     shown_by_stratum: ClassVar[bool] = True
     """Whether the terminal shows cells that nobody asked for."""
+    headline: ClassVar[bool] = True
+    """Whether the terminal shows it unasked."""
     has_difference: ClassVar[bool] = False
     follows_direction: ClassVar[bool] = True
     """Whether it is better in the same direction as `of`."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
@@ -19,6 +19,8 @@ class Outline(NamedTuple):
     """`analysis` is what the plan fixed, and `options` what was asked for afterwards.
 
     `summaries` are the numbers of a pack without rows. `calibrates` is what a confidence is about.
+    `classes` has the known classes of each of the `labels` whose figures are asked for. Before a run none
+    are known, and those in the names that a card reads, `named`, are taken on trust.
     """
 
     id: str
@@ -31,6 +33,9 @@ class Outline(NamedTuple):
     states_confidence: bool
     analysis: Analysis
     options: Options
+    labels: Collection[str] = ()
+    classes: Mapping[str, Sequence[str]] = {}
+    named: Collection[str] = ()
 
     @property
     def calibrated(self) -> str | None:
@@ -42,16 +47,31 @@ def from_manifest(
 ) -> Outline:
     """Before the run."""
     implied = [manifest.calibrates] if manifest.calibrates else []
+    scores, summaries = manifest.declared_scores(), {}
     if not manifest.outcomes and not manifest.scores:
         implied += [pair.judge for pair in analysis.judged if pair.pack_id == pack_id]
     outcomes = {name: Declaration(name=name) for name in implied} | manifest.declared_outcomes()
-    scores, summaries = manifest.declared_scores(), {}
     if not manifest.emits_items:
         summaries = {name: replace(each, min=0.0, max=1.0) for name, each in outcomes.items()} | scores
         outcomes, scores = {}, {}
     keys = [*strata, *analysis.by]
+    # A pack need not declare its labels.
+    labels = (
+        manifest.labels if manifest.labels or manifest.is_qa or not manifest.emits_items else analysis.classes
+    )
     return Outline(
-        pack_id, outcomes, scores, summaries, keys, replicates, manifest.calibrates, True, analysis, Options()
+        id=pack_id,
+        outcomes=outcomes,
+        scores=scores,
+        summaries=summaries,
+        keys=keys,
+        replicates=replicates,
+        calibrates=manifest.calibrates,
+        states_confidence=True,
+        analysis=analysis,
+        options=Options(),
+        labels=labels,
+        classes={label: () for label in analysis.classes if label in labels},
     )
 
 
@@ -71,4 +91,9 @@ def from_rows(pack: Pack) -> Outline:
         states_confidence=pack.columns.confidence is not None,
         analysis=pack.analysis,
         options=pack.options,
+        labels=pack.labels,
+        classes={
+            label: pack.classes(label)
+            for label in sorted(pack.labels & {*pack.analysis.classes, *pack.options.classes})
+        },
     )

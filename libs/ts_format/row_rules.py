@@ -4,6 +4,8 @@ import unicodedata
 
 MAX_NAMES = 1_000
 """Of a pack's outcomes, of its scores and of its costs."""
+MAX_CLASSES = 2_000
+"""Of one label."""
 MAX_MAGNITUDE = 1e50
 """Far above any measurement, and low enough that sums of cubes cannot overflow."""
 

@@ -14,6 +14,7 @@ from ts_core.problems import Problem, Refusal
 from ts_figures.kinds import figure_of
 from ts_format import layout, reader
 from ts_format.records.base import Stratum
+from ts_format.records.card import Card
 from ts_format.records.estimates import UNSET, Estimate, Estimates, Options, PackRows
 from ts_format.records.lock import Lock
 from ts_plan.offers import Offer, PackFacts, from_manifests
@@ -52,9 +53,9 @@ class Cells:
         )
 
 
-def promises(lock: Lock) -> dict[str, Offer]:
+def promises(lock: Lock, card: Card | None) -> dict[str, Offer]:
     packs = [PackFacts(pack.id, pack.manifest, pack.strata, len(pack.seeds)) for pack in lock.packs]
-    return {offer.id: offer for offer in from_manifests(packs, lock.analysis)}
+    return {offer.id: offer for offer in from_manifests(packs, lock.analysis, card)}
 
 
 def stored_estimates(run: reader.Run) -> Estimates:
@@ -98,7 +99,7 @@ class EstimatedRun:
             by_keys = self.figures.setdefault(figure, {})
             for keys, alike in groupby(cells, lambda cell: cell.stratum.keys()):
                 by_keys.setdefault(frozenset(keys), Cells(keys)).all.extend(alike)
-        self.promised = promises(self.lock) if self.lock else {}
+        self.promised = promises(self.lock, files.card if self.lock.score_card else None) if self.lock else {}
         self.offers = [self._offer(pack) for pack in self.estimates.packs]
 
     def tier(self, given: str | None) -> str | None:

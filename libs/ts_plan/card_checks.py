@@ -45,7 +45,7 @@ def check_card(
     card: "Document[Card]", packs: Sequence[PackFacts], tier: str, analysis: Analysis
 ) -> list[Problem]:
     """Before a run, against the manifests."""
-    problems = check_against(card.value, card.problem, tier, from_manifests(packs, analysis))
+    problems = check_against(card.value, card.problem, tier, from_manifests(packs, analysis, card.value))
     return [*problems, *unstated_directions(card)]
 
 

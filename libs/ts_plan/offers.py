@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ts_figures import kinds, outline
 from ts_figures.figure import Figure
-from ts_format.records.card import Reference
+from ts_format.records.card import Card, Reference
 from ts_format.records.manifest import Manifest
 from ts_format.records.plan import Analysis
 
@@ -43,8 +43,10 @@ class Offer(NamedTuple):
         return self.varying if source == "replicate_variance" else self.figures
 
 
-def from_manifests(packs: Sequence[PackFacts], analysis: Analysis) -> list[Offer]:
-    outlines = [outline.from_manifest(*pack, analysis) for pack in packs]
+def from_manifests(packs: Sequence[PackFacts], analysis: Analysis, card: Card | None = None) -> list[Offer]:
+    references = [each for indicator in card.indicators for each in indicator.references()] if card else []
+    named = {reference.name for reference in references if reference.name}
+    outlines = [outline.from_manifest(*pack, analysis)._replace(named=named) for pack in packs]
     figures: dict[str, dict[str, Figure]] = defaultdict(dict)
     for figure in kinds.figures_in(outlines):
         figures[figure.pack_id][figure.name] = figure

@@ -9,7 +9,7 @@ import msgspec
 from ts_core.problems import Problem, Refusal, from_os_error, refuse_any, suggestion
 from ts_format import layout
 from ts_format.records.manifest import Manifest
-from ts_format.records.plan import MAX_UNITS, Plan
+from ts_format.records.plan import MAX_UNITS, Analysis, Plan
 from ts_plan import (
     credentials,
     manifest_checks,
@@ -116,6 +116,10 @@ def _check_pack(
         if not data:
             return None, problems
         manifest = data.declared_in(manifest)
+        # Labels would publish a private pack's right answers, so it gives them only when they are asked for.
+        asked = params.get("labels") or not set(manifest.labels).isdisjoint(entry.plan.value.analysis.classes)
+        if entry.pack.private and manifest.labels and not asked:
+            params, manifest = params | {"labels": False}, msgspec.structs.replace(manifest, labels=[])
     else:
         problems += witness_checks.check_other_pack(entry)
     manifest, faults = pack_checks.with_declarations(entry, manifest)
@@ -167,6 +171,28 @@ def _check_analysis(plan: Document[Plan], packs: list[CheckedPack]) -> Iterator[
     for index in (index for index, judged in enumerate(analysis.judged) if judged):
         for fault in _judged_faults(plan.value, index, packs):
             yield plan.problem("bad_judged", fault, "analysis", "judged", index)
+    if all(pack.manifest.labels or pack.manifest.is_qa for pack in packs):
+        labels = [label for pack in packs for label in pack.manifest.labels]
+        for index, label in enumerate(analysis.classes):
+            if label and label not in labels:
+                hint = suggestion(label, labels) or "; in qa, each `choice` check gives one of its name"
+                message = f"no pack has the label {label!r}{hint}"
+                yield plan.problem("unknown_label", message, "analysis", "classes", index)
+    for index in (index for index, pair in enumerate(analysis.auroc) if pair):
+        for fault in _auroc_faults(analysis, index, [pack.manifest for pack in packs]):
+            yield plan.problem("bad_auroc", fault, "analysis", "auroc", index)
+
+
+def _auroc_faults(analysis: Analysis, index: int, manifests: list[Manifest]) -> Iterator[str]:
+    pair = analysis.auroc[index]
+    if any(other and other.score == pair.score for other in analysis.auroc[:index]):
+        yield f"auroc({pair.score}) is defined twice"
+    if all(manifest.outcomes or manifest.scores for manifest in manifests):
+        scores = ["confidence", *(name for each in manifests for name in each.declared_scores())]
+        outcomes = [name for each in manifests for name in each.declared_outcomes()]
+        for what, name, known in (("score", pair.score, scores), ("outcome", pair.outcome, outcomes)):
+            if name not in known:
+                yield f"no pack has the {what} {name!r}{suggestion(name, known)}"
 
 
 def _judged_faults(plan: Plan, index: int, packs: list[CheckedPack]) -> Iterator[str]:
@@ -203,7 +229,7 @@ def _check_card(
             unreadable if given else plan.problem("no_card", str(unreadable), "score_card")
         ) from None
     analysis = plan.value.analysis
-    if packs and all(analysis.by + analysis.pass_at + analysis.judged):
+    if packs and all(analysis.by + analysis.pass_at + analysis.judged + analysis.classes + analysis.auroc):
         facts = [PackFacts(p.entry.pack.id, p.manifest, p.strata, p.entry.pack.replicates) for p in packs]
         refuse_any(check_card(card, facts, plan.value.access_tier, analysis))
     return card.value

@@ -61,7 +61,11 @@ class CheckedData(NamedTuple):
         scores = msgspec.convert(self.evaluation.scores, list[Declaration])
         calibrates = next((each.name for each in outcomes if each.name == manifest.calibrates), None)
         return msgspec.structs.replace(
-            manifest, outcomes=[*outcomes], scores=[*scores], calibrates=calibrates
+            manifest,
+            outcomes=[*outcomes],
+            scores=[*scores],
+            calibrates=calibrates,
+            labels=self.evaluation.checks.labels,
         )
 
 

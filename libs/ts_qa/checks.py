@@ -38,6 +38,7 @@ class Checks:
         *,
         has_options: bool = False,
         has_tools: bool = False,
+        labels: bool = True,
     ) -> None:
         self._short_form = named is None
         if named is not None:
@@ -62,6 +63,7 @@ class Checks:
         self.columns = list(dict.fromkeys(column for scorer in every for column in scorer.columns))
         self.needs_judge = any(scorer.check.scorer == "judge" for scorer in every)
         self.uses_confidence = MAIN in self._scorers and self._scorers[MAIN].gives_confidence
+        self.labels = [name for name, scorer in self._scorers.items() if labels and scorer.gives_label]
         self.calls = {name: scorer.check.call for name, scorer in self._scorers.items() if scorer.check.call}
         self.outcomes: list[Json] = []
         self.scores: list[Json] = []
@@ -118,8 +120,13 @@ class Checks:
         """The verdicts on an item that has no reply to score."""
         return {name: scorer.unknown(item) for name, scorer in self._scorers.items()}
 
+    def targets(self, item: Item) -> Json:
+        """What a line of expected.jsonl says of the labels."""
+        found = {name: {"target": self._scorers[name].unknown(item).target[0]} for name in self.labels}
+        return {"label": found} if found else {}
+
     def row_values(self, verdicts: Mapping[str, Verdict], reply: Reply | None) -> Json:
-        """A row's `outcome` and `score`, and its `confidence` and `error` where it has them."""
+        """A row's `outcome` and `score`, and its `label`, `confidence` and `error` where it has them."""
         row: Json = {"outcome": {}, "score": {}}
         errors = []
         for name, verdict in verdicts.items():
@@ -130,12 +137,21 @@ class Checks:
                 # What follows a colon can quote the item, so it stays in the trace, which can be private.
                 cause = verdict.error.partition(": ")[0]
                 errors.append(cause if self._short_form else f"{cause} (the check {name})")
+        if self.labels:
+            row["label"] = {name: _label(verdicts[name]) for name in self.labels}
         main = verdicts.get(MAIN)
         row["outcome"]["no_answer"] = _no_answer(main, reply) if reply else None
         if reply and main and main.answer is not None and self.uses_confidence:
             confidence = reply.confidence(main.span or (0, len(reply.text)))
             row |= {} if confidence is None else {"confidence": confidence}
         return row | ({"error": "; ".join(errors)} if errors else {})
+
+
+def _label(verdict: Verdict) -> Json:
+    """Where several answers are right, the first stands for them all. No answer is a wrong one."""
+    target = verdict.target[0]
+    answer = None if verdict.value is None else target if verdict.value else verdict.chosen
+    return {"target": target, "answer": answer}
 
 
 def _no_answer(main: Verdict | None, reply: Reply) -> bool | None:

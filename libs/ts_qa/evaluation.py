@@ -41,6 +41,7 @@ class Evaluation:
             inputs,
             has_options=bool(settings.choices_column),
             has_tools=bool(settings.tools or settings.tools_column),
+            labels=settings.labels,
         )
         if self.checks.needs_judge != (JUDGE in systems):
             both = "`scorer: judge` and a system in the role judge go together"

@@ -53,6 +53,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     check: Check = Check()
     checks: dict[str, Check] | None = None
     check_timeout_s: Seconds = 30
+    labels: bool = True
 
     rescore: str | None = None
     rescore_pack: str | None = None

@@ -9,28 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ts_core.problems import Problem, Refusal
-from ts_rows.columns import ABSENT, Columns
 from ts_rows.groups import Floats, Groups, Ints, Mask
 from ts_rows.influence import NEAR, Influence, by_figure_and_unit, ratio, ratios, side_by_side
-from ts_rows.weighted import Rows, Values
+from ts_rows.weighted import Rows
 
 MAX_FILLED = 50_000_000
 """A missing answer counts against every class, so it takes memory for each."""
 HEADLINES = ("macro_f1", "balanced_accuracy", "kappa")
 OF_A_CLASS = ("precision", "recall", "f1")
-
-
-def values(columns: Columns, name: str, classes: Sequence[str]) -> Values:
-    number = {each: index for index, each in enumerate(classes)}
-    labels = [each.get(name) for each in columns.labels]
-    targets = [number[label.target] if label else ABSENT for label in labels]
-    answers = [
-        np.nan if not label or label.answer is None else number.get(label.answer, len(number))
-        for label in labels
-    ]
-    target = np.array(targets, float)[columns.label]
-    target[columns.blank & (target == ABSENT)] = np.nan
-    return Values(target, np.array(answers, float)[columns.label])
 
 
 class Classes(NamedTuple):

@@ -75,6 +75,17 @@ class Pack:
         """The hashes of its inputs, if it was frozen."""
         return tuple(sorted(pin.sha256 for pin in self.locked.inputs.values())) if self.locked else None
 
+    @property
+    def labels(self) -> set[str]:
+        return self.once("labels", lambda: set[str]().union(*self.columns.labels))
+
+    def classes(self, label: str) -> list[str]:
+        from ts_rows import labels
+
+        # qa takes its targets from the choices that the plan lists.
+        meant = bool(self.locked and self.locked.manifest.is_qa)
+        return self.once(("targets", label), lambda: labels.classes(self.columns, label, meant))
+
     def declaration(self, name: str) -> Declaration:
         return self._declared.get(name) or Declaration(name=name)
 

@@ -27,7 +27,7 @@ async def evaluate(arguments: dict[str, str]) -> None:
         evaluation.admit(item)
     evaluation.prepare()
     sources = Sources(evaluation, inputs)
-    expected = (item.identity() for item in evaluation.data.share())
+    expected = (item.identity() | evaluation.checks.targets(item) for item in evaluation.data.share())
     output = Output(Path(os.environ.get("TS_OUTPUT_DIR", "/output")), expected)
     try:
         await Unit(evaluation, sources, output).run()

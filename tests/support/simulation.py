@@ -50,6 +50,7 @@ def pack(*, outcomes=None, scores=None, confidence=None, clusters=None, prefix="
         cluster_names=[f"{prefix}{number}" for number in range(cluster.max() + 1)],
         outcomes={name: values.ravel() for name, values in (outcomes or {}).items()},
         scores={name: values.ravel() for name, values in (scores or {}).items()},
+        label=np.zeros(len(row), int),
         confidence=None if confidence is None else confidence.ravel(),
         blank=np.zeros(len(row), bool),
     )

@@ -16,6 +16,9 @@ input, with :PACK_ID after it to choose a pack.
   -c, --calibrate NAME          the outcome that the rows' confidence is a claim about
   -r, --range NAME=LO:HI        the range of a score; either end may be left out
       --pass-at K               add pass@K and pass^K for each outcome
+      --classes LABEL           add macro-F1, balanced accuracy and kappa; --json or --metric gives each
+                                class's precision, recall and F1
+      --auroc SCORE=OUTCOME     add the area under the ROC curve; SCORE may be confidence
       --json                    print one JSON object instead of a table
 
 Options that name a metric or a key, and --pass-at, may be repeated.
@@ -46,7 +49,7 @@ def compare(args: cli.Args) -> int:
     if args.flag("--json"):
         cli.print_json(result)
     else:
-        print(tables.render(result, a.sample.name, b.sample.name))
+        print(tables.render(result, a.sample.name, b.sample.name, {*asked.metrics, *asked.margins}))
     return 0 if all(gate.met for pair in result.pairs for gate in pair.gates) else 1
 
 

@@ -1,18 +1,24 @@
 """A comparison as text for people."""
 
+from collections.abc import Collection
+
 from ts_core import cli, table
 from ts_figures import kinds, wording
 from ts_format.records.comparison import Compared, Comparison, NoWorse, PackPair
 
 
-def render(comparison: Comparison, a: str, b: str) -> str:
-    blocks = [_pair(pair, a, b) for pair in comparison.pairs]
+def render(comparison: Comparison, a: str, b: str, named: Collection[str]) -> str:
+    """Figures that are not headlines are shown only if they were `named`."""
+    blocks = [_pair(pair, a, b, named) for pair in comparison.pairs]
     return cli.printable("\n\n".join(block for block in [*blocks, "\n".join(comparison.notes)] if block))
 
 
-def _pair(pair: PackPair, a: str, b: str) -> str:
+def _pair(pair: PackPair, a: str, b: str, named: Collection[str]) -> str:
     heading = f"A is {a}:{pair.a}, B is {b}:{pair.b}"
-    rows = [_table(pair.differences)] if pair.differences else []
+    shown = [each for each in pair.differences if kinds.is_headline(each) or each.metric in named]
+    rows = [_table(shown)] if shown else []
+    if hidden := len(pair.differences) - len(shown):
+        rows.append(f"{wording.count(hidden, 'more difference')}: see --metric NAME, or --json for all")
     return "\n".join([heading, *rows, *pair.notes, *map(_gate, pair.gates)])
 
 

@@ -9,6 +9,9 @@ file of rows, or - for standard input.
   -r, --range NAME=LO:HI    the range of a score; either end may be left out
       --pass-at K           add pass@K and pass^K for each outcome
       --judged JUDGE=HUMAN  add the rate of the outcome JUDGE, corrected by the labels in HUMAN
+      --classes LABEL       add macro-F1, balanced accuracy and kappa; each class's precision, recall
+                            and F1, and the confusion table, are in the JSON
+      --auroc SCORE=OUTCOME  add the area under the ROC curve; SCORE may be confidence
   -o, --out FILE            write the estimates here instead; - prints them
       --json                print the estimates instead of a table
 

@@ -14,12 +14,18 @@ MAX_UNASKED_CELLS = 40
 def render(estimates: Estimates) -> str:
     figures: dict[str, list[Estimate]] = defaultdict(list)
     for figure in estimates.estimates:
-        figures[figure.pack_id].append(figure)
+        if kinds.is_headline(figure):
+            figures[figure.pack_id].append(figure)
     findings: dict[str, list[str]] = defaultdict(list)
     for calibration in estimates.calibration:
         findings[calibration.pack_id].append(_calibration(calibration))
     for variance in estimates.replicate_variance:
         findings[variance.pack_id].append(_variance(variance))
+    for each in estimates.confusion:
+        findings[each.pack_id].append(
+            f"{each.label} has {len(each.classes):,} classes: "
+            "see --json for the figures of each, and the confusion table"
+        )
     blocks = []
     for pack in estimates.packs:
         shown = _worth_showing(figures[pack.pack_id], set(estimates.options.by))

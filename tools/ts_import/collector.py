@@ -175,7 +175,7 @@ class Collector:
         for name, key in self.keys.scores.items():
             if name not in names and key not in names:
                 cli.misuse(f"--score {key}: no value has that name{suggestion(key, names)}")
-        names = {*map(self._row_name, names), *self.keys.outcomes}
+        names = {*map(self._row_name, names), *self.keys.outcomes, *self.keys.classes}
         for name in sorted(self.declared.keys() - names):
             cli.misuse(f"no outcome or score is called {name!r}{suggestion(name, names)}")
         models = Counter(short for short, _ in {(pack.ids[0], pack.ids[-1]) for pack in self.packs})

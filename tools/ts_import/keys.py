@@ -26,6 +26,8 @@ class Keys(NamedTuple):
     scores: dict[str, str] = {}
     texts: bool = False
     outcomes: dict[str, str] = {}
+    classes: dict[str, tuple[str, str]] = {}
+    """For each label, the columns of its target and its answer."""
     costs: dict[str, str] = {}
     pack: str | None = None
     replicate: str | None = None
@@ -52,6 +54,7 @@ class Keys(NamedTuple):
             strata=named(args, "--stratum"),
             scores=named(args, "--score"),
             outcomes=named(args, "--outcome"),
+            classes={name: label_columns(name, text) for name, text in named(args, "--label").items()},
             costs=named(args, "--cost"),
             pack=args.value("--pack"),
             replicate=args.value("--replicate"),
@@ -66,7 +69,9 @@ class Keys(NamedTuple):
         )
         if both := keys.scores.keys() & keys.outcomes.keys():
             cli.misuse(f"{min(both)!r} cannot be both an outcome and a score; rename one with NAME=COLUMN")
-        values = keys.outcomes | keys.scores
+        if both := keys.classes.keys() & (keys.outcomes | keys.scores):
+            cli.misuse(f"--label makes the outcome {min(both)!r}, so give it a name of its own")
+        values = keys.value_columns()
         for name in sorted({*keys.optional} - values.keys()):
             cli.misuse(f"--optional {name}: no --outcome or --score has that name{suggestion(name, values)}")
         if keys.optional and (values.keys() <= {*keys.optional} or args.flag("--wide")):
@@ -77,15 +82,20 @@ class Keys(NamedTuple):
     def widened(self, name: str) -> Self:
         if not name or bool(self.outcomes) == bool(self.scores):
             cli.misuse("--wide NAME needs the column of each system, all as --outcome or all as --score")
-        if self.pack or self.costs or self.confidence or "reply" in self.text_columns:
+        if self.pack or self.costs or self.classes or self.confidence or "reply" in self.text_columns:
             cli.misuse(
-                "--wide has several systems a row, so it takes no --pack, --cost, --confidence or --reply"
+                "--wide has several systems a row, so it takes no --pack, --cost, --confidence, --label "
+                "or --reply"
             )
         systems = self.outcomes or self.scores
         value = {name: next(iter(systems.values()))}
         if self.outcomes:
             return self._replace(systems=systems, outcomes=value)
         return self._replace(systems=systems, scores=value)
+
+    def value_columns(self) -> dict[str, str]:
+        """For each outcome and score, the column that is empty where it was not asked."""
+        return self.outcomes | self.scores | {name: target for name, (target, _) in self.classes.items()}
 
     def labels(self) -> list[str]:
         """The keys that say what an item is, as against how it went."""
@@ -97,6 +107,7 @@ class Keys(NamedTuple):
             self.replicate,
             self.confidence,
             *self.systems.values(),
+            *(column for both in self.classes.values() for column in both),
             *self.text_columns.values(),
         )
         return [*self.outcomes.values(), *self.costs.values(), *(key for key in others if key is not None)]
@@ -110,6 +121,13 @@ class Keys(NamedTuple):
             cli.misuse(
                 "no FILE is a table, and --outcome and the options after it in --help are for tables only"
             )
+
+
+def label_columns(name: str, text: str) -> tuple[str, str]:
+    target, _, answer = map(str.strip, text.partition(","))
+    if name == text or not target or not answer or target == answer:
+        cli.misuse(f"--label takes a name and two columns, as in topic=expected,predicted, not {text!r}")
+    return target, answer
 
 
 def named_lines(args: cli.Args, option: str) -> list[tuple[str, int]]:

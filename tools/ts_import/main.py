@@ -21,6 +21,8 @@ KEY is a column, or a key of a sample's metadata; a.b reaches inside a. NAME=KEY
 
 For tables only:
       --outcome COLUMN          a column of pass and fail; may be repeated
+      --label NAME=TRUE,GIVEN   the columns of the true class and of the answer, for ts-estimate --classes;
+                                also makes the outcome NAME; may be repeated
       --optional NAME           in this outcome or score, an empty cell means "not asked", not "missing"
       --pack COLUMN             the model or system, if the file holds several
       --wide NAME               each --outcome or --score column is a system, and NAME is what they measure

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import force_setattr
 
-from ts_format.records.row import Row
+from ts_format.records.row import Label, Row
 
 T = TypeVar("T")
 
@@ -58,6 +58,7 @@ class Block(msgspec.Struct, gc=False):
     said: dict[str, list[str | None]]
     absent: dict[str, list[bool]] = {}
     """For an optional outcome or score, whether it does not apply to each row."""
+    labels: dict[str, list[Label | None]] = {}
 
     def incomplete(self) -> list[bool]:
         values: dict[str, list[Any]] = {**self.outcomes, **self.scores}
@@ -98,6 +99,9 @@ class Block(msgspec.Struct, gc=False):
                 strict=False,
             )
         ]
+        if self.labels:
+            for row, labels in zip(rows, filled_by_row(self.labels), strict=False):
+                force_setattr(row, "label", labels)
         for name, absent in self.absent.items():
             for row in compress(rows, absent):
                 part = "outcome" if name in self.outcomes else "score"
@@ -113,7 +117,7 @@ def by_row(columns: Mapping[str, list[T]]) -> Iterable[dict[str, T]]:
     if not columns:
         return repeat({})
     (name, column), *others = columns.items()
-    if not others and isinstance(column[0], bool | str):
+    if not others and isinstance(column[0], bool | str | Label):
         # Few values occur, so the rows can share their dicts.
         return map({value: {name: value} for value in set(column)}.__getitem__, column)
     rows = [{name: value} for value in column]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ts_core.problems import Problem, Refusal
 from ts_figures.figure import Figure
-from ts_figures.kinds import attempts, confidence, corrected, outcome, score, summary
+from ts_figures.kinds import attempts, auroc, classes, confidence, corrected, outcome, score, summary
 from ts_figures.outline import Outline
 from ts_format.records.estimates import Described, Estimate
 
@@ -16,6 +16,9 @@ CLASSES: tuple[type[Figure], ...] = (
     confidence.Brier,
     confidence.ConfidentAndWrong,
     corrected.CorrectedRate,
+    corrected.JudgeKappa,
+    *classes.KINDS,
+    auroc.Auroc,
     summary.Summary,
 )
 KINDS = {kind.figure: kind for kind in CLASSES}
@@ -44,6 +47,10 @@ def figure_of(estimate: Estimate) -> Figure:
         higher_is_better=estimate.higher_is_better,
         depends_on_load=estimate.depends_on_load,
     )
+
+
+def is_headline(number: Described) -> bool:
+    return kind_named(number.figure).headline
 
 
 def is_derived(number: Described) -> bool:

@@ -9,17 +9,19 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from msgspec.structs import replace
 
 from ts_core import cli
+from ts_figures.by_influence import Influenced, Source
 from ts_figures.figure import Figure, InCell, unknown_names
 from ts_figures.mean import limits_of
 from ts_figures.outline import Outline
-from ts_format.records.estimates import Corrected, CorrectedVersion1, Estimate, Options, Proportion
+from ts_format.records.estimates import Corrected, CorrectedVersion1, Estimate, Options, Proportion, Range
 from ts_format.records.plan import Judged
 from ts_stats import limits
 from ts_stats.arithmetic import UNIT, Interval
 
 if TYPE_CHECKING:
     from ts_rows.cells import Cells, Keys
-    from ts_rows.columns import Columns
+    from ts_rows.groups import Floats
+    from ts_rows.packs import Pack
     from ts_rows.samples import Sample
 
 
@@ -58,7 +60,7 @@ class CorrectedRate(Figure, frozen=True, kw_only=True):
     def estimates(self, sample: Sample, key_sets: Sequence[Keys], m: float) -> Iterator[Estimate]:
         pack = sample.packs[self.pack_id]
         for cells in map(pack.cells, key_sets):
-            each_cell = _fit(pack.columns, cells, self.of, str(self.arguments["human"]))
+            each_cell = _fit(pack, cells, self.of, str(self.arguments["human"]))
             yield from self.written("judge_corrected/2", each_cell, partial(_limits, m=m))
 
     def limits(self, estimate: Estimate, m: float) -> Interval:
@@ -83,6 +85,47 @@ class CorrectedRate(Figure, frozen=True, kw_only=True):
         return "labels_assumed_random"
 
 
+class JudgeKappa(Influenced, frozen=True, kw_only=True):
+    figure: ClassVar = "judge_kappa"
+    kind: ClassVar = "score"
+    has_difference: ClassVar = False
+    follows_direction: ClassVar = False
+
+    range: Range = (-1.0, 1.0)
+    higher_is_better: bool | None = True
+
+    @classmethod
+    def in_pack(cls, pack: Outline) -> Iterator[Self]:
+        for rate in CorrectedRate.in_pack(pack):
+            yield cls(pack_id=pack.id, of=rate.of, arguments=rate.arguments)
+
+    @property
+    def name(self) -> str:
+        return f"kappa({self.of})"
+
+    @property
+    def title(self) -> str:
+        return f"agreement of the judge with people on {self.of}, as Cohen's kappa"
+
+    def source(self, packs: Sequence[Pack]) -> Source:
+        from ts_rows.classes import Kappa
+        from ts_rows.weighted import Values
+
+        human = str(self.arguments["human"])
+        return Source(
+            Kappa(2), [Values(_labels(pack, human), pack.columns.values(self.of)) for pack in packs]
+        )
+
+
+def _labels(pack: Pack, human: str) -> Floats:
+    import numpy as np
+
+    from ts_rows.columns import ABSENT
+
+    columns = pack.columns
+    return columns.values(human) if human not in columns.scores else np.full(len(columns.line), ABSENT)
+
+
 def _judged(text: str) -> Judged:
     judge, _, human = text.partition("=")
     if not judge or not human or judge == human:
@@ -90,14 +133,14 @@ def _judged(text: str) -> Judged:
     return Judged(judge=judge, human=human)
 
 
-def _fit(columns: Columns, cells: Cells, judge: str, human: str) -> Iterator[InCell]:
+def _fit(pack: Pack, cells: Cells, judge: str, human: str) -> Iterator[InCell]:
     import numpy as np
 
     from ts_rows.columns import ABSENT
     from ts_rows.means import RowValues
 
-    verdicts = columns.values(judge)
-    labels = columns.values(human) if human not in columns.scores else np.full_like(verdicts, ABSENT)
+    columns = pack.columns
+    verdicts, labels = columns.values(judge), _labels(pack, human)
     no_verdict, no_label = np.isnan(verdicts), np.isnan(labels)
 
     def rate(values: Any, among: Any) -> Any:

@@ -25,11 +25,13 @@ class Verdict(Struct, kw_only=True):
 
     `span` is where the answer stands in the reply's text, and `rule` names what read it or found none.
     `unreadable` says that there were words to read, and nothing came of them.
-    `outcome` and `score` hold the check's further values, and `detail` goes into the trace.
+    `chosen` is the answer as its choices spell it. `outcome` and `score` hold the check's further values,
+    and `detail` goes into the trace.
     """
 
     value: bool | float | None = None
     answer: Any = None
+    chosen: str = ""
     span: Span | None = None
     rule: str | None = None
     target: Any = None
@@ -83,6 +85,7 @@ class Scorer:
     takes: ClassVar[tuple[str, ...]] = ()
     needs: ClassVar[tuple[str, ...]] = ()
     gives_confidence: ClassVar[bool] = False
+    gives_label: ClassVar[bool] = False
     sees_tool_calls: ClassVar[bool] = False
 
     def __init__(self, check: Check, inputs: Inputs) -> None:

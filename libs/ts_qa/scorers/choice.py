@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from ts_qa.answers import choice_rules
 from ts_qa.answers.choices import Choices
 from ts_qa.answers.wrapping import core, layers, plain
@@ -24,6 +26,7 @@ INDEX_REMEDY = "if it is an index into them, add `target_index_from: 0` (or 1)"
 
 class Scorer(TextScorer):
     takes = (*TextScorer.takes, "choices", "target_index_from")
+    gives_label = True
 
     def __init__(self, check: Check, inputs: Inputs) -> None:
         super().__init__(check, inputs)
@@ -109,14 +112,13 @@ class Scorer(TextScorer):
         if not item.options and len(said.text) <= MAX_CHOICE_CHARACTERS:
             for span in layers(said.text):
                 if choice := self._by_key.get(plain(said.text[slice(*span)], self.case_sensitive)):
-                    return said.verdict(choice in targets, "whole", span)
+                    return replace(said.verdict(choice in targets, "whole", span), chosen=choice)
         choices = self._own_choices(item) if item.options else self._choices
         rule, found = choice_rules.read(choices, said.text, reply.cut_off and not self.pattern)
         if not found:
             return self.no_answer(reply, rule)
-        return said.verdict(
-            found.value in targets, rule, (found.start, found.start + 1 if found.letter else found.end)
-        )
+        span = found.start, found.start + 1 if found.letter else found.end
+        return replace(said.verdict(found.value in targets, rule, span), chosen=found.value)
 
     def _own_choices(self, item: Item) -> Choices:
         letters = _letters(item)

@@ -11,8 +11,9 @@ from unicodedata import normalize
 
 import ts_tables
 from ts_core.problems import Refusal
+from ts_format.records.row import Label
 from ts_format.row_rules import Spellings
-from ts_import import cells
+from ts_import import cells, classes
 from ts_import.collector import Collector, Origin, Pack, id_prefix
 from ts_import.keys import TEXT_PARTS
 from ts_import.observations import Block
@@ -29,7 +30,7 @@ def read(file: SourceFile, collector: Collector) -> None:
     keys = collector.keys
     wanted = [*keys.labels(), *keys.table_only(), *keys.scores.values()]
     table = ts_tables.read(file.path, wanted, header=keys.header, part=keys.part, name=file.name)
-    if not keys.outcomes and not keys.scores:
+    if not keys.value_columns():
         if table.format.startswith("JSON") and "item_id" in table.columns:
             raise Unusable("holds rows already; give it to ts-estimate, or name its --outcome or --score")
         raise Unusable(
@@ -65,6 +66,10 @@ class TableReader:
         self.summaries = SummaryRows(
             keys.lines_of(origin.name, "--summary"), keys.lines_of(origin.name, "--item")
         )
+        self.classes = {
+            name: classes.Classes(table, target, self.summaries.left_out)
+            for name, (target, _) in keys.classes.items()
+        }
         self.rows_read = 0
         # The batch in hand.
         self.lines: Sequence[int] = []
@@ -123,19 +128,22 @@ class TableReader:
             [*outcomes.values(), *numbers.values()],
             list(strata.values()),
         )
-        values = keys.outcomes | keys.scores
+        values = keys.value_columns()
+        labels = {name: self.labels(name) for name in keys.classes}
         block = Block(
             packs=packs,
             item_ids=item_ids,
             replicates=replicates,
             strata=strata,
             clusters=None if keys.cluster is None else self.filled(keys.cluster),
-            outcomes={name: outcomes[column] for name, column in keys.outcomes.items()},
+            outcomes={name: outcomes[column] for name, column in keys.outcomes.items()}
+            | {name: classes.right(column) for name, column in labels.items()},
             scores={name: numbers[column] for name, column in keys.scores.items()},
             costs={name: numbers[column] for name, column in keys.costs.items()},
             confidences=None if keys.confidence is None else numbers[keys.confidence],
             said={part: [cell or None for cell in self.cells[column]] for part, column in self.texts.items()},
             absent={name: list(map(not_, self.cells[values[name]])) for name in keys.optional},
+            labels=labels,
         )
         if keys.systems:
             block = self.widened(block, outcomes, numbers)
@@ -192,7 +200,7 @@ class TableReader:
     def pack_of(self, system: str) -> Pack:
         if system not in self.packs:
             pack = self.collector.new_pack(self.origin, None if system else self.name, system or None)
-            pack.names = dict.fromkeys([*self.keys.outcomes, *self.keys.scores])
+            pack.names = dict.fromkeys(self.keys.value_columns())
             self.packs[system] = pack
         return self.packs[system]
 
@@ -222,6 +230,11 @@ class TableReader:
                         raise self.fault(column, cell, clash)
                     known[cell] = cell
         return list(map(known.__getitem__, found))
+
+    def labels(self, name: str) -> list[Label | None]:
+        target, answer = self.keys.classes[name]
+        targets = self.cells[target] if name in self.keys.optional else self.filled(target)
+        return self.classes[name].labels(targets, self.cells[answer])
 
     def outcomes(self, column: str) -> list[bool | None]:
         try:

@@ -147,6 +147,10 @@ class ExpectedItems:
         if self.count >= self._most:
             raise BadRow(f"it lists more items than the plan's `items: {self._most}`")
         self._declared.check_stratum(item.stratum)
+        if item.label:
+            if any(label.answer is not None for label in item.label.values()):
+                raise BadRow("a label has an `answer`; here it gives only its `target`")
+            self._declared.check_labels(item.label)
         self.count += 1
 
 

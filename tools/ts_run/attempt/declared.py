@@ -7,8 +7,8 @@ from collections.abc import Collection, Hashable
 
 from ts_core.problems import suggestion
 from ts_format.records.lock import LockedPack
-from ts_format.records.row import Row
-from ts_format.row_rules import MAX_MAGNITUDE, MAX_NAMES, folded
+from ts_format.records.row import Label, Row
+from ts_format.row_rules import MAX_CLASSES, MAX_MAGNITUDE, MAX_NAMES, folded
 
 LOOKALIKE = "differ only by case, spaces or Unicode form"
 ANY_NUMBER = (-MAX_MAGNITUDE, MAX_MAGNITUDE)
@@ -53,8 +53,10 @@ class Declared:
             name: (ANY_NUMBER[0] if it.min is None else it.min, ANY_NUMBER[1] if it.max is None else it.max)
             for name, it in manifest.declared_scores().items()
         }
+        self._labels, self._targets_are_meant = manifest.labels, manifest.is_qa
+        self._targets: dict[str, set[str]] = {}
         self._pairs: set[tuple[str, str]] = set()
-        self._own: dict[tuple[str | None, str], str] = {}
+        self._own: dict[tuple[Hashable, str], str] = {}
         self._names: dict[str, set[str]] = {"outcome": set(), "score": set(), "cost": set()}
 
     def check_row(self, row: Row) -> None:
@@ -68,11 +70,34 @@ class Declared:
             for name, score in row.score.items():
                 if score is not None:
                     self.check_number(name, score)
+        if row.label:
+            self.check_labels(row.label)
         if row.cost:
             if not names["cost"].issuperset(row.cost):
                 self._admit("cost", row.cost, row)
             if max(map(abs, row.cost.values())) > MAX_MAGNITUDE:
                 raise BadRow(f"a cost is beyond the limit of ±{MAX_MAGNITUDE:g}")
+
+    def check_labels(self, labels: dict[str, Label]) -> None:
+        for name, label in labels.items():
+            if name not in self._targets:
+                if self._labels and name not in self._labels:
+                    raise BadRow(f"the manifest lists no label {name!r}{suggestion(name, self._labels)}")
+                if len(self._targets) == MAX_NAMES:
+                    raise BadRow(f"the pack has more than the limit of {MAX_NAMES:,} label names")
+                self._refuse_respelled("the labels", ("labels",), name)
+                self._targets[name] = set()
+            if label.target not in (known := self._targets[name]):
+                if len(known) == MAX_CLASSES:
+                    raise BadRow(f"the label {name!r} has more than the limit of {MAX_CLASSES:,} classes")
+                if not self._targets_are_meant:
+                    self._refuse_respelled("the targets", ("label", name), label.target)
+                known.add(label.target)
+
+    def _refuse_respelled(self, what: str, key: Hashable, word: str) -> None:
+        other, where = self._first_spelling(key, word)
+        if other != word:
+            raise BadRow(f"{what} {word!a} and {other!a}{where} {LOOKALIKE}")
 
     def check_number(self, name: str, value: float) -> None:
         low, high = self._ranges.get(name, ANY_NUMBER)
@@ -96,7 +121,7 @@ class Declared:
                 raise BadRow(f"{value!r} is not a value that the manifest lists for {key!r}{hint}")
             self._pairs.add((key, value))
 
-    def _first_spelling(self, key: str | None, word: str) -> tuple[str, str]:
+    def _first_spelling(self, key: Hashable, word: str) -> tuple[str, str]:
         subject = (key, folded(word))
         if (own := self._own.setdefault(subject, word)) != word:
             return own, ""

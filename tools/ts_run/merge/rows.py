@@ -17,7 +17,7 @@ from msgspec.structs import force_setattr
 from ts_core.problems import Problem, Refusal
 from ts_format import layout
 from ts_format.records.lock import LockedPack
-from ts_format.records.row import Expected, Row
+from ts_format.records.row import Expected, Label, Row
 from ts_format.records.run import Attempt
 from ts_run.attempt import recorded
 from ts_run.attempt.checks import trace_name
@@ -173,17 +173,19 @@ class PackRows:
     def _unreported(self, item_id: str, replicate: int, line_at: Callable[[int], bytes]) -> bytes:
         number = self._numbers[item_id]
         stratum: dict[str, str] = {}
-        cluster = None
+        cluster, targets = None, dict[str, Label]()
         for places in (self._places[replicate], *self._places.values()):
             if number < len(places) and (place := places[number]) != ABSENT:
                 known = recorded.ROWS.decode(line_at(place))
                 stratum, cluster = stratum or known.stratum, cluster or known.cluster
+                targets = {name: Label(target=each.target) for name, each in known.label.items()} | targets
         row = Row(
             item_id=item_id,
             pack_id=self._pack.id,
             replicate=replicate,
             stratum=stratum,
             cluster=cluster,
+            label=targets,
             error=NOT_REPORTED,
         )
         return self._encode(row) + b"\n"
