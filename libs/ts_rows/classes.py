@@ -54,18 +54,23 @@ class Classes(NamedTuple):
         overlap = of_each_class(t | y, answered | targeted)
         slope = (2 / np.square(1 + overlap.p))[overlap.figure]
         f1 = overlap._replace(p=_f1(overlap.p), e=slope * overlap.e, w=slope * overlap.w)
-        macro_f1, balanced = (self._averaged(each, rows.cells, upper) for each in (f1, recall))
+        macro_f1, balanced = (self._averaged(each, rows, upper) for each in (f1, recall))
         # One wrong row harms two classes.
         macro_f1 = macro_f1._replace(w=2 * macro_f1.w)
         parts = macro_f1, balanced, Kappa(count).influence(rows, upper), precision, recall, f1
         return side_by_side(parts, rows.cells)
 
-    def _averaged(self, terms: Influence, cells: int, upper: bool) -> Influence:
+    def _averaged(self, terms: Influence, rows: Rows, upper: bool) -> Influence:
+        into = np.repeat(np.arange(rows.cells), len(self.classes))
         share = 1 / (len(self.classes) + self.unseen)
-        mean = terms.summed(np.repeat(np.arange(cells), len(self.classes)), cells, share)
-        return mean._replace(
-            p=mean.p + upper * self.unseen * share, has_unknowns=mean.has_unknowns or self.unseen > 0
-        )
+        if not self.unseen:
+            return terms.summed(into, rows.cells, share)
+        # One more term in each cell stands for the unseen classes, each of which rests on one lost row.
+        lost = rows.only(np.isnan(rows.given))
+        ones = np.ones(len(lost.unit))
+        more = np.full(rows.cells, upper * self.unseen), len(into) + lost.cell, lost.unit, 0 * ones, ones
+        every = Influence._make([*map(np.concatenate, zip(terms[:5], more, strict=True)), True])
+        return every.summed(np.append(into, np.arange(rows.cells)), rows.cells, share)
 
     def points(self, rows: Rows) -> Floats:
         count = len(self.classes)

@@ -42,7 +42,7 @@ def test_a_stored_estimate_gives_the_limits_that_its_rows_give_at_a_larger_m():
     options = Options(calibrate="correct", judged=[Judged(judge="correct", human="human")])
     sample = samples.load(write_rows("rows.jsonl", rows), options)
     plain, wider = (estimates.build(sample, options, m) for m in (1, 1.25))
-    assert (wider.m, len(wider.estimates)) == (1.25, 6)
+    assert (wider.m, len(wider.estimates)) == (1.25, 7)
     for stored, again in zip(plain.estimates, wider.estimates, strict=True):
         assert kinds.figure_of(stored).limits(stored, 1.25) == between(again.low, again.high)
         assert again.high - again.low > stored.high - stored.low

@@ -102,6 +102,8 @@ class TableReader:
     def add_batch(self) -> None:
         keys, size = self.keys, len(self.lines)
         outcomes = {column: self.outcomes(column) for column in self.yes_or_no}
+        labels = {name: self.labels(name) for name in keys.classes}
+        right = {name: classes.right(column) for name, column in labels.items()}
         numbers = {column: self.numbers(column) for column in self.numeric}
         self.refuse_out_of_range(numbers)
         if self.id is None:
@@ -125,19 +127,17 @@ class TableReader:
             self.lines,
             self.cells.get(self.label, item_ids),
             (packs, replicates),
-            [*outcomes.values(), *numbers.values()],
+            [*outcomes.values(), *numbers.values(), *right.values()],
             list(strata.values()),
         )
         values = keys.value_columns()
-        labels = {name: self.labels(name) for name in keys.classes}
         block = Block(
             packs=packs,
             item_ids=item_ids,
             replicates=replicates,
             strata=strata,
             clusters=None if keys.cluster is None else self.filled(keys.cluster),
-            outcomes={name: outcomes[column] for name, column in keys.outcomes.items()}
-            | {name: classes.right(column) for name, column in labels.items()},
+            outcomes={name: outcomes[column] for name, column in keys.outcomes.items()} | right,
             scores={name: numbers[column] for name, column in keys.scores.items()},
             costs={name: numbers[column] for name, column in keys.costs.items()},
             confidences=None if keys.confidence is None else numbers[keys.confidence],
