@@ -34,33 +34,41 @@ def estimate(pack: Pack, outcome: str, m: float = 1) -> Calibration:
     import numpy as np
 
     from ts_rows.columns import ABSENT, with_singletons
-    from ts_rows.groups import Groups, crossed, distinct, total
+    from ts_rows.groups import Groups, distinct, total
     from ts_rows.means import confidence_errors
 
     columns = pack.columns
     assert columns.confidence is not None
     errors = confidence_errors(columns, outcome)
     counted, observed, missing = errors != ABSENT, np.isfinite(errors), np.isnan(errors)
-    errors, confidence = errors[observed], columns.confidence[observed]
+    # A slice copies nothing, which matters with a million rows.
+    seen = slice(None) if observed.all() else observed
+    errors, confidence = errors[seen], columns.confidence[seen]
     bins = Groups(np.maximum(np.ceil(BINS * confidence) - 1, 0).astype(np.intp), BINS)
-    n, weights = _weights(columns.items, counted)
+    listed = _listed(bins, confidence, columns.values(outcome)[seen])
     units = columns.items
     if columns.cluster_names:
         units = distinct(with_singletons(columns.cluster)[units.index])[1]
 
-    residuals = errors * weights[observed]
-    unit = units.index[observed]
-    unit_bins = Groups(np.arange(len(unit)), len(unit)) if units.is_identity else crossed(unit, bins.index)
-    sums = unit_bins.total(residuals)
-    noise = math.fsum(np.sqrt(Groups(unit_bins.label(bins.index), BINS).total(np.square(sums))))
-    swings = Groups(unit_bins.label(unit), units.count).total(np.abs(sums))
-    missing_weights = np.where(missing, weights, 0)
-    missing_share = total(missing_weights) if n else 1.0
+    n, weights = _weights(columns.items, counted)
+    squared_weights = total(np.square(units.total(weights)))
+    missing_share = total(weights[missing]) if n else 1.0
+    swings = units.only(missing).total(weights[missing])
+    residuals = errors * weights[seen]
+    del weights
+    known, noise, unit = [], [], units.index[seen]
+    for index in range(BINS):
+        rows = np.flatnonzero(bins.index == index)
+        present, by_unit = distinct(unit[rows])
+        sums = by_unit.total(residuals[rows])
+        known.append(abs(total(residuals[rows])))
+        noise.append(math.sqrt(total(np.square(sums))))
+        swings[present] += np.abs(sums)
     parameters = CalibrationParameters(
-        known=math.fsum(np.abs(bins.total(residuals))),
-        bias=math.sqrt(2 / math.pi) * (noise + missing_share) if n else 0.0,
-        variance=total(np.square(swings + units.total(missing_weights))),
-        squared_weights=total(np.square(units.total(weights))),
+        known=math.fsum(known),
+        bias=math.sqrt(2 / math.pi) * (math.fsum(noise) + missing_share) if n else 0.0,
+        variance=total(np.square(swings)),
+        squared_weights=squared_weights,
         missing_share=missing_share,
     )
     ece = parameters.known
@@ -75,7 +83,7 @@ def estimate(pack: Pack, outcome: str, m: float = 1) -> Calibration:
         ece=ece if len(errors) else None,
         low=low,
         high=high,
-        bins=_listed(bins, confidence, columns.values(outcome)[observed]),
+        bins=listed,
         parameters=parameters,
     )
 

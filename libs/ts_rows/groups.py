@@ -103,7 +103,9 @@ def distinct(keys: Ints) -> tuple[Ints, Groups]:
     present = np.zeros(keys.max(initial=0) + 1, bool)
     present[keys] = True
     found = np.flatnonzero(present)
-    return found, Groups((np.cumsum(present) - 1)[keys], len(found))
+    place = np.empty(len(present), np.min_scalar_type(len(found)))
+    place[found] = np.arange(len(found))
+    return found, Groups(place[keys].astype(np.intp), len(found))
 
 
 def crossed(first: Ints, second: Ints) -> Groups:

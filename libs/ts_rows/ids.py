@@ -1,12 +1,15 @@
 """Item ids, packed as JSON text: as Python strings they would outweigh all the other columns."""
 
-from collections.abc import Iterator
-from itertools import chain, count, islice, repeat
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import chain, compress, count, islice, repeat
 
 import msgspec
 import numpy as np
 
 from ts_rows.groups import Groups, Ints, distinct
+
+CHUNK = 10_000
 
 
 class Ids:
@@ -26,13 +29,19 @@ class Ids:
 
     def grouped(self, hashes: Ints) -> tuple["Ids", Groups]:
         """The different ids in the order of their first appearance, and these grouped by them."""
-        hashes = np.sort(hashes)
-        if (hashes[1:] != hashes[:-1]).all():
+        in_order = np.sort(hashes)
+        if (in_order[1:] != in_order[:-1]).all():
             return self, Groups(np.arange(self.size), self.size)
-        first_places: dict[str, int] = {}
-        first = np.fromiter(map(first_places.setdefault, self, count()), np.intp, self.size)
-        different = Ids()
-        different.extend(list(first_places))
+        del in_order
+        # A dictionary of the ids would outweigh the rows. Two hashes of 64 bits must agree instead.
+        for salt in map(str, count()):
+            first = _first_alike(hashes)
+            hashes = np.fromiter(map(hash, map(salt.__add__, self)), np.intp, self.size)
+            if (hashes == hashes[first]).all():
+                break
+        different, firsts = Ids(), compress(self, (first == np.arange(self.size)).tobytes())
+        while chunk := list(islice(firsts, CHUNK)):
+            different.extend(chunk)
         return different, distinct(first)[1]
 
     def places_among(self, others: "Ids") -> Ints:
@@ -41,3 +50,26 @@ class Ids:
             return np.arange(self.size)
         place = dict(zip(others, count()))
         return np.fromiter(map(place.get, self, repeat(-1)), np.intp, self.size)
+
+
+class PrefixedIds(Ids):
+    """Several lists of ids, kept apart by a name for each. Only a comparison needs them spelled out."""
+
+    def __init__(self, parts: Sequence[tuple[str, Ids]]) -> None:
+        self._parts = parts
+        self.size = sum(ids.size for _, ids in parts)
+
+    @cached_property
+    def _chunks(self) -> list[bytes]:  # type: ignore[override]
+        lists = ([f"{name!r}:{item}" for item in ids] for name, ids in self._parts if ids.size)
+        return [msgspec.json.encode(each)[1:-1] for each in lists]
+
+
+def _first_alike(hashes: Ints) -> Ints:
+    """For each place, the first that has the same hash."""
+    order = np.argsort(hashes)
+    in_order = hashes[order]
+    starts = np.flatnonzero(np.concatenate([[True], in_order[1:] != in_order[:-1]]))
+    first = in_order
+    first[order] = np.repeat(np.minimum.reduceat(order, starts), np.diff(starts, append=len(order)))
+    return first
