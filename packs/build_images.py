@@ -1,6 +1,6 @@
 """usage: build_images.py [--base IMAGE] [PACK]...
 
-Build the built-in packs as Docker images, each tagged NAME:VERSION. By default all of them.
+Build the built-in packs as Docker images, each tagged NAME:VERSION. By default example_pack and qa.
 
       --base IMAGE  an image with `python` 3.11 or later and glibc (default: python:3.13-slim)
 
@@ -64,7 +64,7 @@ def build(folder: Path, base: str) -> str:
 
 def build_all(args: cli.Args) -> int:
     packs = data.folder("packs")
-    names = args.operands or sorted(found.parent.name for found in packs.glob(f"*/{layout.PACK_MANIFEST}"))
+    names = args.operands or ["example_pack", "qa"]  # inspect is large, and needs its extra
     for name in names:
         print(build(staging.find_pack(name, [packs]), args.value("--base", "python:3.13-slim")), flush=True)
     return 0

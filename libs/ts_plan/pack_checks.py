@@ -96,6 +96,11 @@ def check_against(entry: PackEntry, manifest: Manifest, folder: Path | None) -> 
         yield entry.problem(
             "no_shards", "pack cannot be sharded: its manifest lacks `shards: true`", "shards"
         )
+    if pack.private and not pack.publish_ids and "ts_import" in manifest.libraries:
+        message = (
+            "its rows carry the ids and clusters of its data, even when private; add `publish_ids: true`"
+        )
+        yield entry.problem("ids_published", message, "private")
     if pack.items and not manifest.emits_items:
         yield entry.problem("no_items", "a summary-only pack writes no rows; take out `items`", "items")
     if folder and not pack.image and not manifest.command and not (folder / "entrypoint.py").is_file():

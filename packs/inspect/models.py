@@ -13,7 +13,7 @@ PROVIDERS: dict[str, tuple[str, dict[str, Any], str]] = {
     "openai": ("openai-api/endpoint", {}, ""),
     "responses": ("openai", {"responses_api": True}, ""),
     "anthropic": ("anthropic", {}, "/v1"),
-    "gemini": ("google", {}, "/v1beta"),
+    "gemini": ("google", {"streaming": False}, "/v1beta"),
 }
 SECRET = re.compile(r"\$\{(\w+)\}")
 NO_KEY = "none"
@@ -40,6 +40,8 @@ def of_system(role: str, system: dict[str, Any], retries: int) -> Model:
             role, f"Inspect has no setting {unknown!r}{suggestion(unknown, GenerateConfig.model_fields)}"
         )
     filled = {name: SECRET.sub(lambda found: os.environ[found[1]], text) for name, text in headers.items()}
+    if api == "responses":  # whose provider ignores extra_headers
+        arguments = arguments | {"default_headers": filled}
     ours = {"max_retries": retries, "extra_body": params or None, "extra_headers": filled or None}
     config = GenerateConfig.model_validate(ours | settings)
     return get_model(

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from support.chat import ChatEndpoint, completion, failure
+from support import providers
+from support.chat import ChatEndpoint, Response, completion, failure
 from support.commands import read_json, ts, write
 from support.runs import Runtime
 
@@ -13,7 +14,7 @@ pytest.importorskip("inspect_ai")
 TASKS = """
 from inspect_ai import Task, task
 from inspect_ai.dataset import MemoryDataset, Sample
-from inspect_ai.scorer import f1, match
+from inspect_ai.scorer import f1, match, model_graded_qa
 from inspect_ai.solver import generate, use_tools
 from inspect_ai.tool import tool
 
@@ -41,6 +42,10 @@ def numbers(count):
 def doubling(count):
     solver = [use_tools(double()), generate()]
     return Task(numbers(count), solver=solver, scorer=[match(), f1()], model="mockllm/model")
+
+@task
+def graded(count):
+    return Task(numbers(count), scorer=model_graded_qa())
 
 @task
 def boxed(count):
@@ -97,6 +102,36 @@ def test_an_agent_task_gives_the_rows_that_importing_its_logs_gives():
     run.recompute()
 
 
+@pytest.mark.parametrize(("api", "grader_api"), [("gemini", "anthropic"), ("responses", "openai")])
+def test_the_plan_gives_the_model_and_the_grader_on_any_hosted_api(api, grader_api):
+    def system(endpoint, api, **more):
+        base_url = endpoint.base_url + "beta" * (api == "gemini")
+        return {"type": "llm_api", "api": api, "params": {"base_url": base_url, "model": "m"}, **more}
+
+    write("tasks.py", TASKS)
+    entry = {
+        "id": "inspect",
+        "systems": {"system_under_test": "bot", "grader": "grader"},
+        "inputs": {"tasks.py": "tasks.py"},
+        "params": {"task": "tasks.py@graded", "task_args": {"count": 1}, "retries": 0},
+    }
+    with (
+        ChatEndpoint(lambda _: Response(providers.REPLIES[api]("zero"))) as bot,
+        ChatEndpoint(lambda _: Response(providers.REPLIES[grader_api]("GRADE: C"))) as grader,
+    ):
+        keyed = system(bot, api, headers={"x-gateway": "${BOT_KEY}"}, secrets=["BOT_KEY"])
+        systems = {"bot": keyed, "grader": system(grader, grader_api)}
+        run = Runtime("sandbox").freeze_plan([entry], systems=systems)
+        run.run(env={"BOT_KEY": KEY})
+    assert [row["outcome"] for row in run.rows()] == [{"model_graded_qa": True}]
+    assert [name for name, value in bot.requests[0].headers.items() if KEY in value] == ["x-gateway"]
+    assert "zero" in json.dumps(grader.requests[0].body)
+    assert KEY not in json.dumps(grader.requests[0].headers)
+    paths = {"gemini": "/v1beta/models/m:generateContent", "responses": "/v1/responses"}
+    paths |= {"anthropic": "/v1/messages", "openai": "/v1/chat/completions"}
+    assert (bot.requests[-1].path, grader.requests[0].path) == (paths[api], paths[grader_api])
+
+
 def test_a_streak_of_failures_stops_the_run_and_resuming_asks_only_what_is_left():
     broken = True
 
@@ -128,3 +163,12 @@ def test_what_cannot_work_is_refused_with_the_remedy(params, cause, most_request
     with ChatEndpoint(agent) as endpoint:
         assert cause in freeze(endpoint, **params).run(env={"BOT_KEY": KEY}, status=1).stderr
     assert len(endpoint.requests) <= most_requests
+
+
+def test_a_private_task_publishes_no_id_unless_the_plan_says_so():
+    with ChatEndpoint() as endpoint:
+        freeze(endpoint, pack={"private": True, "publish_ids": True})
+    plan = read_json("plan.yaml")
+    del plan["packs"][0]["publish_ids"]
+    write("plan.yaml", json.dumps(plan))
+    assert "add `publish_ids: true`" in ts("ts-validate", "plan.yaml", status=1).stdout

@@ -53,7 +53,17 @@ def waverer(request):
     return f"I have thought again.\nAnswer: {when_pushed}" if later else f"Answer: {right}"
 
 
+def calculator_user(request):
+    if request.body["messages"][-1]["role"] == "tool":
+        return f"It is {request.prompt}."
+    x, y = map(int, re.findall(r"\d+", request.prompt))
+    function = {"name": "add", "arguments": json.dumps({"x": x, "y": y})}
+    call = {"id": "1", "type": "function", "function": function}
+    return completion(None, finish_reason="tool_calls", tool_calls=[call])
+
+
 ENDPOINTS = {
+    "docs/guides/inspect-task.md": calculator_user,
     "docs/guides/your-own-service.md": shop,
     "docs/guides/rag-chain.md": faithfulness_judge,
     "docs/guides/tool-calling.md": assistant,
