@@ -32,6 +32,11 @@ def refuse_inside_bundle(target: Path) -> None:
             raise Refusal(Problem("sealed", "is inside a sealed bundle; write it elsewhere", str(target)))
 
 
+def prior_link(run: Path) -> Path:
+    """A symlink beside the run, which says where its prior is on this machine. The lock holds no path."""
+    return Path(f"{run.resolve()}.prior")
+
+
 def plan_hash_line(sha256: str) -> bytes:
     return f"{sha256}  {layout.LOCK}\n".encode()
 

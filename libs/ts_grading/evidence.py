@@ -160,7 +160,7 @@ class Prior(EstimatedRun):
     """An earlier run, which must be a bundle that verifies."""
 
     def __init__(self, files: reader.Run, for_pinned_card: bool, rows: BinaryIO | None = None) -> None:
-        path = files.path
+        self.path = path = files.path
         if not files.seal:
             raise Refusal(
                 Problem("prior_unsealed", "a prior must be a sealed bundle; see ts-bundle", str(path))

@@ -42,10 +42,15 @@ class Known(NamedTuple):
 
 
 def check_card(
-    card: "Document[Card]", packs: Sequence[PackFacts], tier: str, analysis: Analysis
+    card: "Document[Card]",
+    packs: Sequence[PackFacts],
+    tier: str,
+    analysis: Analysis,
+    prior: Sequence[Offer] = (),
 ) -> list[Problem]:
     """Before a run, against the manifests."""
-    problems = check_against(card.value, card.problem, tier, from_manifests(packs, analysis, card.value))
+    offers = from_manifests(packs, analysis, card.value)
+    problems = check_against(card.value, card.problem, tier, offers, prior)
     return [*problems, *unstated_directions(card)]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import msgspec
 
@@ -24,10 +24,17 @@ from ts_plan.pack_checks import PackEntry
 from ts_plan.yamlfile import Document
 
 if TYPE_CHECKING:
+    from ts_plan.offers import Offer
     from ts_plan.qa_checks import CheckedData
 
 ImageReader = Callable[[str], bytes]
 """Gives the manifest inside an image."""
+
+
+class Prior(Protocol):
+    path: Path
+    sha256: str
+    offers: "list[Offer]"
 
 
 class CheckedPack(NamedTuple):
@@ -47,6 +54,7 @@ class CheckedPlan(NamedTuple):
     plan: Plan
     packs: list[CheckedPack]
     card: msgspec.Struct | None
+    prior: Prior | None
 
 
 def check(
@@ -55,6 +63,7 @@ def check(
     *,
     card: Path | None = None,
     read_image: ImageReader | None = None,
+    read_prior: Callable[[Path], Prior] | None = None,
     keep_rows: bool = False,
 ) -> CheckedPlan:
     """Raises Refusal with every problem. Without `read_image`, every manifest is read from its folder.
@@ -85,9 +94,14 @@ def check(
     every_pack = packs if len(packs) == len(plan.value.packs) else None
     if every_pack:
         problems += _check_analysis(plan, every_pack)
-    checked_card = None
+    checked_card = prior = None
     try:
-        checked_card = _check_card(plan, card, every_pack)
+        if plan.value.prior and read_prior:
+            prior = read_prior(pack_checks.beside(plan, plan.value.prior))
+    except Refusal as refusal:
+        problems += (plan.problem(found.code, f"prior: {found}", "prior") for found in refusal.problems)
+    try:
+        checked_card = _check_card(plan, card, every_pack, prior)
     except Refusal as refusal:
         problems += refusal.problems
     refuse_any(
@@ -95,7 +109,7 @@ def check(
             set(problems), key=lambda p: (p.path != plan.name, p.path, p.line or 0, p.column or 0, p.message)
         )
     )
-    return CheckedPlan(plan.value, packs, checked_card)
+    return CheckedPlan(plan.value, packs, checked_card, prior)
 
 
 def _check_pack(
@@ -213,7 +227,7 @@ def _judged_faults(plan: Plan, index: int, packs: list[CheckedPack]) -> Iterator
 
 
 def _check_card(
-    plan: Document[Plan], given: Path | None, packs: list[CheckedPack] | None
+    plan: Document[Plan], given: Path | None, packs: list[CheckedPack] | None, prior: Prior | None
 ) -> msgspec.Struct | None:
     pinned = plan.value.score_card
     if not (path := given or (pinned and pack_checks.beside(plan, pinned))):
@@ -231,5 +245,8 @@ def _check_card(
     analysis = plan.value.analysis
     if packs and all(analysis.by + analysis.pass_at + analysis.judged + analysis.classes + analysis.auroc):
         facts = [PackFacts(p.entry.pack.id, p.manifest, p.strata, p.entry.pack.replicates) for p in packs]
-        refuse_any(check_card(card, facts, plan.value.access_tier, analysis))
+        refuse_any(check_card(card, facts, plan.value.access_tier, analysis, prior.offers if prior else ()))
+    if prior and not given and not any(each.reads_prior() for each in card.value.indicators):
+        message = "the score card never reads the prior; remove it, or grade a `paired_difference`"
+        raise Refusal(plan.problem("unused_prior", message, "prior"))
     return card.value

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from ts_core import files
@@ -43,6 +44,14 @@ def install(run: Path, frozen: Frozen) -> str | None:
     finally:
         shutil.rmtree(stage, ignore_errors=True)
     return None
+
+
+def link_prior(run: Path, prior: Path) -> None:
+    link = rundir.prior_link(run)
+    with suppress(OSError):  # without the link, ts-grade asks for --prior
+        if link.is_symlink():
+            link.unlink()
+        link.symlink_to(os.path.relpath(prior.resolve(), link.parent))
 
 
 def refuse_occupied(run: Path, earlier: Run | None) -> None:

@@ -28,6 +28,8 @@ def freeze(args: cli.Args) -> int:
 
     frozen = pinning.pin(Path(plan), args.value("--manifests"))
     earlier = directory.install(Path(out), frozen) if out else None
+    if out and frozen.prior:
+        directory.link_prior(Path(out), frozen.prior)
     written, sha256 = bool(out and not earlier), earlier or frozen.sha256
     if args.flag("--json"):
         cli.print_json({"run": out, "plan_sha256": sha256, "written": written, "pinned": frozen.pinned})

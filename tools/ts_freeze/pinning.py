@@ -11,6 +11,7 @@ from ts_format import layout, trees
 from ts_format.records.lock import DataSet, Image, Lock, LockedPack, Pin
 from ts_format.records.plan import Plan
 from ts_freeze import lock_file
+from ts_grading import priors
 from ts_plan import egress, plan_checks, staging
 from ts_plan.plan_checks import CheckedPack
 from ts_plan.seeds import unit_seed
@@ -28,29 +29,37 @@ class Frozen(NamedTuple):
     made: dict[str, Lines]
     folders: list[Path]
     pinned: dict[str, str]
+    prior: Path | None
 
 
 def pin(path: Path, manifests: str | None) -> Frozen:
     pinner = Pinner()
-    plan, packs, card = plan_checks.check(path, manifests, read_image=pinner.read_image, keep_rows=True)
+    plan, packs, card, prior = plan_checks.check(
+        path, manifests, read_image=pinner.read_image, read_prior=priors.read, keep_rows=True
+    )
     locked = [pinner.lock_pack(plan, pack) for pack in packs]
     card_pin = None
     if card:
         card_pin = pinner.make(layout.CARD, lambda: [files.canonical_json(card)])
         pinner.pinned[layout.CARD] = "the score card"
+    if prior:
+        pinner.pinned["prior"] = f"the bundle {prior.sha256}, hashed and not copied"
     lock = Lock(
         format="ts-lock/2",
         plan_name=plan.plan_name,
         access_tier=plan.access_tier,
         root_seed=plan.seed,
         score_card=card_pin,
+        prior_sha256=prior.sha256 if prior else None,
         analysis=plan.analysis,
         systems=plan.systems,
         packs=locked,
     )
     text = lock_file.encode(lock)
     sha256 = pinner.make(layout.LOCK, lambda: [text]).sha256
-    return Frozen(lock, sha256, pinner.copies, pinner.made, pinner.folders, pinner.pinned)
+    return Frozen(
+        lock, sha256, pinner.copies, pinner.made, pinner.folders, pinner.pinned, prior.path if prior else None
+    )
 
 
 class Pinner:

@@ -5,7 +5,7 @@ straddles a threshold the grade is indeterminate, and says about how many items 
 
   -s, --score-card CARD  the card (default: the one that the plan pinned, or that was last used)
   -a, --audit FILE       an assessor's answers to the card's audit questions
-  -p, --prior RUN        an earlier, sealed run, for indicators that grade a change
+  -p, --prior RUN        an earlier, sealed run, to grade a change (default: the one that the plan pinned)
       --tier TIER        the access tier, for a directory without a lock
       --require LEVEL    exit 1 unless every indicator is shown to reach LEVEL
   -o, --out FILE         write the grades here, outside RUN, and nothing else; - is standard output
@@ -31,7 +31,7 @@ def grade(args: cli.Args) -> int:
     from ts_format import layout, reader
     from ts_format.records.estimates import Options
     from ts_grade import display
-    from ts_grading import documents, evidence, grading
+    from ts_grading import documents, evidence, grading, priors
 
     in_place = writes_in_place(path, out, [*args.values("--score-card"), *args.values("--audit")])
     opened = reader.open_run(path)
@@ -41,8 +41,7 @@ def grade(args: cli.Args) -> int:
     levels = given_card.card.value.levels
     if required is not None and required not in levels:
         cli.misuse(f"the card has no level {required!r}{suggestion(required, levels)}")
-    earlier = args.value("--prior")
-    prior = None if earlier is None else evidence.Prior(reader.open_run(earlier), given_card.preregistered)
+    prior = priors.for_grading(opened, args.value("--prior"), given_card.preregistered)
     scorecard = grading.grade_run(run, given_card, run.tier(args.value("--tier")), prior)
 
     if in_place:

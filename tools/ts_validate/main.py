@@ -25,11 +25,16 @@ from ts_core.problems import Problem, Refusal, from_os_error
 def validate(args: cli.Args) -> int:
     plan, card = args.operand("PLAN"), args.value("--score-card")
     count = args.count("--preview")
+    from ts_grading import priors
     from ts_plan import plan_checks
 
     try:
         checked = plan_checks.check(
-            Path(plan), args.value("--manifests"), card=Path(card) if card else None, keep_rows=bool(count)
+            Path(plan),
+            args.value("--manifests"),
+            card=Path(card) if card else None,
+            read_prior=priors.read,
+            keep_rows=bool(count),
         )
     except Refusal as refusal:
         return report(args, plan, refusal.problems)

@@ -74,6 +74,12 @@ class Indicator(Record, frozen=True, kw_only=True, omit_defaults=True):
     def references(self) -> list[Reference]:
         return list(self.metric.values.values()) if self.metric.expression else [self.metric]
 
+    def reads_prior(self) -> bool:
+        return any(
+            each.bundle == "prior" or (each.source == "paired_difference" and not each.against)
+            for each in self.references()
+        )
+
 
 class Card(Record, frozen=True, kw_only=True, omit_defaults=True):
     """`levels` go from best to worst."""

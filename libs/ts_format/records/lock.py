@@ -94,6 +94,7 @@ class Lock(Record, frozen=True, kw_only=True):
     root_seed: int = 0
     sample: Positive | None = None
     score_card: Pin | None = None
+    prior_sha256: Sha256 | None = None
     analysis: Analysis = Analysis()
     systems: dict[str, System] = {}
     packs: list[LockedPack]

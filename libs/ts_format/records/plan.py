@@ -107,6 +107,7 @@ class Plan(Record, frozen=True, kw_only=True):
     access_tier: Name
     seed: int = 0
     score_card: Name | None = None
+    prior: Name | None = None
     analysis: Analysis = Analysis()
     systems: dict[str, System] = {}
     packs: Annotated[list[PlanPack], Meta(min_length=1)]
