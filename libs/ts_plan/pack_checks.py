@@ -101,6 +101,12 @@ def check_against(entry: PackEntry, manifest: Manifest, folder: Path | None) -> 
             "its rows carry the ids and clusters of its data, even when private; add `publish_ids: true`"
         )
         yield entry.problem("ids_published", message, "private")
+    for role, system in entry.roles().items():
+        if system.requests_per_minute and not manifest.takes_turns:
+            message = (
+                f"{pack.id} would not keep `requests_per_minute`: its manifest lacks `takes_turns: true`"
+            )
+            yield entry.system_problem("no_turns", message, role, "requests_per_minute")
     if pack.items and not manifest.emits_items:
         yield entry.problem("no_items", "a summary-only pack writes no rows; take out `items`", "items")
     if folder and not pack.image and not manifest.command and not (folder / "entrypoint.py").is_file():

@@ -85,6 +85,16 @@ class LockedPack(Record, frozen=True, kw_only=True):
         return system_under_test(self.systems)
 
 
+class Rerun(Record, frozen=True, kw_only=True):
+    """The bundle whose plan an auditor froze again. Nothing in that plan is trusted.
+
+    `secrets` has, for each of the plan's secrets that gets a value, the auditor's variable that holds it.
+    """
+
+    bundle_sha256: Sha256
+    secrets: dict[str, str] = {}
+
+
 class Lock(Record, frozen=True, kw_only=True):
     """A frozen plan. With `sample`, each pack that has `parts` does only so many of its items."""
 
@@ -95,6 +105,7 @@ class Lock(Record, frozen=True, kw_only=True):
     sample: Positive | None = None
     score_card: Pin | None = None
     prior_sha256: Sha256 | None = None
+    rerun: Rerun | None = None
     analysis: Analysis = Analysis()
     systems: dict[str, System] = {}
     packs: list[LockedPack]

@@ -69,6 +69,7 @@ class Manifest(Record, frozen=True, kw_only=True):
     `resumes`: the pack skips the items in TS_RESUME_DIR/items.jsonl, and writes only new rows.
     `parts`: the pack can take the test parameter `part`, list all its items, and report only that part.
     `moves_traces`: ts-run may take a trace out of /output once its row is written.
+    `takes_turns`: the pack asks the gate before each request to a system that has `requests_per_minute`.
     `libraries`: libraries of this distribution that freeze stages into the pack's folder.
     """
 
@@ -91,6 +92,7 @@ class Manifest(Record, frozen=True, kw_only=True):
     resumes: bool = False
     parts: bool = False
     moves_traces: bool = False
+    takes_turns: bool = False
     libraries: list[Literal["ts_import", "ts_manifest", "ts_qa"]] = []
 
     @property

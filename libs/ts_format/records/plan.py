@@ -35,6 +35,7 @@ class System(Record, frozen=True, kw_only=True):
     headers: dict[str, str] = {}
     secrets: list[Name] = []
     price: Price | None = None
+    requests_per_minute: Annotated[float, Meta(ge=0.01)] | None = None
     answers_as: Name | None = None
     egress: list[Name] = []
     witness: Name | None = None
