@@ -10,8 +10,15 @@ from ts_rows.influence import Influence, ratio, ratios
 from ts_rows.weighted import Rows
 
 
+def ranked(scores: Floats) -> Floats:
+    """Each score's rank from 1, equal for equal scores. Sorting once serves every cell and filling."""
+    ranks, known = scores.copy(), np.isfinite(scores)
+    ranks[known] = np.unique(scores[known], return_inverse=True)[1] + 1
+    return ranks
+
+
 class Auroc(NamedTuple):
-    """What is given of a row is its outcome, and its value is its score."""
+    """What is given of a row is its outcome, and its value is the rank of its score."""
 
     discrete: bool = False
     ranges: Sequence[tuple[float, float]] = ((0.0, 1.0),)
@@ -25,8 +32,10 @@ class Auroc(NamedTuple):
             sure = ~np.isnan(rows.given)
             rows.value[~sure], rows.given[lost], rows.given[size:] = np.nan, 0, 1
         positive = rows.given == 1
-        score = np.where(np.isnan(rows.value), np.where(positive == upper, np.inf, -np.inf), rows.value)
-        ranks = crossed(rows.cell, np.unique(score, return_inverse=True)[1])
+        rank, unscored = rows.value, np.isnan(rows.value)
+        if unscored.any():
+            rank = np.where(unscored, (positive == upper) * (np.nanmax(rank, initial=0) + 1), rank)
+        ranks = crossed(rows.cell, rank.astype(np.intp))
         cells = Groups(ranks.label(rows.cell), rows.cells)
         negatives, positives = (
             _share_below(ranks.total(rows.weight * each), cells)[ranks.index]

@@ -62,12 +62,13 @@ class Auroc(Influenced, frozen=True, kw_only=True):
         return Source(auroc.Auroc(), list(map(self._values, packs)))
 
     def _values(self, pack: Pack) -> Values:
+        from ts_rows.auroc import ranked
         from ts_rows.weighted import Values
 
         columns = pack.columns
         stated = columns.confidence if self.of not in columns.scores else None
         scores = columns.values(self.of) if stated is None else stated
-        return Values(columns.values(str(self.arguments["outcome"])), scores)
+        return Values(columns.values(str(self.arguments["outcome"])), ranked(scores))
 
 
 def _scores(pack: Outline) -> list[str]:
