@@ -86,6 +86,14 @@ class Args:
             misuse(f"{name} takes a whole number above 0, not {text!r}")
         return int(text)
 
+    def format(self, *choices: str) -> str:
+        """The value of --format, or else the first choice."""
+        if self.flag("--json") and self.flag("--format"):
+            misuse("give --json or --format, not both")
+        if (given := self.value("--format", choices[0])) not in choices:
+            misuse(f"--format takes {', '.join(choices[:-1])} or {choices[-1]}, not {given!r}")
+        return given
+
     def operand(self, what: str) -> str:
         if len(self.operands) != 1:
             misuse(f"name one {what}")

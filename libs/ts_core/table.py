@@ -9,6 +9,7 @@ from ts_core.cli import printable
 # An underscore within a word is plain. Addresses and :emoji: are markup on GitHub.
 MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=#]", re.IGNORECASE)
 MENTION = re.compile(r"[@#](?=\w)")
+FORMULA = re.compile(r"[\s\x00-\x1f]*[-+=@\uff0b\uff0d\uff1d\uff20]|[\t\r]")
 
 
 def width(text: str) -> int:
@@ -45,3 +46,8 @@ def markdown_text(text: str) -> str:
     escaped = MARKUP.sub(r"\\\g<0>", printable(text).replace("\n", "\\n"))
     # GitHub finds mentions and issue numbers after it has removed escapes, so a word joiner goes between.
     return MENTION.sub(r"\g<0>&#8288;", escaped)
+
+
+def spreadsheet_text(text: str) -> str:
+    """A cell of a CSV file that no spreadsheet takes for a formula."""
+    return f"'{text}" if FORMULA.match(text) else text

@@ -24,10 +24,7 @@ from ts_core import cli
 def rank(args: cli.Args) -> int:
     if not args.operands:
         cli.misuse("name the runs or files of rows to rank")
-    if (form := args.value("--format", "table")) not in ("table", "markdown"):
-        cli.misuse(f"--format takes table or markdown, not {form!r}")
-    if args.flag("--json") and args.flag("--format"):
-        cli.misuse("give --json or --format, not both")
+    form = args.format("table", "markdown")
     higher, lower = args.flag("--higher-is-better"), args.flag("--lower-is-better")
     if higher and lower:
         cli.misuse("a metric cannot be better both higher and lower")
