@@ -2,11 +2,13 @@
 
 import pytest
 
-from support import scenarios
+from support import class_scenarios, scenarios
 
 
 @pytest.mark.parametrize("name", scenarios.SCENARIOS)
 def test_intervals_cover_the_truth(name):
     ours, textbook, _ = scenarios.measure(name, samples=200)
     assert ours.mean() >= 0.94
+    # With so few samples, a point that covers 90% can show as 85%.
+    assert ours.min() >= 0.85 or name not in class_scenarios.SCENARIOS
     assert ours.mean() > textbook.mean()

@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 from scipy import special
 
+from support import class_scenarios
 from support.simulation import (
     Trial,
     compared,
@@ -253,6 +254,7 @@ SCENARIOS = {
     "Judged rate, 30 to 300 labels": judged_rate,
     "Expression, n ≥ 30": expression,
     "Missing rows, n ≥ 30": missing_rows,
+    **class_scenarios.SCENARIOS,
 }
 
 

@@ -1,4 +1,4 @@
-"""What people and spreadsheets write for yes, no, nothing and a number."""
+"""What people and spreadsheets write for an outcome and for a number."""
 
 import math
 import re
@@ -6,18 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import filterfalse
 
-# A spreadsheet saves TRUE and FALSE in its own language.
-TRUE = """1 1.0 1,0 1.00 1,00 100% true t yes y pass passed correct success ✓ ✔ ✔\ufe0f ✅
-    wahr vrai verdadero vero waar ja oui sí"""
-FALSE = """0 0.0 0,0 0.00 0,00 0% false f no n fail failed incorrect wrong failure ✗ ✘ ❌
-    falsch faux falso onwaar nein non nee"""
-NOTHING = "- – — na n/a nan null none error #n/a #nv #div/0! #value! #ref! #num! #name? #error!"
-MISSING = {"", *NOTHING.split()}
-OUTCOMES: dict[str, bool | None] = {
-    **dict.fromkeys(MISSING),
-    **dict.fromkeys(TRUE.split(), True),
-    **dict.fromkeys(FALSE.split(), False),
-}
+from ts_tables.outcomes import MISSING, NEITHER, OUTCOMES
 
 FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 PERCENT = ("%", "％")
@@ -49,8 +38,7 @@ def outcomes(cells: list[str]) -> list[bool | None]:
     known = dict.fromkeys(cells)
     for cell in known:
         if cell.casefold() not in OUTCOMES:
-            cause = "is neither a pass (true, yes, pass, 1) nor a fail (false, no, fail, 0)"
-            raise BadCell(cell, f"{cell[:60]!r} {cause}")
+            raise BadCell(cell, f"{cell[:60]!r} {NEITHER}")
         known[cell] = OUTCOMES[cell.casefold()]
     return list(map(known.__getitem__, cells))
 
