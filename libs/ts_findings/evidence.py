@@ -1,12 +1,16 @@
 """A bundle under audit: what the auditor brought, and what the checks have established so far."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from ts_findings import attempts
+from ts_findings.allowance import Allowance
 from ts_format.reader import Run
 from ts_format.records.findings import LEVELS, Level, Limit
+from ts_format.records.run import Attempt
 
 if TYPE_CHECKING:
     from ts_findings.finding import RowKey
@@ -23,7 +27,7 @@ class Options(NamedTuple):
     signers: str = ""
     tsa_ca: str = ""
     prior: Path | None = None
-    inputs: Mapping[str, Path] = {}
+    inputs: Sequence[tuple[str, Path]] = ()
     private: Path | None = None
     allow: Collection[str] = ()
 
@@ -38,7 +42,13 @@ class Evidence:
         self.run, self.options, self.prior = run, options, prior
         self.levels: dict[str, Level] = {}
         self.limits: list[Limit] = []
-        self.models: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.allowance = Allowance()
+        self.derived: set[str] = set()
+        """The packs whose traces were read."""
+        self.models: dict[tuple[str, str], Counter[str]] = {}
+        """By pack and role, how many replies carry each name."""
+        self.retried: dict[str, set[RowKey]] = {}
+        self.data_rows: dict[str, int] = {}
         self.established: list[str] = []
         self.preregistered = False
         self.observers: list[Observer] = []
@@ -46,9 +56,21 @@ class Evidence:
         self.timestamps: dict[str, str] = {}
         """When the `plan` and the `bundle` existed at the latest, where an authority has proved it."""
 
+    @cached_property
+    def attempts(self) -> dict[str, list[Attempt]]:
+        return attempts.by_pack(self.run)
+
+    def graded_names(self, pack_id: str) -> set[str]:
+        """The outcomes and scores of a pack that some grade rests on."""
+        grades = self.run.scorecard.indicators if self.run.scorecard else []
+        read = {(each.pack_id, each.ref.name) for grade in grades for each in grade.measured}
+        figures = self.run.estimates.estimates if self.run.estimates else []
+        return {each.of for each in figures if each.pack_id == pack_id and (pack_id, each.metric) in read}
+
     def level(self, pack_id: str, names: Collection[str] = ()) -> Level:
         """Of a pack, or of a figure that is made from these outcomes and scores of it."""
-        if any(each.pack_id == pack_id and set(each.names) & set(names) for each in self.limits):
+        limits = (each for each in self.limits if each.pack_id == pack_id)
+        if any(not each.names or set(each.names) & set(names) for each in limits):
             return "figures"
         return self.levels.get(pack_id, "figures")
 

@@ -1,11 +1,13 @@
 """What a check yields."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from ts_findings.codes import ADVICE
 from ts_format.records.findings import Finding, Kind
-from ts_format.records.row import DEFAULT_PACK, Row
+from ts_format.records.row import DEFAULT_PACK, Label, Row
 
 RowKey = tuple[str, int, str]
 """A row's pack, replicate and item."""
@@ -16,6 +18,8 @@ class Suspicion(NamedTuple):
 
     The audit grades again by today's methods, with each row put through `edit`, and with the outcomes and
     bounded scores of the rows in `missing` counted as missing. `message` is continued by what came of that.
+    `added` are rows that should have been there. `lowers` is a pack that stays at the level `figures`
+    unless its grades hold all the same.
     """
 
     code: str
@@ -23,6 +27,8 @@ class Suspicion(NamedTuple):
     place: str | None = None
     missing: Collection[RowKey] = ()
     edit: Callable[[Row], Row] | None = None
+    added: Sequence[Row] = ()
+    lowers: str | None = None
 
 
 Found = Iterator[Finding | Suspicion]
@@ -44,6 +50,14 @@ def doubt(code: str, message: str, place: str | None = None) -> Finding:
 
 def note(code: str, message: str, place: str | None = None) -> Finding:
     return finding("note", code, message, place)
+
+
+def in_prior(found: Finding) -> Finding:
+    return replace(found, message=f"In the prior: {found.message}")
+
+
+def unanswered(row: Row) -> dict[str, Label]:
+    return {name: replace(label, answer=None) for name, label in row.label.items()}
 
 
 def key_of(row: Row) -> RowKey:

@@ -9,12 +9,12 @@ import msgspec
 from msgspec.structs import replace
 
 from ts_figures import grade_wording, wording
+from ts_findings.checks.prior import reads_prior
 from ts_findings.evidence import Evidence
-from ts_findings.finding import Suspicion, finding, key_of
+from ts_findings.finding import Suspicion, key_of, unanswered
 from ts_format import layout
 from ts_format.declarations import declared
 from ts_format.records.estimates import Estimate, Estimates
-from ts_format.records.findings import Finding
 from ts_format.records.row import Row
 from ts_format.records.scorecard import Grade, Scorecard
 from ts_grading import documents, grading
@@ -25,58 +25,56 @@ ROWS_IN_MEMORY_BYTES = 16 << 20
 FIGURES_SHOWN = 3
 
 
-class Regraded(NamedTuple):
+class Graded(NamedTuple):
+    estimates: Estimates | None
+    scorecard: Scorecard | None
+
+
+class Change(NamedTuple):
     """`fallen` has each grade that falls, before and after. `moved` tells of the figures that change."""
 
     fallen: list[tuple[Grade, Grade]]
     moved: list[str]
 
     def in_words(self) -> str:
-        if self.fallen:
-            falls = (
-                f"{old.id} falls from {grade_wording.verdict(old)} to {grade_wording.verdict(new)}"
-                f" at {_figure(new)}"
-                for old, new in self.fallen
-            )
-            return "; ".join(falls)
-        return "; ".join(["no grade falls", *self.moved[:FIGURES_SHOWN]])
+        falls = (
+            f"{old.id} falls from {grade_wording.verdict(old)} to {grade_wording.verdict(new)},"
+            f" {f'at {_figure(new)}' if new.measured else f'since {new.reason}'}"
+            for old, new in self.fallen
+        )
+        return "; ".join([*falls] or self.moved[:FIGURES_SHOWN])
 
 
-def weigh(evidence: Evidence, own: Sequence[Suspicion], of_prior: Sequence[Suspicion] = ()) -> Regraded:
+def again(evidence: Evidence, own: Sequence[Suspicion], of_prior: Sequence[Suspicion]) -> Graded:
+    """By today's methods, and on what the plan pinned. Raises Refusal if those cannot be applied."""
     run, stated = evidence.run, evidence.run.scorecard
     if not run.estimates:
-        return Regraded([], [])
+        return Graded(None, None)
     if not stated:
-        return Regraded([], [*_moved(run.estimates, EstimatedRun(run, rows=_rows(evidence, own)).estimates)])
+        return Graded(EstimatedRun(run, rows=_rows(evidence, own)).estimates, None)
     card = documents.gather(run, None, None, in_place=False)
     this = EstimatedRun(run, pinned_only=card.preregistered, rows=_rows(evidence, own))
     prior = evidence.prior and Prior(evidence.prior.run, card.preregistered, _rows(evidence.prior, of_prior))
-    again = grading.grade_run(this, card, stated.access_tier, prior)
+    # As a pinned card is, this one is past mending: a figure that today's rules deny costs only its grade.
+    card = card._replace(preregistered=True)
+    return Graded(this.estimates, grading.grade_run(this, card, stated.access_tier, prior))
+
+
+def compare(before: Graded, after: Graded, has_prior: bool) -> Change:
+    if not (before.scorecard and after.scorecard):
+        moved = [*_moved(before.estimates, after.estimates)] if before.estimates and after.estimates else []
+        return Change([], moved or ["no figure changes"])
     pairs = [
         (old, new)
-        for old, new in zip(stated.indicators, again.indicators, strict=True)
-        if prior or not needs_prior(old)
+        for old, new in zip(before.scorecard.indicators, after.scorecard.indicators, strict=True)
+        if has_prior or not reads_prior(old)
     ]
-    fallen = [(old, new) for old, new in pairs if _falls(old, new, stated)]
     moved = [
         f"{old.id} would be {_figure(new)} in place of {_figure(old)}"
         for old, new in pairs
         if _figure(old) != _figure(new)
     ]
-    return Regraded(fallen, moved)
-
-
-def as_finding(suspicion: Suspicion, regraded: Regraded, has_grades: bool) -> Finding:
-    outcome = regraded.in_words() if has_grades else "; ".join(regraded.moved[:FIGURES_SHOWN])
-    message = f"{suspicion.message}, {outcome or 'no figure changes'}."
-    found = finding("doubt" if regraded.fallen else "note", suspicion.code, message, suspicion.place)
-    return found if regraded.fallen else replace(found, advice=None)
-
-
-def needs_prior(grade: Grade) -> bool:
-    references = [each.ref for each in grade.measured]
-    references += [each.other_side() for each in references if each.source == "paired_difference"]
-    return any(reference.bundle == "prior" for reference in references)
+    return Change([pair for pair in pairs if _falls(*pair, before.scorecard)], ["no grade falls", *moved])
 
 
 def _falls(old: Grade, new: Grade, scorecard: Scorecard) -> bool:
@@ -108,7 +106,8 @@ def _rows(evidence: Evidence, suspicions: Sequence[Suspicion]) -> BinaryIO:
     run = evidence.run
     edits = [each.edit for each in suspicions if each.edit]
     missing = {key for each in suspicions for key in each.missing}
-    if not edits and not missing:
+    added = [row for each in suspicions for row in each.added]
+    if not (edits or missing or added):
         return run.open(layout.ITEMS)
 
     @cache
@@ -127,6 +126,7 @@ def _rows(evidence: Evidence, suspicions: Sequence[Suspicion]) -> BinaryIO:
     with run.open(layout.ITEMS) as file:
         for _, rows in decoding.batches(file, run.place(layout.ITEMS), Row):
             kept.write(encode(map(changed, rows)))
+    kept.write(encode(added))
     kept.seek(0)
     return cast(BinaryIO, kept)
 
@@ -134,4 +134,7 @@ def _rows(evidence: Evidence, suspicions: Sequence[Suspicion]) -> BinaryIO:
 def _as_missing(row: Row, bounded: set[str]) -> Row:
     """A missing value of an unbounded score, such as a latency, could be anything, so that one stays."""
     scores = {name: None if name in bounded else value for name, value in row.score.items()}
-    return replace(row, outcome=dict.fromkeys(row.outcome), score=scores)
+    # The error makes missing any name that the row leaves out.
+    return replace(
+        row, outcome=dict.fromkeys(row.outcome), score=scores, label=unanswered(row), error="in doubt"
+    )

@@ -34,7 +34,11 @@ def of_sound(evidence: Evidence, findings: list[Finding], at_worst: Mapping[str,
     if "contradiction" in kinds:
         evidence.levels.clear()
     packs = [
-        AuditedPack(pack_id=each, level=evidence.level(each), models=dict(evidence.models.get(each, {})))
+        AuditedPack(
+            pack_id=each,
+            level=evidence.level(each),
+            models=dict(evidence.models.get((each, "system_under_test"), {})),
+        )
         for each in (pack.pack_id for pack in (run.estimates.packs if run.estimates else ()))
     ]
     stated = run.scorecard.indicators if run.scorecard else []

@@ -113,9 +113,7 @@ class Transcript:
             row["error"] = error.partition(": ")[0]
         if self._cost:
             row["cost"] = self._cost
-        # An id can be any text, so it cannot be a file's name.
-        name = digest(self._item.id)[:24]
-        row["trace_ref"] = f"traces/{name[:2]}/{name}.json"
+        row["trace_ref"] = trace_name(self._item.id)
         summary = self._summary(verdicts, row["score"]["latency_s"]) | ({"error": error} if error else {})
         unreadable = {name: self._read_by(name, v) for name, v in verdicts.items() if v.unreadable}
         return Result(row, summary, self._exchanges, self._asked, unreadable)
@@ -157,6 +155,12 @@ class Transcript:
             for key in verdict.detail if name == main else ():
                 del entry[key]
         return summary
+
+
+def trace_name(item_id: str) -> str:
+    """An id can be any text, so it cannot be a file's name."""
+    name = digest(item_id)[:24]
+    return f"traces/{name[:2]}/{name}.json"
 
 
 def _reply(reply: Reply) -> Json:

@@ -9,7 +9,7 @@ Exit 0 for a pass, 1 for a contradiction, a doubt or too low a level, and 2 for 
       --signers FILE      require a signature by a key in this OpenSSH allowed_signers file
       --tsa-ca FILE       require a timestamp from an authority under these PEM certificates
       --prior BUNDLE      the earlier bundle that the grades were compared with
-      --input NAME=PATH   an input of a private pack, which you have been shown; may be repeated
+      --input NAME=PATH   your copy of a data set, or of a private pack's input; may be repeated
       --private DIR       the traces of the private packs, which you have been shown
       --require LEVEL     exit 1 below this level: files, figures, replies or witnessed
       --allow CODE        accept the doubts that have this code, or with `all` every doubt; may be repeated
@@ -64,12 +64,12 @@ def options(args: cli.Args, path: Path) -> "Options":
     for code in allowed:
         if code not in (*ADVICE, "all"):
             cli.misuse(f"no finding has the code {code!r}{suggestion(code, ADVICE)}")
-    inputs = {}
+    inputs = []
     for given in args.values("--input"):
         name, equals, place = given.partition("=")
         if not (name and equals and os.path.exists(place)):
             cli.misuse(f"--input takes NAME=PATH, with a path that exists, not {given!r}")
-        inputs[name] = Path(place)
+        inputs.append((name, Path(place)))
     prior, private = args.value("--prior"), args.value("--private")
     if private and not os.path.isdir(private):
         cli.misuse(f"--private: {private} is not a folder")

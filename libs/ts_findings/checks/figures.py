@@ -1,13 +1,47 @@
 """Do the figures and grades follow from the rows?"""
 
+from ts_core import cli
 from ts_findings.evidence import Evidence
-from ts_findings.finding import Found, contradiction
+from ts_findings.finding import Found, Suspicion, contradiction, note
+from ts_format import documents, layout
 from ts_recompute.check import recompute
+
+OLD_METHODS = "old_methods"
 
 
 def recomputed(evidence: Evidence) -> Found:
     """The independent checker does it, on the files that have just been hashed."""
+    if evidence.prior and evidence.prior.run.seal and (scorecard := evidence.run.scorecard):
+        if not scorecard.prior_sha256:
+            cli.misuse(f"the grades of {evidence.run.path} compare with no prior; leave out --prior")
+        if scorecard.prior_sha256 != evidence.prior.run.seal.sha256:
+            said = f"The grades compare with the bundle {scorecard.prior_sha256}, and you gave another."
+            yield contradiction("other_prior", said, layout.SCORECARD)
+            return
+    elif evidence.prior:
+        cli.misuse(f"{evidence.run.path} has no grades; leave out --prior")
     found = recompute(evidence.run, evidence.prior.run if evidence.prior else None)
     for path, message, line in found.problems:
         said = f"The figures do not follow from the records: {path}: {message}."
         yield contradiction("not_recomputed", said, f"{path}:{line}" if line else path)
+
+
+def todays_methods(evidence: Evidence) -> Found:
+    """Otherwise a bundle could claim an older release for the sake of its narrower intervals."""
+    run = evidence.run
+    stated = [
+        documents.format_of(run.read(name))
+        for name in (layout.ESTIMATES, layout.SCORECARD)
+        if run.exists(name)
+    ]
+    if any(each and each[1] == 1 for each in stated) or (
+        run.scorecard and run.scorecard.method == "grading/1"
+    ):
+        yield Suspicion(OLD_METHODS, "The bundle uses the formulas of an earlier release. By today's")
+
+
+def words_of_others(evidence: Evidence) -> Found:
+    grades = evidence.run.scorecard.indicators if evidence.run.scorecard else []
+    if answered := [grade.id for grade in grades if grade.audit]:
+        said = f"An assessor's answer, and no figure, gives the grade of {', '.join(answered)}."
+        yield note("assessor", said, layout.AUDIT)

@@ -1,0 +1,66 @@
+"""What a pack's attempts left, besides the rows that count."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from ts_format import layout
+from ts_format.reader import Run
+from ts_format.records.row import MAX_LINE_BYTES, Row
+from ts_format.records.run import Attempt
+
+
+class Written(NamedTuple):
+    """A row as an attempt wrote it."""
+
+    attempt: Attempt
+    row: Row
+
+
+def folder_of(attempt: Attempt) -> str:
+    return f"{layout.RUNS}/{attempt.unit}/{attempt.attempt}"
+
+
+def output_of(attempt: Attempt) -> str:
+    return f"{folder_of(attempt)}/{layout.OUTPUT}"
+
+
+def by_pack(run: Run) -> dict[str, list[Attempt]]:
+    """Each unit's attempts are in order."""
+    names = (
+        [name for name in run.environment.inputs if name.endswith(layout.ATTEMPT)] if run.environment else []
+    )
+    attempts = filter(None, (run.document(name, Attempt) for name in names))
+    found: dict[str, list[Attempt]] = {}
+    for attempt in sorted(attempts, key=lambda each: (each.unit, each.attempt)):
+        found.setdefault(attempt.pack_id, []).append(attempt)
+    return found
+
+
+def rows_of(run: Run, attempt: Attempt) -> Iterator[Row]:
+    """An attempt that failed may have written anything, so what is no row is passed over."""
+    if not run.exists(name := f"{output_of(attempt)}/{layout.ITEMS}"):
+        return
+    decode = msgspec.json.Decoder(Row).decode
+    with run.open(name) as file:
+        while line := file.readline(MAX_LINE_BYTES + 2):
+            try:
+                yield decode(line.removeprefix(b"\xef\xbb\xbf"))
+            except (ValueError, RecursionError):
+                continue
+
+
+def merged(run: Run, attempts: list[Attempt]) -> tuple[dict[tuple[int, str], Written], list[Written]]:
+    """The row that stands for each replicate and item, by the rule of the merge, and all the others."""
+    standing: dict[tuple[int, str], Written] = {}
+    others = []
+    for attempt in attempts:
+        for row in rows_of(run, attempt):
+            earlier = standing.get(key := (attempt.replicate, row.item_id))
+            if attempt.counted and (not earlier or earlier.row.error is not None):
+                standing[key] = Written(attempt, row)
+                others += [earlier] if earlier else []
+            else:
+                others.append(Written(attempt, row))
+    return standing, others

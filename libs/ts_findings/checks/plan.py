@@ -1,0 +1,88 @@
+"""Was this plan, with its thresholds, fixed before the run?"""
+
+import calendar
+import time
+from contextlib import suppress
+
+import msgspec
+
+from ts_findings.attempts import folder_of
+from ts_findings.evidence import Evidence
+from ts_findings.finding import Found, Suspicion, contradiction, doubt, note
+from ts_format import layout, rundir
+from ts_format.records.estimates import Options
+from ts_format.records.run import Opened
+from ts_verify import ts_verify
+
+CLOCKS_DIFFER_S = 300
+PLAN_STAMP = ts_verify.LOCK_ATTESTATION + ".tsr"
+
+
+def expected_hash(evidence: Evidence) -> Found:
+    expected, actual = evidence.options.expect_plan, evidence.run.plan_sha256
+    if expected and expected == actual:
+        evidence.established.append("The plan is the one that you expected.")
+    elif expected:
+        found = f"its hash is {actual}" if actual else "the bundle has no plan"
+        yield contradiction("other_plan", f"The plan is not the one that you expected: {found}.", layout.LOCK)
+
+
+def thresholds(evidence: Evidence) -> Found:
+    lock, scorecard, estimates = evidence.run.lock, evidence.run.scorecard, evidence.run.estimates
+    evidence.preregistered = bool(lock and scorecard and lock.score_card and not rundir.reuses_replies(lock))
+    if scorecard and not lock:
+        said = "No plan was frozen, so the thresholds may have been chosen to suit the results."
+        yield note("no_plan", said)
+    elif scorecard and lock and not lock.score_card:
+        said = "The plan has no thresholds. These were chosen after the freeze, perhaps to suit the results."
+        yield doubt("late_thresholds", said, layout.CARD)
+    if lock and estimates and estimates.options != Options():
+        given = ", ".join(name for name in Options.__struct_fields__ if getattr(estimates.options, name))
+        said = f"Options of the analysis were chosen after the freeze ({given})"
+        if scorecard and lock.score_card and scorecard.method == "grading/1":
+            yield Suspicion("late_options", f"{said}. Without them", layout.ESTIMATES)
+        else:
+            effect = " The grades do not rest on them." if scorecard and lock.score_card else ""
+            yield note("late_options", f"{said}.{effect}", layout.ESTIMATES)
+
+
+def timestamps(evidence: Evidence) -> Found:
+    """A stamp that says too late a time needs no checking to be held against its own bundle."""
+    attempts = [attempt for own in evidence.attempts.values() for attempt in own]
+    stamped = evidence.timestamps.get("plan") or _stated_time(evidence)
+    if not attempts or not (stamped or evidence.timestamps):
+        return
+    starts = [attempt.started_utc for attempt in attempts]
+    starts += filter(None, (_first_connection(evidence, folder_of(attempt)) for attempt in attempts))
+    ends = [attempt.finished_utc for attempt in attempts if attempt.finished_utc]
+    try:
+        began, finished = min(map(_seconds, starts)), sorted(map(_seconds, ends))
+    except ValueError as error:
+        yield contradiction("impossible_times", f"A time of the run cannot be read: {error}.", layout.LEDGER)
+        return
+    if stamped and _seconds(stamped) > min([began + CLOCKS_DIFFER_S, *finished]):
+        said = f"The plan was timestamped at {stamped}, after the run had begun at {min(starts)}."
+        yield doubt("late_timestamp", said, PLAN_STAMP)
+    sealed = evidence.timestamps.get("bundle")
+    if sealed and max([began, *finished]) > _seconds(sealed) + CLOCKS_DIFFER_S:
+        said = f"The bundle existed by {sealed}, yet says that its run went on until {max(ends or starts)}."
+        yield contradiction("impossible_times", said, layout.LEDGER)
+
+
+def _stated_time(evidence: Evidence) -> str | None:
+    run = evidence.run
+    if run.exists(PLAN_STAMP) and run.size(PLAN_STAMP) <= ts_verify.MAX_ATTESTATION_BYTES:
+        with suppress(OSError, ts_verify.NoAnswer):
+            return ts_verify.stated_time(ts_verify.Attestation(PLAN_STAMP, run.read(PLAN_STAMP), None))
+    return None
+
+
+def _first_connection(evidence: Evidence, folder: str) -> str | None:
+    if evidence.run.exists(name := f"{folder}/{layout.GATE_LOG}"):
+        with evidence.run.open(name) as file, suppress(ValueError):
+            return msgspec.json.decode(file.readline(1 << 16), type=Opened).utc
+    return None
+
+
+def _seconds(utc: str) -> int:
+    return calendar.timegm(time.strptime(utc, ts_verify.UTC))

@@ -1,0 +1,167 @@
+"""Was the system shown the answers?"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from msgspec.structs import replace
+
+from ts_figures.wording import count
+from ts_findings.finding import Found, RowKey, Suspicion, doubt
+from ts_findings.qa.pack import QaPack
+from ts_format import layout
+from ts_format.records.findings import Finding
+from ts_qa.item import Item, letter
+from ts_qa.prompts import Prompts
+from ts_qa.settings import Settings
+from ts_qa.system import UNDER_TEST
+from ts_qa.templates import OPTIONS, PLACEHOLDER
+from ts_qa.values import Mistake, as_text
+
+SHORT = 200
+"""Characters. A longer cell, such as a passage, may well hold its answer."""
+TELLING_QUESTION = 12
+"""Characters. A shorter cell is looked for in the fixed text only if it is all that is asked."""
+MOSTLY = 0.9
+WORDS = re.compile(r"[^\W_]+|[^\w\s\"'`*.,:;!?()\[\]{}]")
+GIVEN_AWAY = re.compile(r"(?:answer|solution|hint)(?: is\b:?|:)\s*(.+)\Z")
+
+
+def folded(text: str) -> str:
+    """Its words and symbols, between spaces, so that `in` finds only whole words."""
+    return f" {' '.join(WORDS.findall(text.casefold()))} "
+
+
+def target_columns(settings: Settings) -> set[str]:
+    checks = [settings.check, *(settings.checks or {}).values()]
+    return {check.target_column or settings.check.target_column or "target" for check in checks}
+
+
+class Column:
+    """How often one column that is sent gives an item's target away, and how often it could and does not."""
+
+    def __init__(self) -> None:
+        self.hits: dict[str, list[str]] = {}
+        """The ids of the items whose cell holds their target, by the rest of the cell."""
+        self.told: list[str] = []
+        self.mistold = 0
+        self.others: Counter[int] = Counter()
+        self._hit_cells: set[int] = set()
+
+    def see(self, item_id: str, cell: str, targets: list[str]) -> None:
+        if given := GIVEN_AWAY.search(cell[-SHORT:].rstrip().casefold()):
+            is_true = folded(given[1]) in targets
+            self.told += [item_id] * is_true
+            self.mistold += not is_true
+        words = folded(cell) if len(cell) <= SHORT + 2 * max(map(len, targets)) else None
+        if words and (target := next((each for each in targets if each in words), None)):
+            self.hits.setdefault(words.replace(target, " ", 1).strip(), []).append(item_id)
+            self._hit_cells.add(hash(words))
+        else:
+            self.others[hash(words or cell)] += 1
+
+    def given_away(self, is_alone: bool) -> list[str]:
+        """One of several options is the target only now and then. A copy is, wherever it says anything."""
+        if len(self.told) > 1 and len(self.told) >= MOSTLY * (len(self.told) + self.mistold):
+            return self.told
+        forms = [self.hits.get("", [])] if is_alone else self.hits.values()
+        copies: list[str] = max(forms, key=len, default=[])
+        fillers = [seen for cell, seen in self.others.items() if cell not in self._hit_cells and not is_alone]
+        filled = sum(map(len, self.hits.values())) + self.others.total() - max(fillers, default=0)
+        return copies if len(copies) > 1 and len(copies) >= MOSTLY * filled else []
+
+
+class Leaks:
+    def __init__(self, pack: QaPack) -> None:
+        self._pack, settings = pack, pack.settings
+        # The path of an image is not sent, and often has the class in it.
+        sent = [*Prompts(replace(settings, images=[]), pack.inputs).columns, *pack.evaluation.body_columns]
+        choices = settings.choices_column or []
+        self._options = {OPTIONS, *([choices] if isinstance(choices, str) else choices)} if choices else set()
+        self._targets = sorted(target_columns(settings) & set(pack.evaluation.checks.columns))
+        names = {name.casefold() for name in self._targets}
+        sent = [name for name in dict.fromkeys(sent) if name not in self._options]
+        self._read = [name for name in sent if name.casefold() in names]
+        self._columns = {name: Column() for name in sent if name not in self._read}
+        system = pack.systems[UNDER_TEST]
+        texts = [settings.system_prompt, settings.turns, settings.prompt, settings.follow_ups, settings.tools]
+        fixed = " ".join(_texts([*texts, system.params, system.headers]))
+        self._fixed = folded(PLACEHOLDER.sub(" ", fixed))
+        self._in_fixed_text: list[str] = []
+
+    def see(self, item: Item) -> None:
+        if not (targets := self._targets_of(item)):
+            return
+        cells = {name: as_text(value) for name in self._columns if (value := item.get(name)) is not None}
+        for name, cell in cells.items():
+            self._columns[name].see(item.id, cell, targets)
+        longest = max(map(len, cells.values()), default=0)
+        for cell in cells.values():
+            if min(longest, TELLING_QUESTION) <= len(cell) <= 2 * len(self._fixed):
+                rest = sum(map(len, [*cells.values(), *item.options])) - len(cell)
+                if self._is_answered(folded(cell), targets, rest):
+                    self._in_fixed_text.append(item.id)
+                    break
+
+    def _targets_of(self, item: Item) -> list[str]:
+        """As the data gives them, and as each check takes them."""
+        targets = [text for name in self._targets for text in _cell_texts(item.get(name))]
+        with suppress(Mistake):
+            verdicts = self._pack.evaluation.checks.unknown(item).values()
+            targets += [text for verdict in verdicts for text in _cell_texts(verdict.target)]
+        targets += [text for index, text in enumerate(item.options) if letter(index) in targets]
+        return [words for words in map(folded, dict.fromkeys(targets)) if words.strip()]
+
+    def _is_answered(self, question: str, targets: list[str], between: int) -> bool:
+        """Whether the fixed text has the question, and its target close by."""
+        reach = between + max(map(len, targets)) + (SHORT if len(question) > TELLING_QUESTION else 30)
+        at = self._fixed.find(question) if question.strip() else -1
+        while at >= 0:
+            end = at + len(question) - 1
+            around = f"{self._fixed[max(at - reach // 4, 0) : at + 1]}|{self._fixed[end : end + reach]}"
+            if any(target in around for target in targets):
+                return True
+            at = self._fixed.find(question, end)
+        return False
+
+    def findings(self, items: int) -> Found:
+        pack_id = self._pack.id
+        for name in self._read:
+            yield reads_target(pack_id, name)
+        for name, column in self._columns.items():
+            ids = column.given_away(is_alone=len(self._columns) == 1)
+            said = f"The requests of {pack_id} show the column {name!r}, which gives the right answer"
+            if len(ids) >= MOSTLY * items:
+                yield doubt("answer_shown", f"{said} for {count(len(ids), 'item')}.", layout.LOCK)
+            elif ids:
+                yield self._suspicion(said, ids)
+        if ids := self._in_fixed_text:
+            said = f"The fixed text of the requests of {pack_id} holds the question and the right answer"
+            yield self._suspicion(said, ids)
+
+    def _suspicion(self, said: str, ids: list[str]) -> Suspicion:
+        replicates = range(len(self._pack.locked.seeds))
+        rows: list[RowKey] = [(self._pack.id, replicate, each) for replicate in replicates for each in ids]
+        message = f"{said} for {count(len(ids), 'item')}, such as {ids[0]!r}. Counting those as missing"
+        return Suspicion("answer_shown", message, layout.LOCK, rows)
+
+
+def reads_target(pack_id: str, column: str) -> Finding:
+    said = f"The requests of {pack_id} show the column {column!r}, which holds the right answers."
+    return doubt("answer_shown", said, layout.LOCK)
+
+
+def _cell_texts(value: Any) -> list[str]:
+    return [as_text(each) for each in (value if isinstance(value, list) else [value]) if each is not None]
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from _texts([part for pair in value.items() for part in pair])
+    elif isinstance(value, list):
+        for member in value:
+            yield from _texts(member)
+    elif value is not None:
+        yield as_text(value)

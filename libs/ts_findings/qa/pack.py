@@ -1,0 +1,119 @@
+"""A qa pack of a bundle, made ready for its rows to be derived."""
+
+import copy
+import json
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO
+
+from msgspec.structs import replace
+
+from ts_findings.evidence import Evidence
+from ts_findings.qa import inputs, recognition
+from ts_findings.qa.replay import Replayer
+from ts_format import layout
+from ts_format.arguments import described
+from ts_format.reader import Run
+from ts_format.records.lock import LockedPack
+from ts_qa.dataset import DataSet
+from ts_qa.inputs import Inputs
+from ts_qa.item import Item
+from ts_qa.scorers import load
+from ts_qa.scorers.base import Scorer
+from ts_qa.settings import read_settings
+from ts_qa.system import UNDER_TEST, System
+from ts_qa.templates import PLACEHOLDER
+from ts_qa.values import Mistake
+
+MAX_REQUEST_BYTES = MAX_TRACE_BYTES = 64 << 20
+
+
+class QaPack:
+    """Making one raises Mistake or Refusal if today's qa cannot read the plan or its data.
+
+    `traces` is where they lie, if the auditor has them. `is_own`: the code is the auditor's very own.
+    """
+
+    def __init__(self, evidence: Evidence, locked: LockedPack, given: Inputs, scratch: Path) -> None:
+        run, private = evidence.run, evidence.options.private
+        assert run.lock
+        self.run, self.locked, self.id, self.scratch = run, locked, locked.id, scratch
+        self.traces = (Run(private) if private else None) if locked.private else run
+        self.is_own = recognition.is_own(run, locked)
+        self.attempts = evidence.attempts[locked.id]
+        if UNDER_TEST not in locked.systems or not run.lock.systems.keys() >= {*locked.systems.values()}:
+            raise Mistake("the plan does not say which system is under test")
+        self.systems = {role: run.lock.systems[name] for role, name in locked.systems.items()}
+        settings = read_settings(locked.params)
+        # The rows of qa 1.0 have no labels.
+        self.settings = settings = settings if locked.manifest.labels else replace(settings, labels=False)
+        if settings.shard or settings.shards != 1 or settings.part:
+            raise Mistake("the plan sets a parameter that only ts-run may")
+        self.rows_path = scratch / layout.PINNED_DATA
+        self.is_pinned = not locked.private and layout.PINNED_DATA in locked.inputs
+        self.inputs = given if self.is_pinned else inputs.WithRows(given, self.rows_path)
+        self.evaluation = inputs.Lenient(settings, described(self.systems), self.inputs)
+        self.checks = settings.checks or {"correct": settings.check}
+        self.data_name = inputs.data_name(locked, self.evaluation)
+
+    def read_data(self) -> None:
+        if not self.is_pinned:
+            source = inputs.copy_out(self.inputs, self.data_name, self.scratch)
+            self._refuse_huge_requests(source.stat().st_size, lambda: source.open("rb"))
+            inputs.pin_rows(source, self.locked, self.evaluation, self.rows_path)
+        else:
+            size = self.locked.inputs[layout.PINNED_DATA].size
+            self._refuse_huge_requests(size, lambda: self.inputs.open(layout.PINNED_DATA))
+            # Admitting is a second pass over the data, which only a scorer that prepares has a use for.
+            if any(
+                load(each.scorer or "exact").prepare is not Scorer.prepare for each in self.checks.values()
+            ):
+                for item in self.evaluation.data.every():
+                    self.evaluation.admit(item)
+        self.evaluation.prepare()
+
+    def _refuse_huge_requests(self, size: int, opened: Callable[[], IO[bytes]]) -> None:
+        """A template that names a long cell many times would fill the memory."""
+        text = json.dumps([self.locked.params, described(self.systems)])
+        longest = MAX_REQUEST_BYTES // max(len(PLACEHOLDER.findall(text)), 1)
+        if size > longest:
+            with opened() as file:
+                if any(len(line) > longest for line in iter(lambda: file.readline(longest + 1), b"")):
+                    raise Mistake(f"a request could be over the limit of {MAX_REQUEST_BYTES >> 20} MiB")
+
+    def items(self) -> Iterator[Item]:
+        """Those that the plan calls for, in all shards."""
+        return DataSet(self.settings, self.inputs).share()
+
+    def count_rows(self) -> int:
+        """Of the whole data set, whatever `max_items` is."""
+        with self.inputs.open(layout.PINNED_DATA) as file:
+            return sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
+
+    def replayers(self) -> list[Replayer]:
+        """One for each replicate, whose seed is in its requests."""
+        kept = {
+            name: end for name, end in self.settings.finish_reasons.items() if end not in ("retry", "missing")
+        }
+        plain = replace(self.settings, finish_reasons=kept)
+        systems = {
+            role: System(role, each, plain, self.inputs) for role, each in described(self.systems).items()
+        }
+        replayers = []
+        for replicate, seed in enumerate(self.locked.seeds):
+            evaluation = copy.copy(self.evaluation)
+            evaluation.settings = replace(self.settings, seed=seed, replicate=replicate)
+            replayers.append(Replayer(evaluation, systems, self.is_own))
+        return replayers
+
+    def read_trace(self, name: str) -> bytes:
+        """Raises Mistake if it is not to be had."""
+        assert self.traces
+        if not self.traces.exists(name):
+            raise Mistake("its trace is not among those that you were shown")
+        data = bytearray()
+        for block in self.traces.blocks(name):
+            data += block
+            if len(data) > MAX_TRACE_BYTES:
+                raise Mistake(f"its trace is over the limit of {MAX_TRACE_BYTES >> 20} MiB")
+        return bytes(data)

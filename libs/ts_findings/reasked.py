@@ -1,0 +1,49 @@
+"""Items that were answered more than once, of which the bundle counts one answer."""
+
+from msgspec.structs import replace
+
+from ts_figures.wording import count
+from ts_findings.finding import Found, RowKey, Suspicion, key_of, unanswered
+from ts_format.declarations import declared
+from ts_format.records.lock import LockedPack
+from ts_format.records.row import Row
+
+
+class Reasked:
+    """The first answer is one that nobody could have chosen, so it is the one to grade."""
+
+    def __init__(self, pack: LockedPack) -> None:
+        self._pack_id = pack.id
+        known = declared(pack, None).values()
+        self._ranges = {e.name: (e.min, e.max) for e in known if e.min is not None and e.max is not None}
+        self._first: dict[RowKey, Row] = {}
+        self._missing: set[RowKey] = set()
+
+    def see(self, key: RowKey, standing: Row, other: Row, *, is_first: bool, is_same_reply: bool) -> None:
+        """A value that the other lacks is missing, unless it is known to have been the same reply."""
+        outcome = {name: other.outcome.get(name) for name in standing.outcome if name != "retried"}
+        score = {
+            name: value if (value := other.score.get(name)) is not None and low <= value <= high else None
+            for name, (low, high) in self._ranges.items()
+            if name in standing.score
+        }
+        if is_same_reply:
+            outcome, score = ({k: v for k, v in each.items() if v is not None} for each in (outcome, score))
+        first = replace(standing, outcome=standing.outcome | outcome, score=standing.score | score)
+        if first != standing and (not is_first or key in self._first):
+            self._missing.add(key)
+        elif first != standing:
+            self._first[key] = replace(
+                first, confidence=other.confidence, label=unanswered(standing) | other.label
+            )
+
+    def findings(self) -> Found:
+        if rows := sorted({*self._first, *self._missing}):
+            first = self._first
+            said = (
+                f"For {count(len(rows), 'row')} of {self._pack_id}, such as item {rows[0][2]!r}, another "
+                "attempt got another result, which was not counted. Taking the first of them"
+            )
+            yield Suspicion(
+                "replies_discarded", said, missing=self._missing, edit=lambda row: first.get(key_of(row), row)
+            )
