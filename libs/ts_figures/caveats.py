@@ -10,6 +10,12 @@ WORDS = {
     "sampling_only": (
         "Intervals cover the luck of the draw of items, not bias in how items were chosen or marked."
     ),
+    "stopped_early": (
+        "The run stopped as soon as its grades were settled. The intervals are widened to allow for that, "
+        "but the estimates themselves lean away from the thresholds."
+    ),
+    "last_look": "The run could have stopped early, so the intervals are a little wider to allow for that.",
+    "sample": "Only a seeded sample of the items was asked.",
     "completeness_unchecked": (
         "Completeness is unchecked{where}: an item whose row was never written would not show as missing."
     ),
@@ -36,8 +42,13 @@ def of(
     totals: Sequence[PackRows],
     estimates: Sequence[Estimate],
     confusion: Sequence[Confusion],
+    looks: Looks | None,
 ) -> Iterator[Caveat]:
     yield Caveat(code="sampling_only")
+    if looks and looks.graded.m > 1:
+        yield Caveat(code="stopped_early" if looks.stopped_early else "last_look")
+    elif any(total.not_due for total in totals):
+        yield Caveat(code="sample")
     for total in totals:
         if total.rows and total.completeness == "unchecked":
             yield Caveat(code="completeness_unchecked", pack_id=total.pack_id)

@@ -10,7 +10,7 @@ from ts_figures.estimates import figures_of
 from ts_figures.figure import Contrast, Figure
 from ts_format.records.base import Stratum
 from ts_format.records.estimates import Difference, Verdict
-from ts_rows import cells
+from ts_rows import cells, stopping
 from ts_rows.cells import Keys
 from ts_rows.packs import Pack
 from ts_rows.pairing import Layout, Pairing
@@ -22,10 +22,13 @@ class Pair:
     """Two packs. `sides` has, by name, the figures of each that can have a difference.
 
     `shared` names those on both sides. An outcome on one and a score on the other are not the same figure.
+    Neither keeps an item that was never due in the other, and `looks_m` multiplies every `m`.
     """
 
     def __init__(self, a: Pack, b: Pack) -> None:
+        a, b = stopping.on_items_due_in_all([a, b])
         self.a, self.b = self.packs = a, b
+        self.looks_m = stopping.shared_m(self.packs)
         self.sides = before, after = [
             {each.name: each for each in figures_of([pack]) if each.has_difference} for pack in (a, b)
         ]
@@ -64,12 +67,13 @@ class Pair:
         wanted = tuple(stratum[key] for key in keys)
         layout = Layout(self._pairing, keys, [wanted])
         (contrast,) = self.figure(name).contrasts(self.packs, [layout])
-        return contrast.at(layout.values.index(wanted), m)
+        return contrast.at(layout.values.index(wanted), m * self.looks_m)
 
     def differences(self, names: Iterable[str] | None = None, m: float = 1) -> list[Difference]:
         """Of these figures, or of all that are shared."""
         return [
-            contrast.at(cell, m) for contrast, cell in self.cells(self.shared if names is None else names)
+            contrast.at(cell, m * self.looks_m)
+            for contrast, cell in self.cells(self.shared if names is None else names)
         ]
 
     def cells(self, names: Iterable[str]) -> Iterator[tuple[Contrast, int]]:

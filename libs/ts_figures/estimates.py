@@ -15,7 +15,12 @@ from ts_rows.samples import Sample
 
 
 def build(sample: Sample, options: Options, m: float = 1) -> Estimates:
-    """Every figure, with limits for `m` statements. `options` are those that the sample was read with."""
+    """Every figure, with limits for `m` statements and for the run's looks, if it has any.
+
+    `options` are those that the sample was read with.
+    """
+    looks = sample.run.looks if sample.run else None
+    m *= looks.graded.m if looks else 1
     packs = list(sample.packs.values())
     outlines = [outline.from_rows(pack) for pack in packs]
     figures = figures_of(packs)
@@ -31,7 +36,7 @@ def build(sample: Sample, options: Options, m: float = 1) -> Estimates:
     ]
     totals = [_totals(sample, pack) for pack in packs]
     tables = [table for each in zip(packs, outlines, strict=True) for table in confusion.tables(*each)]
-    found = list(caveats.of(outlines, totals, estimates, tables))
+    found = list(caveats.of(outlines, totals, estimates, tables, looks))
     return Estimates(
         format="ts-estimates/2",
         m=m,
@@ -99,4 +104,5 @@ def _totals(sample: Sample, pack: Pack) -> PackRows:
         replicates=pack.replicates or len(pack.summaries),
         completeness=next((run.completeness for run in runs if run.pack_id == pack.id), "unchecked"),
         cost=pack.columns.cost,
+        not_due=len(pack.not_due),
     )

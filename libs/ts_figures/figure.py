@@ -99,6 +99,10 @@ class Figure(Struct, frozen=True, kw_only=True):
         """The whole sample first, and then the cells of each set of keys."""
         raise NotImplementedError
 
+    def has_seen_all(self, pack: Pack) -> bool:
+        """False at an early look while `pack.not_due` has a stratum or a class that would take part."""
+        return True
+
     def contrasts(self, sides: Sequence[Pack], layouts: Sequence[Layout]) -> Iterable[Contrast]:
         """The second pack minus the first, in each layout. Needed only with `has_difference`."""
         raise NotImplementedError

@@ -3,7 +3,15 @@
 import math
 
 from ts_figures import wording
-from ts_format.records.scorecard import Grade
+from ts_format.records.scorecard import Grade, Scorecard
+
+
+def stopped(scorecard: Scorecard) -> str:
+    """Empty unless the run stopped early."""
+    packs = scorecard.stopped
+    if len({(pack.items, pack.of) for pack in packs}) == 1:
+        return wording.stopped_at(packs[0].items, packs[0].of) + " of each pack" * (len(packs) > 1)
+    return "; ".join(f"{pack.pack_id} {wording.stopped_at(pack.items, pack.of)}" for pack in packs)
 
 
 def verdict(grade: Grade) -> str:

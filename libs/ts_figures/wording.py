@@ -68,5 +68,9 @@ def _percent(number: float, sign: str, decimals: int) -> str:
     return _number(100 * number, sign, decimals) + "%"
 
 
+def stopped_at(items: int, of: int) -> str:
+    return f"stopped at {items:,} of {of:,} items"
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

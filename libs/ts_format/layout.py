@@ -13,6 +13,7 @@ ENVIRONMENT = "environment.json"
 SUMMARIES = "summaries.jsonl"
 ITEMS = "items.jsonl"
 NOT_DUE = "not-due.jsonl"
+LOOKS = "looks.json"
 SOURCES = "sources.json"
 
 ESTIMATES = "estimates.json"

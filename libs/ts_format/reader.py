@@ -10,7 +10,7 @@ import hashlib
 import io
 import os
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, TypeVar
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 
     from ts_format.records.card import Card
     from ts_format.records.estimates import Estimates
+    from ts_format.records.looks import Looks
+    from ts_format.records.row import Expected
     from ts_format.records.scorecard import Scorecard
 
 T = TypeVar("T", bound=msgspec.Struct)
@@ -189,6 +191,31 @@ class Run:
                 raise Refusal(Problem("unfinished", message, self.place(attempt)))
         self.check_fresh(layout.ENVIRONMENT, environment.inputs, RESTORE)
         return environment
+
+    @cached_property
+    def looks(self) -> Looks | None:
+        """There exactly if the plan has `stop_early`."""
+        if not self.lock or not self.lock.stop_early:
+            return None
+        from ts_format.records.looks import Looks
+
+        looks = self.document(layout.LOOKS, Looks) if self._is_merged(layout.LOOKS) else None
+        if not looks or not looks.looks:
+            raise Refusal(Problem("missing", f"is missing; {RESTORE}", self.place(layout.LOOKS)))
+        return looks
+
+    @cached_property
+    def not_due(self) -> Mapping[str, Sequence[Expected]]:
+        """Each pack's items that an early stop or a sample left out."""
+        from ts_format.records.row import NotDue
+
+        found: dict[str, list[NotDue]] = {}
+        for item in self.lines(layout.NOT_DUE, NotDue) if self._is_merged(layout.NOT_DUE) else ():
+            found.setdefault(item.pack_id, []).append(item)
+        return found
+
+    def _is_merged(self, name: str) -> bool:
+        return self.environment is not None and name in self.environment.inputs
 
     @cached_property
     def sources(self) -> Sources | None:

@@ -88,12 +88,14 @@ class EstimatedRun:
         self.files = files
         self.lock = files.lock
         self._rows = rows
-        self.estimates = stored_estimates(files)
-        self.options = Options() if pinned_only else self.estimates.options
-        if rows or self.options != self.estimates.options:
+        self.options = Options() if pinned_only else stored_estimates(files).options
+        if rows or self.options != stored_estimates(files).options:
             from ts_figures.estimates import build
 
             self.estimates = build(self.samples, self.options)
+        else:
+            self.estimates = stored_estimates(files)
+        self.stopped_early = bool(files.looks and files.looks.stopped_early)
         self.figures: dict[tuple[str, str], dict[frozenset[str], Cells]] = {}
         for figure, cells in groupby(self.estimates.estimates, attrgetter("pack_id", "metric")):
             by_keys = self.figures.setdefault(figure, {})

@@ -10,8 +10,8 @@ from ts_core import files
 from ts_core.problems import refuse_any
 from ts_format import layout
 from ts_format.records.card import Indicator, Measure, Reference
-from ts_format.records.scorecard import Grade, Scorecard
-from ts_grading import ladder, readings, reasons, worst_stratum
+from ts_format.records.scorecard import Grade, Scorecard, Stopped
+from ts_grading import early, ladder, readings, reasons, worst_stratum
 from ts_grading.documents import CardAndAnswers, check_audit
 from ts_grading.evidence import EstimatedRun, Prior
 from ts_grading.readings import Reading, Runs, Source, Unread
@@ -46,7 +46,9 @@ def grade_run(run: EstimatedRun, given: CardAndAnswers, tier: str | None, prior:
     inputs = {name: files.sha256(data) for name, data in given.contents().items()}
     inputs |= run.files.hashes([layout.LOCK, layout.ESTIMATES])
     checked = all(pack.completeness == "checked" for pack in run.estimates.packs)
+    packs = run.estimates.packs if run.stopped_early else []
     return Scorecard(
+        format="ts-scorecard/2",
         method="grading/2",
         score_card_name=card.score_card_name,
         access_tier=tier,
@@ -55,6 +57,7 @@ def grade_run(run: EstimatedRun, given: CardAndAnswers, tier: str | None, prior:
         preregistered=given.preregistered,
         prior_sha256=prior.sha256 if prior else None,
         completeness="checked" if checked else "unchecked",
+        stopped=[Stopped(pack_id=it.pack_id, items=it.items, of=it.items + it.not_due) for it in packs],
         inputs=inputs,
         indicators=[grader.grade(indicator) for indicator in card.indicators],
     )
@@ -65,7 +68,7 @@ class Grader:
 
     def __init__(self, given: CardAndAnswers, tier: str | None, runs: Runs) -> None:
         self.card = card = given.card.value
-        self.tier = tier
+        self.tier, self.stopped_early = tier, runs["this"].stopped_early
         self.locate = partial(readings.locate, runs=runs, pinned=given.preregistered)
         self.answers = given.audit.value.responses if given.audit else {}
         self.ranks: dict[str | None, int] = {level: rank for rank, level in enumerate([*card.levels, None])}
@@ -87,6 +90,8 @@ class Grader:
 
     def by_rules(self, indicator: Indicator, reading: Reading) -> Grade:
         rules = indicator.assessment
+        if self.stopped_early:
+            reading = early.with_point_anywhere_in_limits(reading)
         deciders = ladder.possible_rules(rules, reading)
         first = min((index for index in deciders if index is not None), default=None)
         low, high = (reading.limits or EVERYTHING).written()
@@ -153,9 +158,12 @@ class Grader:
         if key not in self.already_read:
             if source.reference.source == "paired_difference":
                 other = self.locate(source.reference.other_side())
-                self.already_read[key] = readings.difference(source, other, m)
+                reading = readings.difference(source, other, m)
             else:
-                self.already_read[key] = READERS[source.reference.source](source, m)
+                reading = READERS[source.reference.source](source, m * source.run.estimates.m)
+            if source.run.stopped_early and source.reference.bundle == "this":
+                reading = early.unless_strata_are_unseen(source, reading)
+            self.already_read[key] = reading
         return self.already_read[key]
 
 

@@ -146,12 +146,12 @@ def difference(ours: Source, theirs: Source, m: float) -> Reading:
     stratum, unplaced = ours.reference.stratum, ours.unplaced() + theirs.unplaced()
     whole = ours.figure.difference_range
     if any(side.cells(stratum).find(stratum) is None for side in (ours, theirs)):
-        return no_rows(ours, m, whole, unplaced)
+        return no_rows(ours, m * ours.run.estimates.m, whole, unplaced)
     pair = differences.Pair(*(side.run.samples.pack(side.whole.pack_id) for side in (theirs, ours)))
     found = pair.difference(ours.whole.metric, stratum, m)
     dropped = differences.dropped(found)
     measured = replace(
-        ours.measured(m, found.point, between(found.low, found.high)),
+        ours.measured(found.m, found.point, between(found.low, found.high)),
         n=found.n,
         missing=found.missing + dropped,
         unplaced=unplaced,

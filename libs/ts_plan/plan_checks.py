@@ -104,6 +104,10 @@ def check(
         checked_card = _check_card(plan, card, every_pack, prior)
     except Refusal as refusal:
         problems += refusal.problems
+    if plan.value.stop_early:
+        from ts_plan import stopping_checks
+
+        problems += stopping_checks.check(plan, {p.entry.pack.id: p.manifest for p in packs}, checked_card)
     refuse_any(
         sorted(
             set(problems), key=lambda p: (p.path != plan.name, p.path, p.line or 0, p.column or 0, p.message)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from copy import copy
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import numpy as np
 
@@ -11,13 +11,21 @@ from ts_format.records.estimates import Options, Range
 from ts_format.records.lock import LockedPack
 from ts_format.records.manifest import Declaration
 from ts_format.records.plan import Analysis
-from ts_format.records.row import Summary
+from ts_format.records.row import Expected, Summary
 from ts_format.row_rules import folded
 from ts_rows import cells
 from ts_rows.cells import Cells, Keys
 from ts_rows.columns import ABSENT, Columns
 
 T = TypeVar("T")
+
+
+class Stop(NamedTuple):
+    """The look at which a pack is graded. `order` is its seeded order, and the number of its groups."""
+
+    m: float
+    plan_sha256: str
+    order: tuple[str, int]
 
 
 class Pack:
@@ -40,6 +48,8 @@ class Pack:
         self.locked = locked
         self.analysis = analysis or Analysis()
         self.summaries = summaries
+        self.not_due: Sequence[Expected] = ()
+        self.stop: Stop | None = None
         self._declared = declared
         self.outcomes, self.scores = sorted(columns.outcomes), sorted(columns.scores)
         if locked and len(columns.line) and not self.outcomes and not self.scores:

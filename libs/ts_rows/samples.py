@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 from ts_core.problems import Problem, Refusal, suggestion
 from ts_format import layout, reader
 from ts_format.declarations import declared
+from ts_format.parts import order_of
 from ts_format.records.estimates import Options
 from ts_format.records.lock import Lock
 from ts_format.records.row import Summary
 from ts_rows import reading
 from ts_rows.columns import Columns
-from ts_rows.packs import Pack
+from ts_rows.packs import Pack, Stop
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -88,6 +89,12 @@ def _frozen(run: reader.Run, lock: Lock, columns: dict[str, Columns], options: O
         )
         for locked in sorted(lock.packs, key=lambda pack: pack.id)
     }
+    for pack_id, items in run.not_due.items():
+        packs[pack_id].not_due = items
+    if looks := run.looks:
+        for locked, size in zip(lock.packs, looks.packs, strict=True):
+            order = order_of(lock.root_seed, locked.pack), size.groups
+            packs[locked.id].stop = Stop(looks.graded.m, run.sha256(layout.LOCK), order)
     for pack_id, stray in columns.items():
         stray.refuse("unknown_pack", f"the plan has no pack {pack_id!r}", stray.line > 0)
     return packs

@@ -11,6 +11,8 @@ WORDS: dict[NoteCode, str] = {
     "different_data": "A and B pinned different data, so an item with the same id may not be the same item.",
     "different_builds": "A and B pinned different builds of the pack, which may ask or mark differently.",
     "summary_only": "A summary-only pack has no rows to compare.",
+    "not_due": "{side} did not ask {count:,} of its items, which count on neither side.",
+    "looks": "The intervals are widened to allow for stopping early.",
     "one_side_only": "Only {side} has {names}.",
     "unpaired_items": "The differences speak of shared items only, and leave out {unpaired_items}.",
     "all_unpaired": "A and B share no item, so the unpaired method is used.",
@@ -52,7 +54,11 @@ def on_a_pair(pair: Pair, compared: list[Compared]) -> Iterator[Note]:
             yield Note(code="different_builds")
         if not (a.emits_items and b.emits_items):
             yield Note(code="summary_only")
+    if pair.looks_m > 1:
+        yield Note(code="looks")
     for index, figures in enumerate(pair.sides):
+        if not_due := pair.packs[index].not_due:
+            yield Note(code="not_due", side="B" if index else "A", count=len(not_due))
         if alone := figures.keys() - pair.shared:
             yield Note(code="one_side_only", side="B" if index else "A", names=sorted(alone))
     yield from _on_methods(compared)

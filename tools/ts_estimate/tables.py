@@ -29,7 +29,7 @@ def render(estimates: Estimates) -> str:
     blocks = []
     for pack in estimates.packs:
         shown = _worth_showing(figures[pack.pack_id], set(estimates.options.by))
-        lines = [_heading(pack), _table(shown), *findings[pack.pack_id], *_cost(pack)]
+        lines = [_heading(pack, estimates.m > 1), _table(shown), *findings[pack.pack_id], *_cost(pack)]
         if hidden := len(figures[pack.pack_id]) - len(shown):
             lines.append(f"{count(hidden, 'more figure')} by stratum: see --by KEY, or --json for all")
         blocks.append("\n".join(line for line in lines if line))
@@ -52,8 +52,13 @@ def _worth_showing(figures: list[Estimate], asked_keys: set[str]) -> list[Estima
     return [figure for figure in figures if figure.metric in in_full or asked_keys.issuperset(figure.stratum)]
 
 
-def _heading(pack: PackRows) -> str:
+def _heading(pack: PackRows, has_looks: bool) -> str:
     facts = [count(pack.items, "item")] if pack.rows else ["no rows"]
+    if pack.not_due:
+        of = pack.items + pack.not_due
+        facts = [
+            wording.stopped_at(pack.items, of) if has_looks else f"a sample of {pack.items:,} of {of:,} items"
+        ]
     if pack.replicates > 1 and pack.even:
         facts.append(count(pack.replicates, "replicate"))
     if pack.rows != pack.items:

@@ -49,6 +49,7 @@ def pin(path: Path, manifests: str | None) -> Frozen:
         plan_name=plan.plan_name,
         access_tier=plan.access_tier,
         root_seed=plan.seed,
+        stop_early=plan.stop_early,
         score_card=card_pin,
         prior_sha256=prior.sha256 if prior else None,
         analysis=plan.analysis,

@@ -1,7 +1,7 @@
 """The grades as a table for people."""
 
 from ts_core import cli, table
-from ts_figures.grade_wording import figure, remarks, verdict
+from ts_figures.grade_wording import figure, remarks, stopped, verdict
 from ts_format.records.scorecard import Scorecard
 
 HEADER = ("indicator", "grade", "value", "95% interval", "n", "missing")
@@ -15,6 +15,8 @@ def render(scorecard: Scorecard, late_options: bool) -> str:
     notes = [f"{grade.id}: {'; '.join(said)}" for grade in scorecard.indicators if (said := remarks(grade))]
     if late_options and scorecard.preregistered:
         notes.append("graded on what the plan pinned: the options given to ts-estimate do not count")
+    if scorecard.stopped:
+        notes.append(f"{stopped(scorecard)}, and the intervals allow for that")
     if scorecard.prior_sha256:
         notes.append(f"prior: sha256 {scorecard.prior_sha256}")
     if scorecard.completeness == "unchecked":

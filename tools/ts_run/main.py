@@ -9,6 +9,7 @@ RUN/items.jsonl. Run it again after any fault or interruption: it does only what
       --retry-errors     make a new attempt at each unit that has errored or unreported items
       --as-intended      tell the packs that results which look like a broken plan are meant
       --input NAME=PATH  where an input of a private pack is; may be repeated
+      --prior BUNDLE     where the pinned prior is now, for a plan with stop_early
       --kube NAMESPACE   run each unit as a pod in this Kubernetes namespace
       --uncontained      run packs that have no image without a sandbox; the evidence says so
       --probe            say whether the sandbox works on this machine; takes no RUN
@@ -50,6 +51,9 @@ def ts_run(args: cli.Args) -> int:
     units = run.named(args.values("--unit"))
     if args.flag("--list"):
         if args.flag("--json"):
+            from ts_run.stages import look_taker
+
+            look_taker(run, args.value("--prior"))
             cli.print_json({"units": [{"name": it.name, "state": run.history(it).state} for it in units]})
         else:
             print("\n".join(unit.name for unit in units))
@@ -65,6 +69,7 @@ def ts_run(args: cli.Args) -> int:
         namespace=args.value("--kube"),
         uncontained=args.flag("--uncontained"),
         merge=not args.flag("--unit"),
+        prior=args.value("--prior"),
     )
     result = stages.advance(run, units, options)
     if args.flag("--json"):

@@ -55,6 +55,13 @@ class Progress:
         if verdict.blanked_files:
             self.say(f"{unit.name}: a secret was blanked in {verdict.blanked_files:,} file(s) of its output")
 
+    def next_round(self, units: int) -> None:
+        self._units, self._began = units, time.monotonic()
+        self._finished = self._done = self._planned = self._sized = 0
+        self._counts.clear()
+        if self._bar is not None:
+            self._bar.reset()
+
     def skipped(self) -> None:
         self._units -= 1
 

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, contextmanager
 
 from ts_core import cli
@@ -23,9 +23,10 @@ Work = Sequence[tuple[Unit, History]]
 
 
 class Schedule:
-    """Gives each unit at most one new attempt."""
+    """Gives each unit at most one new attempt, and then does the same with whatever `more` gives."""
 
-    def __init__(self, shared: Shared, work: Work) -> None:
+    def __init__(self, shared: Shared, work: Work, more: Callable[[], Work]) -> None:
+        self._more = more
         self._shared, self._run, self._progress, self._locks = (
             shared,
             shared.run,
@@ -52,11 +53,19 @@ class Schedule:
                 cleanup.push_async_callback(runtime.close)
                 await runtime.open(packs)
             by_pack = {pack.id: runtime for runtime, packs in runtimes.items() for pack in packs}
-            workers = [asyncio.create_task(self._work(by_pack)) for _ in range(min(jobs, len(self._waiting)))]
             with self._stopping_on_signals():
-                while (await asyncio.wait(workers, timeout=TICK_SECONDS))[1]:
-                    self._progress.tick()
-            await asyncio.gather(*workers)
+                while self._waiting:
+                    await self._round(by_pack, min(jobs, len(self._waiting)))
+                    work = [] if self._signal else await asyncio.to_thread(self._more)
+                    if work and not self._signal:
+                        self._waiting.extend(work)
+                        self._progress.next_round(len(work))
+
+    async def _round(self, runtimes: Mapping[str, Runtime], jobs: int) -> None:
+        workers = [asyncio.create_task(self._work(runtimes)) for _ in range(jobs)]
+        while (await asyncio.wait(workers, timeout=TICK_SECONDS))[1]:
+            self._progress.tick()
+        await asyncio.gather(*workers)
 
     async def _work(self, runtimes: Mapping[str, Runtime]) -> None:
         held_by_others = 0

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from msgspec.structs import replace
+
+from ts_core import cli
 from ts_format import layout, reader, rundir
 from ts_format.records.base import Record
 from ts_format.records.run import Ending, Environment
@@ -17,6 +20,9 @@ from ts_run.runtimes import choice
 from ts_run.schedule import Schedule, Work
 from ts_run.units import Run, Unit, UnitLocks
 
+if TYPE_CHECKING:
+    from ts_run.looks import LookTaker
+
 
 class Options(NamedTuple):
     jobs: int
@@ -26,6 +32,7 @@ class Options(NamedTuple):
     namespace: str | None
     uncontained: bool
     merge: bool
+    prior: str | None
 
 
 class Failure(Record, frozen=True):
@@ -35,8 +42,11 @@ class Failure(Record, frozen=True):
     message: str | None
 
 
-class Result(Record, frozen=True, kw_only=True):
-    """`attempts` and `failed` are those that ended while this ts-run ran. `rows` needs a merge."""
+class Result(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """`attempts` and `failed` are those that ended while this ts-run ran. `rows` needs a merge.
+
+    `not_due` counts the items that an early stop left out, once it is known that the run ends there.
+    """
 
     units: int
     done: int
@@ -46,6 +56,7 @@ class Result(Record, frozen=True, kw_only=True):
     rows: int | None
     unreported: int | None
     contained: bool
+    not_due: int | None = None
 
     def in_words(self) -> str:
         parts = [f"{self.done} of {self.units} unit(s) done"]
@@ -55,6 +66,8 @@ class Result(Record, frozen=True, kw_only=True):
             parts.append(f"{len(self.failed)} attempt(s) failed")
         if self.merged:
             parts.append(f"{self.rows:,} row(s) merged")
+        if self.not_due:
+            parts.append(f"stopped early and spared {self.not_due:,} item(s)")
         if self.unreported:
             parts.append(f"{self.unreported:,} of them never reported")
         if not self.contained:
@@ -69,29 +82,64 @@ def advance(run: Run, units: Sequence[Unit], options: Options) -> Result:
     if (run.path / layout.ENVIRONMENT).exists():
         with locks.no_merge():
             ledger.check_earlier_merge(run)
+    looks = look_taker(run, options.prior)
     before = [(unit, run.history(unit)) for unit in units]
     work = _work(run, before, options)
     if work:
-        _perform(run, work, locks, options)
+        _perform(run, work, locks, options, looks if options.merge else None)
     after = [(unit, run.history(unit)) for unit in units]
     environment = None
     if options.merge and all(history.done for _, history in after):
         with locks.everything():
             after = [(unit, journal.recover(run, unit)) for unit in units]
-            environment = ledger.check_earlier_merge(run)
-            if not environment or not ledger.covers(environment, after):
-                environment = ledger.merge(run, after)
-    return _result(before, after, environment)
+            if looks:
+                looks.catch_up()
+                after = [(unit, history._replace(share=run.share)) for unit, history in after]
+            if all(history.done for _, history in after):
+                environment = _merged(run, after, looks)
+    result = _result(before, after, environment)
+    if looks and looks.finished:
+        spared = sum(pack.items for pack in looks.finished.packs) - sum(looks.finished.graded.items.values())
+        return replace(result, not_due=spared)
+    return result
 
 
-def _perform(run: Run, work: Work, locks: UnitLocks, options: Options) -> None:
-    packs = list({unit.pack.id: unit.pack for unit, _ in work}.values())
+def look_taker(run: Run, prior: str | None) -> "LookTaker | None":
+    """For a plan with `stop_early`, works out which look the run is bound for."""
+    if not run.lock.stop_early:
+        return None
+    from ts_run.looks import LookTaker
+
+    looks = LookTaker(run, prior, cli.note)
+    looks.catch_up()
+    return looks
+
+
+def _merged(run: Run, histories: Work, looks: "LookTaker | None") -> Environment:
+    environment = ledger.check_earlier_merge(run)
+    if environment and ledger.covers(environment, histories):
+        return environment
+    return ledger.merge(run, histories, looks.finished if looks else None)
+
+
+def _perform(run: Run, work: Work, locks: UnitLocks, options: Options, looks: "LookTaker | None") -> None:
+    """With `looks`, goes on from each look to the next."""
+
+    def up_to_next_look() -> Work:
+        if not looks or not all(run.history(unit).done for unit in run.units):
+            return []
+        looks.catch_up()
+        return [(unit, history) for unit in run.units if not (history := run.history(unit)).done]
+
+    packs = run.lock.packs if looks else list({unit.pack.id: unit.pack for unit, _ in work}.values())
     jobs = JobBuilder(run, options.as_intended)
     with jobs.prepared(packs, options.inputs):
         runtimes = choice.runtimes(run, packs, options.namespace, options.uncontained)
         spellings = {pack.id: recorded.RecordedSpellings(run, pack) for pack in packs}
         shared = Shared(run, jobs, Router(jobs.certificates.pem), Progress(len(work)), locks, spellings)
-        Schedule(shared, work).perform(runtimes, options.jobs)
+        if looks:
+            looks.say = shared.progress.say
+        Schedule(shared, work, up_to_next_look).perform(runtimes, options.jobs)
 
 
 def _work(run: Run, histories: Work, options: Options) -> Work:

@@ -27,14 +27,22 @@ class Unit(NamedTuple):
 
 
 class History(NamedTuple):
-    """A unit's recorded attempts. If `unfinished`, one more is running or was killed."""
+    """A unit's recorded attempts. If `unfinished`, one more is running or was killed.
+
+    `share` is how much of its items is due.
+    """
 
     attempts: list[Attempt]
     unfinished: bool
+    share: float
+
+    @property
+    def reached(self) -> float:
+        return max((it.share or 1.0 for it in self.attempts if it.ending == "succeeded"), default=0.0)
 
     @property
     def done(self) -> bool:
-        return any(attempt.ending == "succeeded" for attempt in self.attempts)
+        return self.reached >= self.share
 
     @property
     def counted(self) -> list[Attempt]:
@@ -44,18 +52,25 @@ class History(NamedTuple):
     def state(self) -> str:
         if self.unfinished:
             return "started"
-        return "done" if self.done else "failed" if self.attempts else "new"
+        return (
+            "done"
+            if self.done
+            else "failed"
+            if self.attempts and self.attempts[-1].ending != "succeeded"
+            else "new"
+        )
 
 
 Histories = Sequence[tuple[Unit, History]]
 
 
 class Run:
-    """A frozen run directory."""
+    """A frozen run directory. With `stop_early`, `share` is that of the look that the run is bound for."""
 
     def __init__(self, path: Path, lock: Lock, plan_sha256: str) -> None:
         self.path, self.lock, self.plan_sha256 = path, lock, plan_sha256
         self.private = Path(f"{path.resolve()}.private")
+        self.share = 1.0
         self.units: list[Unit] = []
         for pack in lock.packs:
             for replicate in range(len(pack.seeds)):
@@ -84,9 +99,10 @@ class Run:
 
     def part(self, pack: LockedPack) -> parts.Part | None:
         """What is due of this pack, unless that is simply everything."""
-        if not self.lock.sample or not pack.manifest.parts:
+        if not (self.lock.sample or self.lock.stop_early) or not pack.manifest.parts:
             return None
-        return parts.Part(order=parts.order_of(self.lock.root_seed, pack.pack), items=self.lock.sample)
+        order = parts.order_of(self.lock.root_seed, pack.pack)
+        return parts.Part(order=order, share=self.share, items=self.lock.sample)
 
     def folder(self, unit: Unit, attempt: int) -> Path:
         return self.path / attempt_name(unit.name, attempt)
@@ -100,7 +116,7 @@ class Run:
         try:
             names = set(filter(str.isdecimal, os.listdir(folder)))
         except FileNotFoundError:
-            return History([], False)
+            return History([], False, self.share)
         attempts: list[Attempt] = []
         for number in range(1, len(names) + 1):
             if str(number) not in names:
@@ -108,13 +124,13 @@ class Run:
                 raise Refusal(Problem("missing_attempt", message, str(folder / str(number))))
             # Listing, unlike a lookup, is not answered from a network file system's cache.
             if layout.ATTEMPT not in os.listdir(folder / str(number)) and number == len(names):
-                return History(attempts, True)
+                return History(attempts, True, self.share)
             path = folder / str(number) / layout.ATTEMPT
             attempt = files.read_json(path, Attempt)
             if (attempt.unit, attempt.attempt, attempt.plan_sha256) != (unit.name, number, self.plan_sha256):
                 raise Refusal(Problem("foreign_attempt", "belongs to another plan or unit", str(path)))
             attempts.append(attempt)
-        return History(attempts, False)
+        return History(attempts, False, self.share)
 
 
 def attempt_name(unit: str, attempt: int) -> str:

@@ -9,6 +9,8 @@ NoteCode = Literal[
     "different_data",
     "different_builds",
     "summary_only",
+    "not_due",
+    "looks",
     "one_side_only",
     "unpaired_items",
     "all_unpaired",

@@ -186,8 +186,11 @@ class Confusion(Record, frozen=True, kw_only=True):
     lost: int
 
 
-class PackRows(Record, frozen=True, kw_only=True):
-    """One pack's rows as a whole. `cost` adds up the merged rows; the ledger has every attempt's."""
+class PackRows(Record, frozen=True, kw_only=True, omit_defaults=True):
+    """One pack's rows as a whole. `cost` adds up the merged rows; the ledger has every attempt's.
+
+    `not_due` counts the items besides, which an early stop or a sample left out.
+    """
 
     pack_id: str
     items: int
@@ -196,6 +199,7 @@ class PackRows(Record, frozen=True, kw_only=True):
     replicates: int
     completeness: Literal["checked", "unchecked"]
     cost: dict[str, float]
+    not_due: int = 0
 
     @property
     def even(self) -> bool:

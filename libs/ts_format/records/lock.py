@@ -103,6 +103,7 @@ class Lock(Record, frozen=True, kw_only=True):
     access_tier: str
     root_seed: int = 0
     sample: Positive | None = None
+    stop_early: bool = False
     score_card: Pin | None = None
     prior_sha256: Sha256 | None = None
     rerun: Rerun | None = None

@@ -109,6 +109,7 @@ class Plan(Record, frozen=True, kw_only=True):
     seed: int = 0
     score_card: Name | None = None
     prior: Name | None = None
+    stop_early: bool = False
     analysis: Analysis = Analysis()
     systems: dict[str, System] = {}
     packs: Annotated[list[PlanPack], Meta(min_length=1)]

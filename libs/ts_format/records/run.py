@@ -75,7 +75,8 @@ class Started(Record, frozen=True, kw_only=True, omit_defaults=True):
     """started.json, written before the pack starts, so that a killed attempt still leaves a record.
 
     `pack_pin` says what ran: the image's id, or else the folder's hash. `certificates` has each variable
-    that named authorities for the pack to trust, with the hash of what it named.
+    that named authorities for the pack to trust, with the hash of what it named. With `stop_early`,
+    `share` is how much of its items the pack was to have done.
     """
 
     unit: str
@@ -92,6 +93,7 @@ class Started(Record, frozen=True, kw_only=True, omit_defaults=True):
     python: Python | None = None
     certificates: dict[str, Sha256] = {}
     as_intended: bool = False
+    share: float | None = None
 
 
 class Attempt(Started, frozen=True, kw_only=True):

@@ -66,10 +66,18 @@ class Grade(Record, frozen=True, kw_only=True):
     audit: Response | None
 
 
-class Scorecard(Record, frozen=True, kw_only=True):
+class Stopped(Record, frozen=True, kw_only=True):
+    """The run stopped early, at so many `items` `of` this pack's."""
+
+    pack_id: str
+    items: int
+    of: int
+
+
+class Scorecard(Record, frozen=True, kw_only=True, omit_defaults=True):
     """`preregistered` is true when the lock pinned the card. `prior_sha256` is the prior's bundle hash."""
 
-    format: Literal["ts-scorecard/2"] = "ts-scorecard/2"
+    format: Literal["ts-scorecard/2"]
     method: Literal["grading/1", "grading/2"]
     score_card_name: str
     access_tier: str | None
@@ -78,5 +86,6 @@ class Scorecard(Record, frozen=True, kw_only=True):
     preregistered: bool
     prior_sha256: Sha256 | None
     completeness: Literal["checked", "unchecked"]
+    stopped: list[Stopped] = []
     inputs: Hashes
     indicators: list[Grade]

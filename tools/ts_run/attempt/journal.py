@@ -56,6 +56,7 @@ def begin(run: Run, unit: Unit, history: History, containment: Containment, jobs
         python=None if unit.pack.image else local.describe_python(),
         certificates=jobs.certificates.hashes if unit.pack.egress else {},
         as_intended=jobs.as_intended,
+        share=history.share if run.lock.stop_early else None,
     )
     folder = run.folder(unit, started.attempt)
     if unit.pack.private and (taken := run.pack_side(unit, started.attempt)).exists():
@@ -141,7 +142,7 @@ def recover(run: Run, unit: Unit) -> History:
     sound = not any(output.faults(copy, names, complete=False))
     verdict = Verdict("interrupted", "ts-run was killed while the pack ran", sound)
     attempt = finish(run, unit, files.read_json(folder / layout.STARTED, Started), output, verdict)
-    return History([*history.attempts, attempt], False)
+    return History([*history.attempts, attempt], False, history.share)
 
 
 def remove_unfinished(folder: Path) -> None:

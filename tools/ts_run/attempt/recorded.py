@@ -71,7 +71,7 @@ class RecordedSpellings:
             for attempt in history.counted:
                 if attempt_name(name, attempt.attempt) not in self.known:
                     self._read(attempt)
-            if history.done and not history.unfinished:
+            if history.reached == 1 and not history.unfinished:
                 del self._not_done[name]
 
     def _read(self, attempt: Attempt) -> None:
@@ -87,7 +87,12 @@ class RecordedSpellings:
 
 
 def write_resume_folder(run: Path, history: History, folder: Path) -> int:
-    """Write the rows that a pack need not ask for again, and the others beside them. Count the first."""
+    """Write the rows that a pack need not ask for again, and the others beside them. Count the first.
+
+    An item that had failed by an earlier look waits for --retry-errors, as it would in a run without looks.
+    """
+    past_looks = [] if history.done else [it.attempt for it in history.attempts if it.ending == "succeeded"]
+    given_up: set[str] = set()
     answered: set[str] = set()
     errors: dict[str, bytes] = {}
     with (folder / layout.ITEMS).open("xb") as file:
@@ -102,6 +107,10 @@ def write_resume_folder(run: Path, history: History, folder: Path) -> int:
                         file.write(line + b"\n")
                     else:
                         errors[row.item_id] = line + b"\n"
+            if attempt.attempt in past_looks:
+                given_up = set(errors)
+        given_up &= errors.keys()
+        file.writelines(errors.pop(item_id) for item_id in sorted(given_up))
     with (folder / ERRORS).open("xb") as file:
         file.writelines(errors.values())
-    return len(answered)
+    return len(answered) + len(given_up)

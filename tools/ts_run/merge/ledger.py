@@ -13,6 +13,7 @@ import msgspec
 
 from ts_core import __version__, files
 from ts_format import layout, reader
+from ts_format.records.looks import Looks
 from ts_format.records.row import NotDue, Summary
 from ts_format.records.run import Attempt, AttemptEvent, Containment, Environment, PackRun, RunFinished
 from ts_run.attempt import journal, recorded
@@ -23,7 +24,7 @@ from ts_run.merge.rows import PackRows
 from ts_run.units import Histories, History, Run, Unit, attempt_name
 
 
-def _by_pack(histories: Histories) -> Iterator[Histories]:
+def by_pack(histories: Histories) -> Iterator[Histories]:
     return (list(units) for _, units in groupby(histories, key=lambda pair: pair[0].pack.id))
 
 
@@ -35,7 +36,7 @@ def _record_name(attempt: Attempt) -> str:
     return f"{attempt_name(attempt.unit, attempt.attempt)}/{layout.ATTEMPT}"
 
 
-def _check_unchanged(run: Run, units: Histories) -> None:
+def check_unchanged(run: Run, units: Histories) -> None:
     for attempt in _attempts(units):
         recorded.check_unchanged(run.path, attempt)
 
@@ -44,25 +45,25 @@ def _divide(run: Run, units: Histories) -> tuple[set[str] | None, Iterable[NotDu
     """The ids that are due, unless the pack was given no part, and the other items."""
     if not (part := run.part(units[0][0].pack)):
         return None, ()
-    due = (listing := Listing(run, units)).due(part)
-    return due, listing.others(due)
+    due = (listing := Listing.of(run, units)).due(part)
+    return due, (NotDue(pack_id=listing.pack.id, **msgspec.structs.asdict(it)) for it in listing.others(due))
 
 
 @contextmanager
-def _pack_rows(run: Run, units: Histories, due: set[str] | None) -> Iterator[PackRows]:
+def pack_rows(run: Run, units: Histories, due: set[str] | None) -> Iterator[PackRows]:
     with tempfile.TemporaryFile(prefix=".ts-", suffix=".tmp", dir=run.path, buffering=1 << 20) as spool:
         yield PackRows(run, units, spool, due)
 
 
 def units_with_gaps(run: Run, histories: Histories) -> Iterator[Unit]:
     """The units that have succeeded, and whose rows have errors or leave items out."""
-    for units in _by_pack([pair for pair in histories if pair[1].done and pair[0].pack.emits_items]):
+    for units in by_pack([pair for pair in histories if pair[1].done and pair[0].pack.emits_items]):
         pack = units[0][0].pack
         complete = len(units) == len(pack.seeds) * pack.shards
         if run.part(pack) and not complete:
             continue  # what is due shows only once every unit has listed its items
-        _check_unchanged(run, units)
-        with _pack_rows(run, units, _divide(run, units)[0]) as rows:
+        check_unchanged(run, units)
+        with pack_rows(run, units, _divide(run, units)[0]) as rows:
             yield from rows.units_with_gaps([unit for unit, _ in units], complete)
 
 
@@ -84,7 +85,7 @@ def covers(environment: Environment, histories: Histories) -> bool:
     )
 
 
-def merge(run: Run, histories: Histories) -> Environment:
+def merge(run: Run, histories: Histories, looks: Looks | None) -> Environment:
     """Every unit is done, and the caller holds every unit's lock."""
     ledger = run.path / layout.LEDGER
     for folder in (run.path, ledger.parent, run.private):
@@ -92,7 +93,7 @@ def merge(run: Run, histories: Histories) -> Environment:
     attempts = _attempts(histories)
     with files.writing(run.path / layout.ITEMS) as items:
         not_due: list[NotDue] = []
-        packs = [_merge_pack(run, units, items, not_due) for units in _by_pack(histories)]
+        packs = [_merge_pack(run, units, items, not_due) for units in by_pack(histories)]
         items.flush()
         (run.path / layout.ITEMS).unlink(missing_ok=True)
         if summaries := list(_summaries(run, histories)):
@@ -100,6 +101,8 @@ def merge(run: Run, histories: Histories) -> Environment:
         (run.path / layout.NOT_DUE).unlink(missing_ok=True)
         if not_due:
             _write_lines(run.path / layout.NOT_DUE, not_due)
+        if looks:
+            files.write_json(run.path / layout.LOOKS, looks)
         finished = RunFinished(
             plan_sha256=run.plan_sha256,
             units=len(histories),
@@ -111,6 +114,7 @@ def merge(run: Run, histories: Histories) -> Environment:
         ledger.parent.mkdir(exist_ok=True)
         _write_lines(ledger, [*(AttemptEvent(**msgspec.structs.asdict(it)) for it in attempts), finished])
         names = [layout.LOCK, *map(_record_name, attempts), layout.LEDGER, layout.SUMMARIES, layout.NOT_DUE]
+        names += [layout.LOOKS] if looks else []
         system = os.uname()
         environment = Environment(
             touchstone_version=__version__,
@@ -129,10 +133,10 @@ def _merge_pack(run: Run, units: Histories, items: BinaryIO, not_due: list[NotDu
     pack, attempts = units[0][0].pack, _attempts(units)
     count = unreported = 0
     if pack.emits_items:
-        _check_unchanged(run, units)
+        check_unchanged(run, units)
         due, others = _divide(run, units)
         not_due += others
-        with _pack_rows(run, units, due) as rows:
+        with pack_rows(run, units, due) as rows:
             items.writelines(rows.lines())
             count, unreported = rows.count, rows.unreported
     containment: list[Containment] = []
