@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from ts_figures.kinds import figure_of
 from ts_figures.outline import Outline
 from ts_format.records.estimates import Caveat, Confusion, Estimate, PackRows
+from ts_format.records.looks import Looks
 
 WORDS = {
     "sampling_only": (

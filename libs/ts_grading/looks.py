@@ -32,6 +32,10 @@ def shares_for(groups: Iterable[int]) -> list[float]:
     return [share for share in SHARES if share == 1 or math.ceil(fewest * share) >= FEWEST_GROUPS]
 
 
+def m_at(share: float, shares: Sequence[float]) -> float:
+    return EARLY_M if share < 1 else LAST_M if len(shares) > 1 else 1
+
+
 class RunAtLook(reader.Run):
     """A run directory as it would be if it had been merged at one look. Nothing is written."""
 
@@ -46,9 +50,8 @@ class RunAtLook(reader.Run):
     ) -> None:
         super().__init__(path)
         shares = shares_for(pack.groups for pack in packs)
-        m = EARLY_M if share < 1 else LAST_M if len(shares) > 1 else 1
         items = {pack.pack_id: pack.items - len(not_due[pack.pack_id]) for pack in packs}
-        self.look = Look(share=share, m=m, items=items, settled=False, grades=[])
+        self.look = Look(share=share, m=m_at(share, shares), items=items, settled=False, grades=[])
         self._rows = rows
         # Reading the lock again would open PLAN.sha256, and closing that would drop the locks of ts-run.
         self.lock, self.not_due = lock, not_due

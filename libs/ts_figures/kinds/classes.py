@@ -48,7 +48,15 @@ class OfLabel(Influenced, frozen=True, kw_only=True):
         return formula.place(self.figure, str(self.arguments["class"]) if self.arguments else None)
 
 
-class MacroF1(OfLabel, frozen=True, kw_only=True):
+class OfEveryClass(OfLabel, frozen=True, kw_only=True):
+    """A rare class weighs as much as any other."""
+
+    def has_seen_all(self, pack: Pack) -> bool:
+        to_come = {label.target for item in pack.not_due if (label := item.label.get(self.of))}
+        return to_come.issubset(pack.classes(self.of))
+
+
+class MacroF1(OfEveryClass, frozen=True, kw_only=True):
     figure: ClassVar = "macro_f1"
     words: ClassVar = "macro-F1"
 
@@ -61,7 +69,7 @@ class MacroF1(OfLabel, frozen=True, kw_only=True):
         return unknown_names("--classes", "label", options.classes, (pack.labels for pack in packs))
 
 
-class BalancedAccuracy(OfLabel, frozen=True, kw_only=True):
+class BalancedAccuracy(OfEveryClass, frozen=True, kw_only=True):
     figure: ClassVar = "balanced_accuracy"
     words: ClassVar = "balanced accuracy"
 
