@@ -14,7 +14,7 @@ from ts_figures.figure import Figure
 from ts_figures.ranking_wording import in_words
 from ts_format.records.estimates import Difference, Estimate
 from ts_format.records.ranking import Latency, Note, Ranked, RankedPair, Ranking
-from ts_rows import aligning
+from ts_rows import aligning, stopping
 from ts_rows.packs import Pack
 from ts_rows.pairing import Layout, Pairing
 from ts_rows.samples import Sample
@@ -52,10 +52,10 @@ def rank(entries: Sequence[Entry], metric: str, higher_is_better: bool | None = 
         message = f"a ranking takes from 2 to {MAX_SYSTEMS} packs with {metric!r}, not {len(entries):,}"
         raise Refusal(Problem("which_packs", message))
     figure = _common(entries, list(filter(None, found)), higher_is_better)
-    packs = [entry.pack for entry in entries]
+    packs = stopping.on_items_due_in_all([entry.pack for entry in entries])
     aligned = aligning.on_all_items(packs, [*map(figure.counted, packs)])
     _refuse_strangers(entries, aligned, figure.of)
-    wholes = [_whole(figure, each.pack) for each in aligned]
+    wholes = [_whole(figure, each.pack, stopping.shared_m(packs)) for each in aligned]
     sign = -1 if figure.higher_is_better is False else 1
     points = [math.inf if each.point is None else -sign * each.point for each in wholes]
     order = sorted(range(len(entries)), key=lambda index: (points[index], entries[index].name))
@@ -96,7 +96,8 @@ class Contest:
 
     def __init__(self, figure: Figure, packs: Sequence[Pack]) -> None:
         count, upwards = len(packs), figure.higher_is_better is not False
-        self.m = count * (count - 1) // 2
+        looks_m = stopping.shared_m(packs)
+        self.m = count * (count - 1) // 2 * looks_m
         self.differences: dict[tuple[int, int], Difference] = {}
         self.best_rank, self.worst_rank, self.may_be_best = [1] * count, [count] * count, [True] * count
         pairs = list(combinations(range(count), 2))
@@ -107,7 +108,7 @@ class Contest:
                 self.worst_rank[result[0]] -= 1
                 self.best_rank[result[1]] += 1
             elif any(self.may_be_best[place] for place in pair):
-                result = _winner_and_loser(pair, contrast.at(0, count - 1), upwards)
+                result = _winner_and_loser(pair, contrast.at(0, (count - 1) * looks_m), upwards)
             if result:
                 self.may_be_best[result[1]] = False
 
@@ -147,9 +148,9 @@ def _refuse_strangers(entries: Sequence[Entry], aligned: Sequence[aligning.Align
             raise Refusal(Problem("which_packs", message))
 
 
-def _whole(figure: Figure, pack: Pack) -> Estimate:
+def _whole(figure: Figure, pack: Pack, m: float = 1) -> Estimate:
     alone = Sample("", {pack.id: pack}, {}, None)
-    return next(iter(replace(figure, pack_id=pack.id).estimates(alone, [()], 1)))
+    return next(iter(replace(figure, pack_id=pack.id).estimates(alone, [()], m)))
 
 
 def _ranked(entry: Entry, whole: Estimate, lacks: int, contest: Contest, place: int) -> Ranked:
@@ -198,6 +199,8 @@ def _latency(pack: Pack) -> Latency | None:
 def _caveats(figure: Figure, entries: Sequence[Entry], systems: Sequence[Ranked]) -> Iterator[Note]:
     if lacking := [each.name for each in systems if each.lacks]:
         yield Note(code="lacks_items", names=lacking)
+    if partial := [entry.name for entry in entries if entry.pack.not_due]:
+        yield Note(code="not_due", names=partial)
     if len({entry.pack.pinned_data for entry in entries} - {None}) > 1:
         yield Note(code="different_data")
     if None in figure.range and (unbounded := [each.name for each in systems if each.missing]):

@@ -7,6 +7,7 @@ from ts_format.records.ranking import Note, NoteCode, Ranked, Ranking
 
 WORDS: dict[NoteCode, str] = {
     "not_ranked": "Not ranked, for want of {metric}: {names}.",
+    "not_due": "Items that were never due for {names} count for nobody. The intervals allow for a stop.",
     "lacks_items": "Items that only others have count as missing for {names}.",
     "different_data": "The packs pinned different data, so items with the same id may differ.",
     "missing_without_range": "No range bounds the missing values of {names}, so any rank is possible there.",

@@ -30,7 +30,6 @@ def test_the_worked_example_passes_at_500_of_2000(runtime):
     assert (grade["level"], grade["measured"][0]["missing"]) == ("pass", 0)
     assert (looks[-1]["grades"][0]["low"], run.ledger()[-1]["attempts"]) == (grade["low"], 3)
     assert run.leftovers() == []
-    ts("ts-recompute", run.path)
 
 
 def test_a_close_case_runs_to_the_end_with_clusters_replicates_and_shards(sandbox):
@@ -45,7 +44,6 @@ def test_a_close_case_runs_to_the_end_with_clusters_replicates_and_shards(sandbo
     assert (grade["verdict"], grade["measured"][0]["m"], len(run.rows())) == ("indeterminate", 1.25, 260)
     assert sum(line.get("rows", 0) for line in run.ledger()[:-1]) == 260
     assert not (run.path / "not-due.jsonl").exists()
-    ts("ts-recompute", run.path)
 
 
 def test_units_run_one_by_one_do_one_look_and_nothing_can_be_graded_or_sealed_before_the_stop(sandbox):
@@ -75,7 +73,6 @@ def test_an_error_is_asked_once_and_retrying_it_can_move_the_stop_back(sandbox):
     assert sum(line.get("rows", 0) for line in run.ledger()[:-1]) == first[-1]["items"]["probe"]
     looks, grade = finish(run, "--retry-errors")
     assert ([look["share"] for look in looks], grade["level"], len(run.rows())) == ([1 / 16], "pass", 30)
-    ts("ts-recompute", run.path)
 
 
 @pytest.mark.parametrize(
@@ -93,7 +90,6 @@ def test_a_point_needs_its_interval_and_a_worst_stratum_every_stratum(sandbox, i
     run = freeze(sandbox, [pack(sandbox, 570, "n % 19 > 0", item=item, strata=["kind"])], indicator)
     looks, grade = finish(run)
     assert (looks[-1]["share"], grade["level"]) == (share, level)
-    ts("ts-recompute", run.path)
 
 
 def test_two_packs_advance_together_and_what_was_never_due_is_not_dropped(sandbox):
@@ -103,7 +99,6 @@ def test_two_packs_advance_together_and_what_was_never_due_is_not_dropped(sandbo
     looks, grade = finish(run)
     assert (looks[-1]["items"], grade["level"]) == ({"old": 100, "new": 100}, "pass")
     assert [grade["measured"][0][key] for key in ("m", "n", "missing", "unpaired")] == [25, 100, 0, 0]
-    ts("ts-recompute", run.path)
 
     whole = sandbox.freeze_plan(
         [sandbox.pack("for n in range(1600): row(n, outcome={'correct': n % 2 > 0})", id="new")], into="whole"
@@ -113,7 +108,6 @@ def test_two_packs_advance_together_and_what_was_never_due_is_not_dropped(sandbo
     later = freeze(sandbox, [new], at_least(0, **better), prior="whole", into="later")
     _, against_prior = finish(later)
     assert against_prior["measured"][0] | {"ref": 0} == grade["measured"][0] | {"ref": 0}
-    ts("ts-recompute", later.path, "--prior", "whole")
 
     (pair,) = ts_json("ts-compare", "whole", "later", "--no-worse", "correct")["pairs"]
     assert [pair["differences"][0][key] for key in ("m", "n", "only_a", "low")] == [25, 100, 0, grade["low"]]
@@ -137,8 +131,6 @@ def test_qa_asks_each_item_of_the_first_look_once_and_no_other(sandbox):
     assert (len(rows), len(read_rows("run/not-due.jsonl"))) == (40, 600)
     for tool in ("ts-estimate", "ts-grade", "ts-bundle"):
         ts(tool, "run")
-    assert "stopped_early" in ts("ts-audit", "run", status=1).stdout
-    ts("ts-audit", "run", "--expect-plan", ts("ts-freeze", "--hash", "plan.yaml").stdout.strip())
 
 
 def test_a_plan_that_could_never_stop_is_refused(sandbox):

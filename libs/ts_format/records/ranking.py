@@ -6,7 +6,13 @@ from ts_format.records.base import Hashes, Record
 from ts_format.records.estimates import Described, Options, Statements, Verdict
 
 NoteCode = Literal[
-    "not_ranked", "lacks_items", "different_data", "missing_without_range", "depends_on_load", "no_direction"
+    "not_ranked",
+    "lacks_items",
+    "not_due",
+    "different_data",
+    "missing_without_range",
+    "depends_on_load",
+    "no_direction",
 ]
 
 
