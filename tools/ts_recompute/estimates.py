@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from .bundle import CARD, ENVIRONMENT, ESTIMATES, ITEMS, LOCK, SOURCES, SUMMARIES, Bundle
 from .figures import Figures
 from .figures.base import Choices
-from .figures.calibration import to_calibrate
 from .figures.mean import Mean
 from .findings import UNCHECKED, Findings, Json, brief, reading
 from .formulas.spans import Parameters
@@ -79,7 +78,9 @@ def check_estimates(bundle: Bundle, lock: Lock | None, packs: list[Pack]) -> lis
         "estimates": [estimate for figures in derived for estimate in estimates_of(figures)],
         "calibration": [entry for figures in derived for entry in figures.calibration.values()],
         "replicate_variance": [entry for figures in derived for entry in figures.replicate_variance.values()],
+        "confusion": [entry for figures in derived for entry in figures.gathered("confusion")],
     }
+    stated.setdefault("confusion", [])
     compare_section(findings, "packs", stated.pop("packs"), list(map(totals_of, packs)))
     for section, entries in sections.items():
         compare_section(findings, section, stated.pop(section), entries)
@@ -105,7 +106,7 @@ def totals_of(pack: Pack) -> PackTotals:
 
 
 def estimates_of(figures: Figures) -> Iterator[Estimate]:
-    for name, metric in figures.metrics.items():
+    for name, metric in sorted(figures.metrics.items()):
         for stratum, measure in figures.estimates(name):
             yield Estimate(
                 pack_id=figures.pack.id,
@@ -131,11 +132,11 @@ def caveats_of(derived: list[Figures]) -> Iterator[Caveat]:
         if pack.table.size and pack.completeness != "checked":
             yield Caveat("completeness_unchecked", pack.id)
     for figures in derived:
-        if to_calibrate(figures.pack, figures.choices) and not figures.calibration:
+        if figures.choices.to_calibrate(figures.pack) and not figures.calibration:
             yield Caveat("no_confidence", figures.pack.id)
     yield from (Caveat("uneven_replicates", pack.id) for pack in packs if pack.has_uneven_replicates)
     for figures in derived:
-        for name, metric in figures.metrics.items():
+        for name, metric in sorted(figures.metrics.items()):
             if code := metric.caveat(figures.estimates(name)[0].measure):
                 yield Caveat(code, figures.pack.id, name)
 
@@ -144,11 +145,20 @@ def compare_section(findings: Findings, section: str, stated: list[Json], derive
     def name_of(entry: Json) -> str:
         pairs = [f"{key}={brief(value)}" for key, value in sorted(entry.get("stratum", {}).items())]
         label = "" if section == "estimates" else f"{section}:"
-        words = [label, entry["pack_id"], entry.get("metric"), f"[{', '.join(pairs)}]" if pairs else ""]
+        words = [
+            label,
+            entry["pack_id"],
+            entry.get("metric") or entry.get("label"),
+            f"[{', '.join(pairs)}]" if pairs else "",
+        ]
         return " ".join(filter(None, words))
 
     def identity(entry: Json) -> object:
-        return entry["pack_id"], entry.get("metric"), frozenset(entry.get("stratum", {}).items())
+        return (
+            entry["pack_id"],
+            entry.get("metric") or entry.get("label"),
+            frozenset(entry.get("stratum", {}).items()),
+        )
 
     due, order = {identity(entry._asdict()): entry for entry in derived}, list(map(identity, stated))
     if len(order) == len(due) and set(order) == due.keys():

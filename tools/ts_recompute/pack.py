@@ -38,6 +38,7 @@ class Pack:
         self.has_uneven_replicates = table.size < self.items * self.replicates
         named = {(item, cluster) for item, cluster in zip(self.ids, table.fields["cluster"]) if cluster}
         self.cluster_of = dict(named)
+        self.cells_by_keys: dict[tuple[str, ...], dict[tuple[str, ...], Rows]] = {(): {(): range(table.size)}}
         self.outcomes, self.scores = sorted(table.maps["outcome"]), sorted(table.maps["score"])
         if not self.outcomes and not self.scores and not summaries:
             self.outcomes = sorted(outcome.name for outcome in self.manifest.outcomes)
@@ -57,7 +58,7 @@ class Pack:
         require(condition, ITEMS, f"{self.id}: {otherwise}")
 
     def values(self, field: str, name: str) -> Column:
-        """Each row's outcome or score: None if it is missing, and ABSENT if the name does not apply to it."""
+        """Each row's value: None if it is missing, and ABSENT if the name does not apply to it."""
         if ABSENT not in (column := self.table.column(field, name)):
             return column
         return [None if value is ABSENT and failed else value for value, failed in zip(column, self.failed)]
@@ -66,6 +67,8 @@ class Pack:
     def failed(self) -> list[bool]:
         """Whether each row has an error, or no value at all. Every name that such a row lacks is missing."""
         columns = [*self.table.maps["outcome"].values(), *self.table.maps["score"].values()]
+        for labels in self.table.maps["label"].values():
+            columns.append([None if label is ABSENT else label[1] for label in labels])
         return [
             error is not None or not present(values) for error, *values in zip(self.table.errors, *columns)
         ]
@@ -78,13 +81,17 @@ class Pack:
         """None if the pack has no clusters. Otherwise an item that names none is one of its own."""
         return [self.cluster_of.get(item, (item,)) for item in items] if self.cluster_of else None
 
-    def cells(self, keys: list[str]) -> list[tuple[Stratum, Rows]]:
-        """Each stratum that these keys make, and its rows."""
-        if not keys:
-            return [({}, range(self.table.size))]
-        columns = ([UNSET if v is ABSENT else v for v in self.table.column("stratum", key)] for key in keys)
-        cells = grouped(zip(*columns), range(self.table.size))
-        return [(dict(zip(keys, values)), rows) for values, rows in sorted(cells.items())]
+    def cells(self, keys: tuple[str, ...]) -> dict[tuple[str, ...], Rows]:
+        """The rows for each set of values that these keys have."""
+        if keys not in self.cells_by_keys:
+            columns = ([UNSET if v is ABSENT else v for v in self.table.column("stratum", k)] for k in keys)
+            self.cells_by_keys[keys] = dict(sorted(grouped(zip(*columns), range(self.table.size)).items()))
+        return self.cells_by_keys[keys]
 
-    def rows_in(self, wanted: Stratum) -> Rows:
-        return next((rows for stratum, rows in self.cells(list(wanted)) if stratum == wanted), [])
+    def strata(self, keys: Iterable[str]) -> list[Stratum]:
+        keys = tuple(sorted(keys))
+        return [dict(zip(keys, values)) for values in self.cells(keys)]
+
+    def rows_in(self, stratum: Stratum) -> Rows:
+        keys = tuple(sorted(stratum))
+        return self.cells(keys).get(tuple(stratum[key] for key in keys), [])

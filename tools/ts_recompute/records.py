@@ -127,10 +127,17 @@ class Judged(NamedTuple):
     pack_id: Optional[str] = None
 
 
+class Auroc(NamedTuple):
+    score: str
+    outcome: str
+
+
 class Analysis(NamedTuple):
     by: list[str] = []
     pass_at: list[int] = []
     judged: list[Judged] = []
+    classes: list[str] = []
+    auroc: list[Auroc] = []
     comparisons: Json = None
 
 
@@ -141,6 +148,7 @@ class Lock(NamedTuple):
     root_seed: int = 0
     score_card: Optional[Pin] = None
     analysis: Analysis = Analysis()
+    sample: Optional[int] = None
     systems: Json = None
 
 
@@ -219,6 +227,8 @@ class Options(NamedTuple):
     ranges: dict[str, list[Optional[float]]] = {}
     pass_at: list[int] = []
     judged: list[Judged] = []
+    classes: list[str] = []
+    auroc: list[Auroc] = []
 
 
 # score_card.json and audit.json

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from math import fsum, inf
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ NUMBER: set[type] = {float, NULL}
 FIELDS: dict[str, set[type]] = {"item_id": {str}, "replicate": {int, NULL}, "confidence": NUMBER}
 FIELDS |= {"pack_id": TEXT, "cluster": TEXT, "trace_ref": TEXT, "error": TEXT}
 MAPS: dict[str, set[type]] = {"stratum": {str}, "outcome": {bool, NULL}, "score": NUMBER, "cost": {float}}
+MAPS["label"] = {tuple}
 
 
 class Totals(NamedTuple):
@@ -37,12 +39,16 @@ class Table:
         self.maps: dict[str, dict[str, Column]] = {field: {} for field in MAPS}
 
     def extend(self, rows: list[Json]) -> None:
-        if unknown := set().union(*rows) - FIELDS.keys() - MAPS.keys():
+        if unknown := (given := set().union(*rows)) - FIELDS.keys() - MAPS.keys():
             raise ValueError(f"unknown field {min(unknown)!r}")
         for field, types in FIELDS.items():
             self.fields[field] += typed(field, [row.get(field) for row in rows], types)
         for field, types in MAPS.items():
-            maps, columns = typed(field, [row.get(field, {}) for row in rows], {dict}), self.maps[field]
+            if not (columns := self.maps[field]) and field not in given:
+                continue
+            maps = typed(field, [row.get(field, {}) for row in rows], {dict})
+            if field == "label":
+                maps = [{name: label_of(**label) for name, label in m.items()} for m in maps]
             for name in set().union(*maps) - columns.keys():
                 if len(columns) == MAX_COLUMNS:
                     raise ValueError(f"more than {MAX_COLUMNS} names under {field}")
@@ -78,6 +84,13 @@ class Table:
         spent = {name: present(column[start:]) for name, column in self.maps["cost"].items()}
         cost = {name: fsum(amounts) for name, amounts in spent.items() if amounts}
         return Totals(self.size - start, len(present(self.errors[start:])), cost)
+
+
+@cache  # so that equal labels share their memory
+def label_of(target: str, answer: str | None = None) -> tuple[str, str | None]:
+    if not (target and type(target) is str and type(answer) in TEXT):
+        raise ValueError("a label has the wrong type")
+    return target, answer
 
 
 def typed(field: str, values: list[Any], types: set[type]) -> list[Any]:

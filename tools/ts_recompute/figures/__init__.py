@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 from functools import cached_property
+from importlib import import_module
+from typing import Any
 
 from ..findings import Findings
-from ..pack import Pack, Rows
+from ..pack import Pack
 from ..records import Stratum
-from . import calibration, judged, judged_1, mean, pass_at, summary
 from .base import Cell, Choices, Metric
-from .calibration import Calibration, calibrated, calibration_of
-from .replicates import ReplicateVariance, variance_of, varied
 
-KINDS = [
-    mean.metrics,
-    pass_at.metrics,
-    judged.metrics,
-    judged_1.metrics,
-    calibration.metrics,
-    summary.metrics,
-]
+
+def kinds_for(pack: Pack, choices: Choices) -> list[str]:
+    """The modules of this folder that the pack calls for. No other is loaded."""
+    asked, first_judge = choices.asked, choices.methods.judge_corrected == "judge_corrected/1"
+    called_for = {
+        "mean": pack.outcomes or pack.scores,
+        "pass_at": asked.pass_at,
+        "judged_1" if first_judge else "judged": asked.judged,
+        "classes": asked.classes,
+        "auroc": asked.auroc,
+        "calibration": choices.to_calibrate(pack),
+        "replicates": pack.replicates > 1,
+        "summary": pack.summaries,
+    }
+    return [kind for kind, reason in called_for.items() if reason]
 
 
 class Figures:
@@ -27,42 +33,44 @@ class Figures:
 
     def __init__(self, pack: Pack, choices: Choices, findings: Findings) -> None:
         self.pack, self.choices, self.findings = pack, choices, findings
-        found = {metric.name: (metric, kind) for kind in KINDS for metric in kind(pack, choices)}
-        self.metrics: dict[str, Metric] = {name: found[name][0] for name in sorted(found)}
+        self.kinds = [import_module(f".{kind}", __name__) for kind in kinds_for(pack, choices)]
+        self.metrics: dict[str, Metric] = {metric.name: metric for metric in self.gathered("metrics")}
         self.measured: dict[str, list[Cell]] = {}
-        for metric, kind in found.values():
-            findings.uses(metric.figure, kind)
+
+    def gathered(self, function: str) -> list[Any]:
+        """From each kind that has a function of this name."""
+        found = []
+        for make in (getattr(kind, function) for kind in self.kinds if hasattr(kind, function)):
+            for entry in make(self.pack, self.choices):
+                self.findings.uses(getattr(entry, "figure", function), make)
+                found.append(entry)
+        return found
 
     @cached_property
-    def cells(self) -> list[tuple[Stratum, Rows]]:
-        return [cell for keys in key_sets(self.pack, self.choices) for cell in self.pack.cells(keys)]
+    def strata(self) -> list[Stratum]:
+        return [stratum for keys in key_sets(self.pack, self.choices) for stratum in self.pack.strata(keys)]
 
     def estimates(self, name: str) -> list[Cell]:
         """The whole sample comes first."""
         if name not in self.measured:
             metric = self.metrics[name]
-            whole, *parts = (Cell(stratum, metric.measure(rows)) for stratum, rows in self.cells)
+            whole, *parts = (Cell(stratum, metric.measure(stratum)) for stratum in self.strata)
             self.measured[name] = [whole, *(cell for cell in parts if cell.measure.n)]
             self.findings.uses(metric.method, whole.measure.parameters or metric)
         return self.measured[name]
 
     @cached_property
-    def calibration(self) -> dict[str, Calibration]:
-        if not (name := calibrated(self.pack, self.choices)):
-            return {}
-        self.findings.uses("calibration", calibration_of)
-        return {name: calibration_of(self.pack, name)}
+    def calibration(self) -> dict[str, Any]:
+        return {entry.metric: entry for entry in self.gathered("calibration")}
 
     @cached_property
-    def replicate_variance(self) -> dict[str, ReplicateVariance]:
-        if names := varied(self.pack, self.choices):
-            self.findings.uses("replicate_variance", variance_of)
-        return {name: variance_of(self.pack, name) for name in names}
+    def replicate_variance(self) -> dict[str, Any]:
+        return {entry.metric: entry for entry in self.gathered("replicate_variance")}
 
 
 def key_sets(pack: Pack, choices: Choices) -> list[list[str]]:
     """The sets of stratum keys whose cells have figures."""
-    by = choices.frozen.by + choices.options.by
+    by = choices.asked.by
     own = {*pack.frozen_strata, *pack.table.maps["stratum"]}
     singles = [[key] for key in pack.frozen_strata + by]
     wanted = [set(), own & set(by), *map(set, singles)]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..bundle import CARD
 from ..findings import Contradiction, Json
 from ..formulas.spans import EVERYTHING, Parameters, Span
-from ..pack import Pack, Rows
+from ..pack import Pack
 from ..records import Analysis, Declared, Options, Reference, Stratum
 from ..upgrades import Methods
 
@@ -21,6 +21,16 @@ class Choices(NamedTuple):
     references: list[Reference]
     """Those of a pinned card."""
     methods: Methods
+
+    @property
+    def asked(self) -> Analysis:
+        """The lock's analysis, and then the options."""
+        both = set(Analysis._fields) & set(Options._fields)
+        return self.frozen._replace(**{k: getattr(self.frozen, k) + getattr(self.options, k) for k in both})
+
+    def to_calibrate(self, pack: Pack) -> str | None:
+        name = pack.manifest.calibrates or self.options.calibrate
+        return name if name in pack.outcomes else None
 
 
 class Measure(NamedTuple):
@@ -44,6 +54,9 @@ class Measure(NamedTuple):
         if self.point is not None and not self.missing:
             return Span(self.point, self.point)
         return self.parameters.filled_range(self.point) if self.parameters else EVERYTHING
+
+    def as_difference(self, m: float) -> Difference:
+        return Difference(self.point, self.filled_range(), self.limits(m), self.n, self.missing)
 
 
 class Cell(NamedTuple):
@@ -84,12 +97,24 @@ class Metric(ABC):
         self.declared = pack.declared.get(name.of, Declared(name.of))
 
     @abstractmethod
-    def measure(self, rows: Rows) -> Measure: ...
+    def measure(self, stratum: Stratum) -> Measure: ...
 
     def caveat(self, whole: Measure) -> str | None:
         """The code, if one applies to the figure for the whole sample."""
         return None
 
-    def minus(self, baseline: Metric, stratum: Stratum, m: float) -> Difference | None:
-        """None if either side has no rows in the stratum."""
+    # A figure that has differences gives these three.
+
+    def alongside(self, other: Any) -> Metric:
+        """Itself, as it is found in a difference with the other."""
+        return self
+
+    def items(self, stratum: Stratum) -> dict[str, Any]:
+        """Those that have an observed or a missing value in the cell."""
         raise Contradiction(CARD, f"{self.name} has no differences")
+
+    def paired(
+        self, a: Any, pairs: list[tuple[Any, Any]], clusters: list[Any] | None, m: float
+    ) -> Difference:
+        """Itself minus `a`, from what `items` gives for each shared item on a's side and on its own."""
+        raise NotImplementedError

@@ -17,13 +17,8 @@ from .base import Choices, Metric, Name
 from .mean import Mean
 
 
-def to_calibrate(pack: Pack, choices: Choices) -> str | None:
-    name = pack.manifest.calibrates or choices.options.calibrate
-    return name if name in pack.outcomes else None
-
-
 def calibrated(pack: Pack, choices: Choices) -> str | None:
-    return name if (name := to_calibrate(pack, choices)) and present(pack.confidences) else None
+    return choices.to_calibrate(pack) if present(pack.confidences) else None
 
 
 def counted_outcomes(pack: Pack, name: str) -> Column:
@@ -80,7 +75,9 @@ class Calibration(NamedTuple):
     parameters: CalibrationError
 
 
-def calibration_of(pack: Pack, name: str) -> Calibration:
+def calibration(pack: Pack, choices: Choices) -> Iterator[Calibration]:
+    if not (name := calibrated(pack, choices)):
+        return
     outcomes = counted_outcomes(pack, name)
     lost = [row for row, y in enumerate(outcomes) if y is None]
     seen = [row for row, y in enumerate(outcomes) if isinstance(y, bool)]
@@ -92,7 +89,7 @@ def calibration_of(pack: Pack, name: str) -> Calibration:
         for b, rows in sorted(bins.items())
     ]
     n, ece = len(set(pick(pack.ids, seen + lost))), observed.known if seen else None
-    return Calibration(name, pack.id, n, len(lost), ece, *parameters.limits(1), table, parameters)
+    yield Calibration(name, pack.id, n, len(lost), ece, *parameters.limits(1), table, parameters)
 
 
 def calibration_error(

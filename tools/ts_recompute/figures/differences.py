@@ -1,58 +1,32 @@
-"""The difference of two means: B minus A."""
+"""The difference of two figures in one cell, B minus A: paired if they share an item."""
 
 from __future__ import annotations
 
-from copy import copy
-from math import hypot, isfinite
-from typing import Any
+from math import hypot
 
-from ..formulas.spans import EVERYTHING, Parameters, Span, mean, subtract
-from ..formulas.stretched_t import stretched_t
-from ..formulas.wilson import Wilson
+from ..bundle import CARD
+from ..findings import require
+from ..formulas.spans import EVERYTHING, Span, subtract
 from ..records import Stratum
-from ..rows import present
-from .base import Difference, Measure
-from .mean import Item, Mean
+from .base import Difference, Measure, Metric
 
 
-def difference(a: Mean, b: Mean, stratum: Stratum, m: float) -> Difference | None:
-    a, b = copy(a), copy(b)
-    a.bounds = b.bounds = Span(*(own if isfinite(own) else other for other, own in zip(a.bounds, b.bounds)))
-    rows_a, rows_b = a.pack.rows_in(stratum), b.pack.rows_in(stratum)
-    in_a, in_b = a.items(rows_a), b.items(rows_b)
+def difference(a: Metric, b: Metric, stratum: Stratum, m: float) -> Difference | None:
+    """None if either side has no rows in the stratum."""
+    require(type(a) is type(b), CARD, f"{b.name} is another kind of figure on each side")
+    a, b = a.alongside(b), b.alongside(a)
+    in_a, in_b = a.items(stratum), b.items(stratum)
     if not in_a or not in_b:
         return None
     if shared := [item for item in in_b if item in in_a]:
         named = a.pack.cluster_of | b.pack.cluster_of
         clusters = [named.get(item, (item,)) for item in shared] if named else None
-        found = paired([(in_a[item], in_b[item]) for item in shared], b.bounds, clusters, b.wilson, m)
+        found = b.paired(a, [(in_a[item], in_b[item]) for item in shared], clusters, m)
         found = found._replace(dropped=len(in_a) - len(shared))
     else:
         common = set(map(a.pack.cluster_of.get, in_a)) & set(map(b.pack.cluster_of.get, in_b))
-        found = unpaired(a.measure(rows_a), b.measure(rows_b), m, independent=common <= {None})
+        found = unpaired(a.measure(stratum), b.measure(stratum), m, independent=common <= {None})
     return found._replace(unpaired=len(in_a.keys() ^ in_b.keys()))
-
-
-def paired(
-    pairs: list[tuple[Item, Item]], bounds: Span, clusters: list[Any] | None, wilson: Wilson, m: float
-) -> Difference:
-    changes = [change(a.point, b.point) for a, b in pairs]
-    if bounds.finite:
-        lows, highs = [b.low - a.high for a, b in pairs], [b.high - a.low for a, b in pairs]
-        parameters: Parameters = wilson.proportion(lows, highs, subtract(bounds, bounds), clusters)
-    else:
-        parameters = stretched_t(changes, EVERYTHING, clusters)
-    point = mean(observed) if (observed := present(changes)) else None
-    missing = sum(a.missing + b.missing for a, b in pairs)
-    filled = parameters.filled_range(point) if point is None or missing else Span(point, point)
-    return Difference(point, filled, parameters.limits(m), len(pairs), missing)
-
-
-def change(before: float | None, after: float | None) -> float | None:
-    """The mean of equal values can be a last digit away from them, and that is no change."""
-    if before is None or after is None:
-        return None
-    return 0.0 if abs(after - before) <= 1e-14 * abs(before) else after - before
 
 
 def unpaired(a: Measure, b: Measure, m: float, independent: bool) -> Difference:

@@ -10,18 +10,23 @@ from ..findings import ABSENT
 from ..formulas.spans import UNIT, Parameters, Span, mean
 from ..formulas.wilson import Proportion, Wilson
 from ..pack import Pack, Rows
-from ..records import Judged
+from ..records import Judged, Stratum
 from ..rows import pick, present
 from .base import Choices, Measure, Metric, Name
+from .influenced import Samples
+from .kappa import Kappa
 
 
 def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
-    if choices.methods.judge_corrected == "judge_corrected/2":
-        yield from (CorrectedRate(pack, choices, entry) for entry in entries_for(pack, choices))
+    for entry in entries_for(pack, choices):
+        yield (rate := CorrectedRate(pack, choices, entry))
+        pairs = [ABSENT if ABSENT in pair else pair for pair in zip(rate.labels, rate.verdicts)]
+        name = Name(f"kappa({entry.judge})", "judge_kappa", entry.judge, "score", rate.arguments)
+        yield Kappa(Samples(pack, pairs), name, classes=[False, True])
 
 
 def entries_for(pack: Pack, choices: Choices) -> Iterator[Judged]:
-    entries = [e for e in choices.frozen.judged + choices.options.judged if e.pack_id in (None, pack.id)]
+    entries = [e for e in choices.asked.judged if e.pack_id in (None, pack.id)]
     for outcome in pack.outcomes if pack.replicates == 1 else []:
         if first := next((entry for entry in entries if entry.judge == outcome), None):
             yield first
@@ -72,8 +77,8 @@ class CorrectedRate(Metric):
     def caveat(self, whole: Measure) -> str:
         return "labels_assumed_random"
 
-    def measure(self, rows: Rows) -> Measure:
-        rows = [row for row in rows if self.verdicts[row] is not ABSENT]
+    def measure(self, stratum: Stratum) -> Measure:
+        rows = [row for row in self.pack.rows_in(stratum) if self.verdicts[row] is not ABSENT]
         parameters, missing = self.parameters(rows)
         clusters = self.pack.clusters(pick(self.pack.ids, rows))
         distinct = None if clusters is None else len(set(clusters))

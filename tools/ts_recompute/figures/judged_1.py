@@ -14,8 +14,7 @@ from .judged import CorrectedRate, entries_for, mixed
 
 
 def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
-    if choices.methods.judge_corrected == "judge_corrected/1":
-        yield from (EarlierCorrectedRate(pack, choices, entry) for entry in entries_for(pack, choices))
+    yield from (EarlierCorrectedRate(pack, choices, entry) for entry in entries_for(pack, choices))
 
 
 class Corrected(NamedTuple):

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from copy import copy
 from functools import lru_cache
-from math import fsum, inf
+from math import fsum, inf, isfinite
 from typing import Any, NamedTuple
 
-from ..formulas.spans import UNIT, Parameters, Span, mean
+from ..formulas.spans import EVERYTHING, UNIT, Parameters, Span, mean, subtract
 from ..formulas.stretched_t import stretched_t
 from ..formulas.wilson import Wilson
-from ..pack import Pack, Rows
+from ..pack import Pack
 from ..records import Declared, Stratum
 from ..rows import Column, grouped, pick, present
 from .base import Choices, Difference, Measure, Metric, Name
@@ -54,16 +55,16 @@ class Mean(Metric):
             return "missing_without_range"
         return "no_limits" if whole.limits(1) == self.bounds else None
 
-    def items(self, rows: Rows) -> dict[str, Item]:
-        """Those that have an observed or a missing value in these rows."""
-        values, bounds = grouped(pick(self.pack.ids, rows), pick(self.values, rows)), self.bounds
+    def items(self, stratum: Stratum) -> dict[str, Item]:
+        rows, bounds = self.pack.rows_in(stratum), self.bounds
+        values = grouped(pick(self.pack.ids, rows), pick(self.values, rows))
         return {item: averaged(bounds, *its) for item, its in values.items()}
 
-    def passes(self, rows: Rows) -> int | None:
-        return pick(self.values, rows).count(True) if self.kind == "rate" else None
+    def passes(self, stratum: Stratum) -> int | None:
+        return pick(self.values, self.pack.rows_in(stratum)).count(True) if self.kind == "rate" else None
 
-    def measure(self, rows: Rows) -> Measure:
-        by_id = self.items(rows)
+    def measure(self, stratum: Stratum) -> Measure:
+        by_id = self.items(stratum)
         items, clusters = by_id.values(), self.pack.clusters(by_id)
         points, count = [item.point for item in items], sum(item.rows for item in items)
         if self.bounds.finite:
@@ -79,15 +80,34 @@ class Mean(Metric):
             rows=count,
             missing=sum(item.missing for item in items),
             clusters=None if clusters is None else len(set(clusters)),
-            k=self.passes(rows),
+            k=self.passes(stratum),
         )
 
-    def minus(self, baseline: Metric, stratum: Stratum, m: float) -> Difference | None:
-        from .differences import difference  # most cards have none
+    def alongside(self, other: Any) -> Metric:
+        both = copy(self)
+        both.bounds = Span(*(own if isfinite(own) else its for own, its in zip(self.bounds, other.bounds)))
+        return both
 
-        if not isinstance(baseline, Mean):
-            return super().minus(baseline, stratum, m)
-        return difference(baseline, self, stratum, m)
+    def paired(
+        self, a: Any, pairs: list[tuple[Any, Any]], clusters: list[Any] | None, m: float
+    ) -> Difference:
+        changes = [change(a.point, b.point) for a, b in pairs]
+        if self.bounds.finite:
+            lows, highs = [b.low - a.high for a, b in pairs], [b.high - a.low for a, b in pairs]
+            whole = subtract(self.bounds, self.bounds)
+            parameters: Parameters = self.wilson.proportion(lows, highs, whole, clusters)
+        else:
+            parameters = stretched_t(changes, EVERYTHING, clusters)
+        point = mean(observed) if (observed := present(changes)) else None
+        missing = sum(a.missing + b.missing for a, b in pairs)
+        return Measure(point, parameters, len(pairs), 0, missing).as_difference(m)
+
+
+def change(before: float | None, after: float | None) -> float | None:
+    """The mean of equal values can be a last digit away from them, and that is no change."""
+    if before is None or after is None:
+        return None
+    return 0.0 if abs(after - before) <= 1e-14 * abs(before) else after - before
 
 
 @lru_cache(maxsize=4096)  # most items have the same few outcomes

@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from functools import lru_cache
 from math import comb
 
-from ..pack import Pack, Rows
+from ..pack import Pack
+from ..records import Stratum
 from ..rows import grouped, pick
 from .base import Choices, Metric, Name
 from .mean import Item, Mean
 
 
 def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
-    for k in (k for k in choices.frozen.pass_at + choices.options.pass_at if k <= pack.replicates):
+    for k in (k for k in choices.asked.pass_at if k <= pack.replicates):
         for outcome in pack.outcomes:
             values = pack.values("outcome", outcome)
             if k not in choices.frozen.pass_at:
@@ -29,13 +30,14 @@ class PassAt(Mean):
         super().__init__(pack, choices, name, pack.values("outcome", outcome))
         self.sign, self.k = sign, k
 
-    def items(self, rows: Rows) -> dict[str, Item]:
+    def items(self, stratum: Stratum) -> dict[str, Item]:
         """The value belongs to the whole item, which brings all of its rows to each cell that it is in."""
-        rows = [row for item in set(pick(self.pack.ids, rows)) for row in self.pack.rows_of_item[item]]
+        items = set(pick(self.pack.ids, self.pack.rows_in(stratum)))
+        rows = [row for item in items for row in self.pack.rows_of_item[item]]
         values = grouped(pick(self.pack.ids, rows), pick(self.values, rows))
         return {item: drawn(self.sign, self.k, *its) for item, its in values.items()}
 
-    def passes(self, rows: Rows) -> None:
+    def passes(self, stratum: Stratum) -> None:
         return None
 
 

@@ -43,10 +43,9 @@ class ReplicateVariance(NamedTuple):
         return Span(max(0.0, max(lows) - min(highs)), widest)
 
 
-def varied(pack: Pack, choices: Choices) -> list[str]:
-    """The outcomes that have this figure."""
+def replicate_variance(pack: Pack, choices: Choices) -> list[ReplicateVariance]:
     comparable = not pack.has_uneven_replicates or choices.methods.compares_uneven_replicates
-    return pack.outcomes if pack.replicates > 1 and comparable else []
+    return [variance_of(pack, name) for name in pack.outcomes if comparable]
 
 
 def variance_of(pack: Pack, name: str) -> ReplicateVariance:

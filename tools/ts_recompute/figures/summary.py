@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..formulas.spans import mean
-from ..pack import Pack, Rows
+from ..pack import Pack
+from ..records import Stratum
 from .base import Choices, Measure, Metric, Name
 
 
@@ -20,7 +21,7 @@ class Summary(Metric):
     def caveat(self, whole: Measure) -> str:
         return "summary_only"
 
-    def measure(self, rows: Rows) -> Measure:
+    def measure(self, stratum: Stratum) -> Measure:
         lines = self.pack.summaries
         reported = [values[self.name] for values in lines if self.name in values]
         return Measure(mean(reported), None, n=0, rows=len(lines), missing=len(lines) - len(reported))

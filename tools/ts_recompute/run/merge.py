@@ -104,9 +104,13 @@ def unreported_rows(
     pack: LockedPack, table: Table, items: list[str], kept: Places, expected: Places
 ) -> list[Json]:
     def described(places: Iterable[int | None]) -> Json:
-        """The first stratum, and the first cluster, that any of these lines gives."""
+        """The first stratum, the first cluster and the first targets that any of these lines gives."""
         rows = [table.row(place) for place in present(places)]
-        return {field: row[field] for row in reversed(rows) for field in ("stratum", "cluster") if row[field]}
+        for row in rows:
+            row["label"] = {name: {"target": target} for name, (target, _) in row["label"].items()}
+        return {
+            key: row[key] for row in reversed(rows) for key in ("stratum", "cluster", "label") if row[key]
+        }
 
     @cache
     def in_any_replicate(item: str) -> Json:

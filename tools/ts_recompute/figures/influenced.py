@@ -1,0 +1,103 @@
+"""What class figures, kappa and AUROC share: from a cell's rows to a point, parameters and a difference."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from functools import cached_property
+from typing import Any
+
+from ..formulas.influence import Filling, Influence, Units, Values, proportion, units_of
+from ..formulas.spans import UNIT, subtract
+from ..pack import Pack
+from ..records import Declared, Stratum
+from ..rows import Column, grouped, pick
+from .base import Difference, Measure, Metric, Name
+
+
+class Sample:
+    """The counted rows of one cell. Each value is a pair, which is missing if it holds a None."""
+
+    def __init__(self, pack: Pack, values: Column, stratum: Stratum) -> None:
+        rows = pack.rows_in(stratum)
+        by_item = grouped(pick(pack.ids, rows), pick(values, rows))
+        self.items = {item: tuple(its) for item, its in by_item.items()}
+        clusters = pack.clusters(self.items)
+        self.groupings = [units for (units,) in groupings([list(self.items.values())], clusters)]
+        rows_in_all, distinct = sum(map(len, by_item.values())), clusters and len(set(clusters))
+        missing = sum(None in value for its in by_item.values() for value in its)
+        self.counts = len(by_item), rows_in_all, missing, None if clusters is None else distinct or 0
+
+    @cached_property
+    def observed(self) -> Units:
+        if not self.counts[2]:
+            return self.groupings[0]
+        return units_of([list(filter(None, map(observed, self.items.values())))], None)[0]
+
+
+def observed(item: Values) -> Values:
+    return tuple(value for value in item if None not in value)
+
+
+def groupings(sides: list[list[Values]], clusters: list[Any] | None) -> list[list[Units]]:
+    """With items as the units, and again with clusters if there are any."""
+    return [units_of(sides, None), *([] if clusters is None else [units_of(sides, clusters)])]
+
+
+class Samples:
+    """A column's cells, each made once for all the figures that read it."""
+
+    def __init__(self, pack: Pack, values: Column) -> None:
+        self.pack, self.values = pack, values
+        self.made: dict[object, Sample] = {}
+
+    def __getitem__(self, stratum: Stratum) -> Sample:
+        if (key := frozenset(stratum.items())) not in self.made:
+            self.made[key] = Sample(self.pack, self.values, stratum)
+        return self.made[key]
+
+
+class Influenced(Metric):
+    method = "influence/1"
+    bounds = UNIT
+
+    def __init__(self, samples: Samples, name: Name) -> None:
+        super().__init__(samples.pack, name)
+        self.samples, self.declared = samples, Declared(name.of, higher_is_better=True)
+
+    @abstractmethod
+    def filling(self, units: Units, upper: bool) -> Filling: ...
+
+    @abstractmethod
+    def point(self, observed: Units) -> float | None: ...
+
+    def items(self, stratum: Stratum) -> dict[str, Values]:
+        return self.samples[stratum].items
+
+    def measure(self, stratum: Stratum) -> Measure:
+        sample = self.samples[stratum]
+        by_items, *by_clusters = (
+            proportion(units, self.filling(units, False), self.filling(units, True), self.bounds)
+            for units in sample.groupings
+        )
+        parameters = Influence("influence", by_items, next(iter(by_clusters), None))
+        return Measure(self.point(sample.observed), parameters, *sample.counts)
+
+    def paired(
+        self, a: Any, pairs: list[tuple[Any, Any]], clusters: list[Any] | None, m: float
+    ) -> Difference:
+        by_items, *by_clusters = (
+            proportion(
+                of_b,
+                self.filling(of_b, False).minus(a.filling(of_a, True)),
+                self.filling(of_b, True).minus(a.filling(of_a, False)),
+                subtract(self.bounds, self.bounds),
+            )
+            for of_a, of_b in groupings(list(map(list, zip(*pairs))), clusters)
+        )
+        parameters = Influence("influence", by_items, next(iter(by_clusters), None))
+        seen = [both for pair in pairs if all(both := list(map(observed, pair)))]
+        of_a, of_b = units_of([[both[side] for both in seen] for side in (0, 1)], None)
+        before, after = a.point(of_a), self.point(of_b)
+        point = None if before is None or after is None else after - before
+        missing = sum(None in value for pair in pairs for item in pair for value in item)
+        return Measure(point, parameters, len(pairs), 0, missing).as_difference(m)
