@@ -26,6 +26,15 @@ EXPRESSIONS = [
     "(a > 0.5 and b == 1) + a",
 ]
 LANGUAGES, TOPICS = ["en", "no", "yo"], ["cards", "loans"]
+CLASSES = ["bug", "praise", "query", "refund"]
+CLASS_FIGURES = [
+    "macro_f1(kind)",
+    "balanced_accuracy(kind)",
+    "kappa(kind)",
+    "auroc(rating)",
+    "auroc(latency)",
+]
+CLASS_FIGURES += [f"{figure}(kind=bug)" for figure in ("precision", "recall", "f1")]
 
 
 def maybe(chance, odds):
@@ -39,7 +48,7 @@ def random_rows(chance, replicates, prefix, *, frozen):
     languages, sparse = LANGUAGES[: chance.choice([2, 3, 3])], chance.choice([0, 0, 0.2])
     # Without a manifest, a figure that no row has would be an unknown name.
     unsure, outage = frozen and maybe(chance, 0.1), frozen and maybe(chance, 0.05)
-    rows = [[] for _ in range(replicates)]
+    rows, classes = [[] for _ in range(replicates)], CLASSES[: chance.randint(1, 4)]
     for number in range(count):
         item = {"item_id": f"{prefix}{number}"}
         item["stratum"] = {
@@ -51,10 +60,13 @@ def random_rows(chance, replicates, prefix, *, frozen):
         if clusters and not maybe(chance, sparse):
             item["cluster"] = f"passage {chance.randrange(clusters)}"
         ease = skill if maybe(chance, 0.7) else chance.random()
+        target = chance.choice(classes) if number else "bug"
         for of_replicate in rows:
             row = json.loads(json.dumps(item)) | observation(chance, ease)
+            answer = target if row["outcome"]["correct"] else chance.choice([*CLASSES, "none of them"])
+            row["label"] = {"kind": {"target": target, "answer": answer}}
             if number and maybe(chance, sparse):
-                del row[chance.choice(["confidence", "score", "cost"])]
+                del row[chance.choice(["confidence", "score", "cost", "label"])]
                 row["stratum"]["topic"] = chance.choice(TOPICS)
             if number and maybe(chance, faults):
                 spoil(chance, row)
@@ -78,6 +90,10 @@ def observation(chance, ease):
 
 def spoil(chance, row):
     fault = chance.randrange(4)
+    if "label" in row and maybe(chance, 0.8):
+        row["label"]["kind"]["answer"] = None
+    elif fault > 1:
+        row.pop("label", None)
     if fault == 0:
         row["outcome"]["correct"] = None
     elif fault == 1:
@@ -109,6 +125,9 @@ def random_pack(chance, project, pack_id, replicates):
                 if announces:
                     described = ("item_id", "stratum", "cluster")
                     entries = [{key: row[key] for key in described if key in row} for row in share]
+                    for entry, row in zip(entries, share, strict=True):
+                        if "label" in row and maybe(chance, 0.8):
+                            entry["label"] = {"kind": {"target": row["label"]["kind"]["target"]}}
                     outputs[f"{unit}-{attempt}/expected.jsonl"] = entries
     manifest = {
         "strata": [{"name": "language", "values": LANGUAGES}],
@@ -117,6 +136,7 @@ def random_pack(chance, project, pack_id, replicates):
             {"name": "rating", "min": 1, "max": 5},
             chance.choice(["latency", {"name": "latency", "min": 0}]),
         ],
+        "labels": ["kind"],
         "calibrates": "correct",
         "shards": True,
         "resumes": resumes,
@@ -132,8 +152,12 @@ def random_reference(chance, replicates, frozen):
     pack_id = chance.choice(["one", "two"])
     names = ["correct"] * 3 + ["rating", "latency", "brier(correct)", "confident_and_wrong(correct)"]
     names += ["pass@2(correct)", "pass^2(correct)"] if replicates > 1 else ["corrected(correct)"] * 2
+    if maybe(chance, 0.35):
+        names = CLASS_FIGURES + ["kappa(correct)"] * (replicates == 1)
     ref = {"name": chance.choice(names), "pack_id": pack_id}
-    bounds = {"rating": (1, 5), "latency": (0, 4)}.get(ref["name"], (0, 1))
+    bounds = {"rating": (1, 5), "latency": (0, 4), "kappa(kind)": (-1, 1), "kappa(correct)": (-1, 1)}.get(
+        ref["name"], (0, 1)
+    )
     source = chance.choice(["estimate", "worst_stratum", "paired_difference"] * 3 + ["calibration", "other"])
     if source == "calibration":
         return {**ref, "name": "correct", "source": source}, (0, 1), True
@@ -154,7 +178,7 @@ def random_reference(chance, replicates, frozen):
         return ref, bounds, True
     if language and maybe(chance, 0.5):
         ref["stratum"] = {"language": language} | ({"topic": "cards"} if maybe(chance, 0.2) else {})
-    if source == "paired_difference" and not ref["name"].startswith("corrected"):
+    if source == "paired_difference" and ref["name"] not in ("corrected(correct)", "kappa(correct)"):
         ref["source"] = source
         if maybe(chance, 0.6):
             ref["against"] = "two" if pack_id == "one" else "one"
@@ -210,9 +234,11 @@ def frozen_run(chance, project, replicates, card):
     packs.append(evidence.add_pack(project, "summary", {"emits_items": False}, outputs, replicates=2))
     analysis = {"pass_at": [2]} if replicates > 1 else {"judged": [{"judge": "correct", "human": "human"}]}
     analysis["by"] = chance.choice([[], ["topic"], ["language", "topic"]])
+    analysis["classes"] = ["kind"]
+    analysis["auroc"] = [{"score": score, "outcome": "correct"} for score in ("rating", "latency")]
     run = evidence.freeze(project, packs, card, analysis=analysis, seed=chance.randrange(1000))
     evidence.run_to_the_end(run)
-    ts("ts-estimate", run, *chance.choice([[], [], ["--by", "language"]]))
+    ts("ts-estimate", run, *chance.choice([[], [], ["--by", "language"], ["--auroc", "confidence=human"]]))
     return run
 
 
@@ -227,7 +253,8 @@ def bare_run(chance, project, replicates, _card):
     ]
     chance.shuffle(rows)
     run = write_rows(Path(project, "run/items.jsonl"), rows).parent.resolve()
-    options = "--by language --by topic --calibrate correct --range rating=1:5 "
+    options = "--by language --by topic --calibrate correct --range rating=1:5 --classes kind "
+    options += "--auroc rating=correct --auroc latency=correct --auroc confidence=correct "
     ts(
         "ts-estimate",
         run,

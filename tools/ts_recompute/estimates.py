@@ -88,7 +88,7 @@ def check_estimates(bundle: Bundle, lock: Lock | None, packs: list[Pack]) -> lis
     heading = Heading(
         plan_sha256=bundle.sha256(LOCK) if lock else None,
         inputs=bundle.hashes([ITEMS, LOCK, ENVIRONMENT, SUMMARIES] if lock else [ITEMS, SOURCES]),
-        caveats=list(caveats_of(derived)),
+        caveats=list(caveats_of(derived, sections["confusion"])),
     )
     findings.compare(ESTIMATES, "", stated, heading, "the files")
     check_options(findings, choices.options, derived)
@@ -125,7 +125,7 @@ def estimates_of(figures: Figures) -> Iterator[Estimate]:
             )
 
 
-def caveats_of(derived: list[Figures]) -> Iterator[Caveat]:
+def caveats_of(derived: list[Figures], confusion: Sequence[Any]) -> Iterator[Caveat]:
     packs = [figures.pack for figures in derived]
     yield Caveat("sampling_only")
     for pack in packs:
@@ -135,6 +135,7 @@ def caveats_of(derived: list[Figures]) -> Iterator[Caveat]:
         if figures.choices.to_calibrate(figures.pack) and not figures.calibration:
             yield Caveat("no_confidence", figures.pack.id)
     yield from (Caveat("uneven_replicates", pack.id) for pack in packs if pack.has_uneven_replicates)
+    yield from (Caveat("targets_lost", table.pack_id, table.label) for table in confusion if table.lost)
     for figures in derived:
         for name, metric in sorted(figures.metrics.items()):
             if code := metric.caveat(figures.estimates(name)[0].measure):

@@ -80,12 +80,14 @@ class Manifest(NamedTuple):
     description: Json = None
     input_schema: Json = None
     input_systems: Json = None
+    labels: Json = None
     libraries: Json = None
     locale: Json = None
     moves_traces: Json = None
     parts: bool = False
     network: Json = None
     shards: Json = None
+    takes_turns: Json = None
 
 
 class Egress(NamedTuple):
@@ -149,6 +151,8 @@ class Lock(NamedTuple):
     score_card: Optional[Pin] = None
     analysis: Analysis = Analysis()
     sample: Optional[int] = None
+    prior_sha256: Optional[str] = None
+    rerun: Json = None
     systems: Json = None
 
 

@@ -12,7 +12,7 @@ from ..findings import ABSENT
 from ..formulas.influence import Filling, Ratio, Units
 from ..formulas.spans import mean
 from ..pack import Pack
-from .base import Choices, Measure, Metric, Name
+from .base import Choices, Metric, Name
 from .influenced import Influenced, Samples
 from .kappa import Kappa
 
@@ -48,9 +48,6 @@ class ClassFigure(Influenced):
         super().__init__(samples, name)
         self.classes, self.lost, self.term = classes, lost, {**TERMS, **AVERAGES}[name.figure]
 
-    def caveat(self, whole: Measure) -> str | None:
-        return "targets_lost" if self.figure == "macro_f1" and self.lost else None
-
     def alongside(self, other: Any) -> Metric:
         both = copy(self)
         both.classes, both.lost = sorted({*self.classes, *other.classes}), self.lost + other.lost
@@ -73,6 +70,9 @@ class ClassFigure(Influenced):
         filling = Filling(a * self.lost * upper)
         for own in self.classes:
             self.ratio(units, own, upper).add_to(filling, a, upper, as_f1=self.term == "f1")
+        for g, (target, _), _ in by_class(units).get(None, []) if self.figure in AVERAGES else []:
+            if target is None:
+                filling.w[g] += a
         for g in filling.w if self.figure == "macro_f1" else []:
             filling.w[g] *= 2
         return filling

@@ -110,6 +110,8 @@ def check_grades(
         prior_sha256=prior_sha256 or absent_prior,
     )
     findings.compare(SCORECARD, "", stated, heading, "the files")
+    if lock and pinned and lock.prior_sha256:
+        findings.compare(SCORECARD, "prior_sha256", heading.prior_sha256, lock.prior_sha256, "the plan")
     if not pinned:
         findings.not_checked.append("that the thresholds were fixed in advance: no plan pins the card")
 

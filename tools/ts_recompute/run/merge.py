@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..bundle import ITEMS, Bundle
 from ..findings import Json, brief, reading, require
-from ..records import Attempt, LockedPack
+from ..records import Attempt, Lock, LockedPack
 from ..rows import Table, Totals, present, read_rows, typed
 
 Places = list[dict[str, int]]
@@ -29,12 +29,30 @@ def summary_of(bundle: Bundle, attempt: Attempt) -> Summary:
     return Summary(attempt.pack_id, attempt.replicate, values)
 
 
-def check_merge(bundle: Bundle, pack: LockedPack, attempts: list[Attempt], stated: Table) -> int:
-    """Merge a pack's counted attempts again, and compare. Returns how many rows were never reported."""
-    table = Table()
+class Merged(NamedTuple):
+    unreported: int = 0
+    not_due: list[Json] = []
+
+
+def check_merge(
+    bundle: Bundle, lock: Lock, pack: LockedPack, attempts: list[Attempt], stated: Table
+) -> Merged:
+    """Merge a pack's counted attempts again, and compare."""
+    table, not_due = Table(), []
     kept, expected = read_attempts(bundle, pack, attempts, table)
     items = list(dict.fromkeys(table.ids))
     count = pack.items or len(items)
+    if lock.sample and pack.manifest.parts:
+        from .parts import sampled
+
+        bundle.findings.uses("sample", sampled)
+        listing = {item: place for entries in reversed(expected) for item, place in entries.items()}
+        lists = all(f"{a.folder}/output/expected.jsonl" in a.inputs for a in attempts if a.succeeded)
+        whole = lists and listing and pack.items in (None, len(listing))
+        require(whole, ITEMS, f"{pack.id}: it was given a part, and did not list all its items")
+        clusters = {item: table.fields["cluster"][place] for item, place in listing.items()}
+        count = len(items := sampled(f"{lock.root_seed}:{pack.pack}", clusters, lock.sample))
+        not_due = [table.row(listing[item]) | {"pack_id": pack.id} for item in sorted(listing.keys() - items)]
     require(len(items) <= count, ITEMS, f"{pack.id}: the attempts have more items than the plan")
     wanted = count * len(kept)
     require(stated.size == wanted, ITEMS, f"{pack.id} has {stated.size} rows, but the run gives {wanted}")
@@ -47,7 +65,7 @@ def check_merge(bundle: Bundle, pack: LockedPack, attempts: list[Attempt], state
     table.keep([rows[item] for rows in kept for item in items])
     if vars(stated) != vars(table):
         compare_rows(bundle, stated, table)
-    return len(unreported)
+    return Merged(len(unreported), not_due)
 
 
 def read_attempts(
@@ -104,26 +122,27 @@ def unreported_rows(
     pack: LockedPack, table: Table, items: list[str], kept: Places, expected: Places
 ) -> list[Json]:
     def described(places: Iterable[int | None]) -> Json:
-        """The first stratum, the first cluster and the first targets that any of these lines gives."""
-        rows = [table.row(place) for place in present(places)]
-        for row in rows:
-            row["label"] = {name: {"target": target} for name, (target, _) in row["label"].items()}
-        return {
-            key: row[key] for row in reversed(rows) for key in ("stratum", "cluster", "label") if row[key]
-        }
+        """The first stratum, cluster and target of each label that any of these lines gives."""
+        found: Json = {}
+        for row in map(table.row, reversed(present(places))):
+            targets = {name: {"target": target} for name, (target, _) in row["label"].items()}
+            found |= {field: row[field] for field in ("stratum", "cluster") if row[field]}
+            found["label"] = found.get("label", {}) | targets
+        return found
+
+    def place(replicate: int, item: str) -> int | None:
+        return kept[replicate].get(item, expected[replicate].get(item))
 
     @cache
     def in_any_replicate(item: str) -> Json:
-        return described(rows.get(item, entries.get(item)) for rows, entries in zip(kept, expected))
+        return described(place(replicate, item) for replicate in range(len(kept)))
 
-    return [
-        {"item_id": item, "pack_id": pack.id, "replicate": replicate, "error": "not reported"}
-        | in_any_replicate(item)
-        | described([expected[replicate].get(item)])
-        for replicate, rows in enumerate(kept)
-        for item in items
-        if item not in rows
-    ]
+    def unreported(replicate: int, item: str) -> Json:
+        any_line, own = in_any_replicate(item), described([place(replicate, item)])
+        row = {"item_id": item, "pack_id": pack.id, "replicate": replicate, "error": "not reported"}
+        return row | any_line | own | {"label": any_line.get("label", {}) | own.get("label", {})}
+
+    return [unreported(r, item) for r, rows in enumerate(kept) for item in items if item not in rows]
 
 
 def compare_rows(bundle: Bundle, stated: Table, derived: Table) -> None:
