@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .DELETE_ON_ERROR:
-.PHONY: demo images test test-cluster lint check schemas peer bench coverage-table clean
+.PHONY: demo images test test-cluster lint check schemas peer bench coverage-table stopping-table clean
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -81,9 +81,12 @@ bench: .venv/dev-installed peer
 	$(BIN)/python -m compileall -q tools libs
 	PYTHONPATH=tests .ci/engine with $(BIN)/python -m bench $(ONLY)
 
-# The table in docs/reference/methods.md.
+# The tables in docs/reference/methods.md.
 coverage-table: .venv/dev-installed
 	PYTHONPATH=tests $(BIN)/python -m support.scenarios
+
+stopping-table: .venv/dev-installed
+	PYTHONPATH=tests $(BIN)/python -m support.stopping
 
 clean:
 	rm -rf out dist

@@ -57,9 +57,9 @@ def pack(*, outcomes=None, scores=None, confidence=None, clusters=None, prefix="
     return Pack("simulated", columns, Options(by=["sample"], **options), declared={})
 
 
-def estimates(simulated, metric):
+def estimates(simulated, metric, m=1):
     (figure,) = (each for each in figures_of([simulated]) if each.name == metric)
-    return list(figure.estimates(Sample("", {simulated.id: simulated}, {}, None), [("sample",)], 1))
+    return list(figure.estimates(Sample("", {simulated.id: simulated}, {}, None), [("sample",)], m))
 
 
 def limits(figures):
