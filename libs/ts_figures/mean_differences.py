@@ -1,6 +1,6 @@
 """B minus A for a mean in each cell: paired by item where the two sides share items."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal
 
@@ -48,6 +48,14 @@ class MeanContrast:
         unseen = np.isnan(change)
         self.means = [frame.points(np.where(unseen, np.nan, side.mean)) for side in (before, after)]
         self.gained, self.lost = (frame.cells.tally(moved).tolist() for moved in (change > 0, change < 0))
+        self._shared, self._change = shared, change
+
+    def moved(self, upwards: bool) -> Iterator[tuple[int, float, float]]:
+        """Those that `gained` or `lost` counts: B's number for the item, and its value on each side."""
+        chosen = self._change > 0 if upwards else self._change < 0
+        in_a, in_b = (side[self._shared][chosen] for side in self.layout.pairs)
+        columns = self.layout.sides[1].cells.item[in_b], self.values[0].mean[in_a], self.values[1].mean[in_b]
+        return zip(*(each.tolist() for each in columns), strict=True)
 
     def at(self, cell: int, m: float) -> Difference:
         shared = self.paired.n[cell]

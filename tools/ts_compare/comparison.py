@@ -29,6 +29,12 @@ def build(a: Side, b: Side, options: Options, asked: Question) -> Comparison:
     compared = [_compare(pair, asked, m) for pair in pairs]
     if not any(pair.differences for pair in compared):
         raise Refusal(Problem("nothing_shared", "A and B share no outcome and no score"))
+    if asked.listed:
+        from ts_compare import listing
+
+        compared = [
+            listing.added(*each, asked, (a.sample, b.sample)) for each in zip(compared, pairs, strict=True)
+        ]
     caveats = list(notes.on_the_whole(a, b, compared, m))
     return Comparison(
         inputs_a=a.sample.inputs,

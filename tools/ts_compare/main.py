@@ -19,6 +19,8 @@ input, with :PACK_ID after it to choose a pack.
       --classes LABEL           add macro-F1, balanced accuracy and kappa; --json or --metric gives each
                                 class's precision, recall and F1
       --auroc SCORE=OUTCOME     add the area under the ROC curve; SCORE may be confidence
+  -l, --list lost|gained        name the items whose value fell, or rose
+  -f, --format FORMAT           table (the default), markdown or junit
       --json                    print one JSON object instead of a table
 
 Options that name a metric or a key, and --pass-at, may be repeated.
@@ -34,6 +36,7 @@ from ts_core import cli
 def compare(args: cli.Args) -> int:
     if len(args.operands) != 2:
         cli.misuse("name A and B: two run directories, packs or files of rows")
+    form = args.format("table", "markdown", "junit")
     # Nothing here makes cycles, and the collector would walk every batch of rows looking for them.
     gc.disable()
     from ts_compare import question
@@ -49,7 +52,12 @@ def compare(args: cli.Args) -> int:
     if args.flag("--json"):
         cli.print_json(result)
     else:
-        print(tables.render(result, a.sample.name, b.sample.name, {*asked.metrics, *asked.margins}))
+        render = tables.in_markdown if form == "markdown" else tables.render
+        if form == "junit":
+            from ts_compare import cases
+
+            render = cases.in_junit
+        print(render(result, a.sample.name, b.sample.name, {*asked.metrics, *asked.margins}))
     return 0 if all(gate.met for pair in result.pairs for gate in pair.gates) else 1
 
 

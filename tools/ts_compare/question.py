@@ -1,9 +1,11 @@
 """What the command line asks of a comparison."""
 
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ts_core import cli
+
+CHANGES: tuple[Literal["lost", "gained"], ...] = ("lost", "gained")
 
 
 class Question(NamedTuple):
@@ -15,6 +17,7 @@ class Question(NamedTuple):
     comparisons: int | None
     together: bool
     shared_only: bool
+    listed: list[Literal["lost", "gained"]]
 
 
 def parse(args: cli.Args) -> Question:
@@ -25,6 +28,8 @@ def parse(args: cli.Args) -> Question:
         cli.misuse("give --together or --comparisons, not both")
     if args.flag("--shared-only") and not args.values("--no-worse"):
         cli.misuse("--shared-only is for --no-worse; the differences shown use only shared items anyway")
+    if unknown := set(args.values("--list")) - set(CHANGES):
+        cli.misuse(f"--list takes lost or gained, not {min(unknown)!r}")
     margins: dict[str, float] = {}
     for name, margin in map(_margin, args.values("--no-worse")):
         if margins.setdefault(name, margin) != margin:
@@ -36,6 +41,7 @@ def parse(args: cli.Args) -> Question:
         comparisons=args.count("--comparisons"),
         together=args.flag("--together"),
         shared_only=args.flag("--shared-only"),
+        listed=[each for each in CHANGES if each in args.values("--list")],
     )
 
 

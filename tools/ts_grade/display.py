@@ -5,9 +5,16 @@ from ts_figures.grade_wording import figure, remarks, stopped, verdict
 from ts_format.records.scorecard import Scorecard
 
 HEADER = ("indicator", "grade", "value", "95% interval", "n", "missing")
+NUMBERS = ("value", "n", "missing")
 
 
 def render(scorecard: Scorecard, late_options: bool) -> str:
+    title, rows, notes = parts(scorecard, late_options)
+    return "\n\n".join(filter(None, [title, table.render(HEADER, rows, NUMBERS), "\n".join(notes)]))
+
+
+def parts(scorecard: Scorecard, late_options: bool) -> tuple[str, list[tuple[str, ...]], list[str]]:
+    """The title, the rows and the notes."""
     tier = f", {scorecard.access_tier} access" if scorecard.access_tier else ""
     pinned = "fixed before the run" if scorecard.preregistered else "not fixed before the run"
     title = one_line(f"{scorecard.score_card_name}{tier}, thresholds {pinned}")
@@ -21,8 +28,7 @@ def render(scorecard: Scorecard, late_options: bool) -> str:
         notes.append(f"prior: sha256 {scorecard.prior_sha256}")
     if scorecard.completeness == "unchecked":
         notes.append("completeness is unchecked: nothing says how many items there should be")
-    blocks = [title, table.render(HEADER, rows, ("value", "n", "missing")), "\n".join(map(one_line, notes))]
-    return "\n\n".join(filter(None, blocks))
+    return title, [*rows], list(map(one_line, notes))
 
 
 def one_line(text: str) -> str:

@@ -1,4 +1,4 @@
-"""usage: ts-grade [-s CARD] [-a FILE] [-p RUN] [--tier TIER] [--require LEVEL] [-o FILE] [--json] RUN
+"""usage: ts-grade [OPTION]... RUN
 
 Grade the estimates in RUN against a score card, and write RUN/scorecard.json. When an interval
 straddles a threshold the grade is indeterminate, and says about how many items would settle it.
@@ -9,6 +9,7 @@ straddles a threshold the grade is indeterminate, and says about how many items 
       --tier TIER        the access tier, for a directory without a lock
       --require LEVEL    exit 1 unless every indicator is shown to reach LEVEL
   -o, --out FILE         write the grades here, outside RUN, and nothing else; - is standard output
+  -f, --format FORMAT    table (the default), markdown or junit
       --json             print the grades as JSON instead of a table
 
 example: ts-grade run --prior last-month --require silver
@@ -23,6 +24,9 @@ from ts_core import cli
 def grade(args: cli.Args) -> int:
     path, out = Path(args.operand("RUN directory")), args.value("--out")
     required = args.value("--require")
+    form = args.format("table", "markdown", "junit")
+    if out == "-" and form != "table":
+        cli.misuse("--format and -o - both need standard output; give -o /dev/null")
     # Nothing here makes cycles, and the collector would walk every estimate looking for them.
     gc.disable()
 
@@ -51,6 +55,11 @@ def grade(args: cli.Args) -> int:
         files.write_json(Path(out), scorecard)
     if args.flag("--json") or out == "-":
         cli.print_json(scorecard)
+    elif form != "table":
+        from ts_grade import for_ci
+
+        render = for_ci.in_junit if form == "junit" else for_ci.in_markdown
+        print(render(scorecard, given_card.card.value, required, late_options), flush=True)
     else:
         print(display.render(scorecard, late_options), flush=True)
     short = [

@@ -54,7 +54,20 @@ class NoWorse(Record, frozen=True, kw_only=True):
     dropped: int = 0
 
 
-class PackPair(Record, frozen=True, kw_only=True):
+class Changed(Record, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """An item that --list names, with its value on each side. The texts are shortened."""
+
+    metric: str
+    change: Literal["lost", "gained"]
+    item_id: str
+    a: float
+    b: float
+    prompt: str = ""
+    answer_a: str = ""
+    answer_b: str = ""
+
+
+class PackPair(Record, frozen=True, kw_only=True, omit_defaults=True):
     """`same_data` says whether both packs pinned the same inputs, and is null unless both were frozen."""
 
     a: str
@@ -64,6 +77,7 @@ class PackPair(Record, frozen=True, kw_only=True):
     gates: list[NoWorse]
     caveats: list[Note]
     notes: list[str]
+    listed: list[Changed] = []
 
 
 class Comparison(Record, frozen=True, kw_only=True):
