@@ -41,10 +41,12 @@ def maybe(chance, odds):
     return chance.random() < odds
 
 
-def random_rows(chance, replicates, prefix, *, frozen):
+def random_rows(chance, replicates, prefix, *, frozen, stops=False):
     """For each replicate, its rows."""
     count, skill = chance.choice([1, 3, 12, 40, 40, 150]), chance.choice([0, 0.5, 0.7, 0.9, 1])
     faults, clusters = chance.choice([0, 0, 0.03, 0.3, 1]), chance.choice([0, 0, 1, 5, 30])
+    if stops:
+        count, clusters = chance.choice([45, 70, 130, 260]), chance.choice([0, 0, 150])
     languages, sparse = LANGUAGES[: chance.choice([2, 3, 3])], chance.choice([0, 0, 0.2])
     # Without a manifest, a figure that no row has would be an unknown name.
     unsure, outage = frozen and maybe(chance, 0.1), frozen and maybe(chance, 0.05)
@@ -103,8 +105,8 @@ def spoil(chance, row):
         row |= {"error": "timeout"} if fault == 2 else {"score": {}}
 
 
-def random_pack(chance, project, pack_id, replicates):
-    rows = random_rows(chance, replicates, chance.choice("qqqr"), frozen=True)
+def random_pack(chance, project, pack_id, replicates, stops):
+    rows = random_rows(chance, replicates, chance.choice("qqqr"), frozen=True, stops=stops)
     shards = chance.choice([1, 1, 2]) if len(rows[0]) > 3 else 1
     announces, drops, resumes = maybe(chance, 0.5), maybe(chance, 0.3), maybe(chance, 0.3)
     outputs = {}
@@ -120,9 +122,11 @@ def random_pack(chance, project, pack_id, replicates):
                 again = [{**row, **observation(chance, 1), "error": None} for row in written[:half:2]]
                 attempts = [written[:half], again + written[half:]]
                 outputs[f"{unit}-1/crash"] = ""
+            if stops and len(attempts) == 1:
+                attempts.append([])  # every row comes at once, and each look counts those that are due
             for attempt, its_rows in enumerate(attempts, 1):
                 outputs |= {f"{unit}-{attempt}/items.jsonl": its_rows, f"{unit}-{attempt}/trace.txt": "t"}
-                if announces:
+                if announces or stops:
                     described = ("item_id", "stratum", "cluster")
                     entries = [{key: row[key] for key in described if key in row} for row in share]
                     for entry, row in zip(entries, share, strict=True):
@@ -139,11 +143,12 @@ def random_pack(chance, project, pack_id, replicates):
         "labels": ["kind"],
         "calibrates": "correct",
         "shards": True,
-        "resumes": resumes,
+        "resumes": resumes or stops,
+        "parts": stops,
     }
     entry = {"replicates": replicates, "shards": shards, "strata": ["topic"]}
     if maybe(chance, 0.3):
-        entry["items"] = len(rows[0]) + chance.choice([0, 0, 2])
+        entry["items"] = len(rows[0]) + chance.choice([0, 0, 0 if stops else 2])
     return evidence.add_pack(project, pack_id, manifest, outputs, **entry)
 
 
@@ -227,16 +232,18 @@ def random_card(chance, replicates, frozen):
     }
 
 
-def frozen_run(chance, project, replicates, card):
-    packs = [random_pack(chance, project, pack_id, replicates) for pack_id in ("two", "one")]
+def frozen_run(chance, project, replicates, card, **plan):
+    stops = plan.get("stop_early", False)
+    packs = [random_pack(chance, project, pack_id, replicates, stops) for pack_id in ("two", "one")]
     results = [{"bleu": chance.random(), "rare": 0.5}, {"bleu": 1}]
     outputs = {f"{replicate}-0-1/result.json": json.dumps(result) for replicate, result in enumerate(results)}
-    packs.append(evidence.add_pack(project, "summary", {"emits_items": False}, outputs, replicates=2))
+    if not stops:
+        packs.append(evidence.add_pack(project, "summary", {"emits_items": False}, outputs, replicates=2))
     analysis = {"pass_at": [2]} if replicates > 1 else {"judged": [{"judge": "correct", "human": "human"}]}
     analysis["by"] = chance.choice([[], ["topic"], ["language", "topic"]])
     analysis["classes"] = ["kind"]
     analysis["auroc"] = [{"score": score, "outcome": "correct"} for score in ("rating", "latency")]
-    run = evidence.freeze(project, packs, card, analysis=analysis, seed=chance.randrange(1000))
+    run = evidence.freeze(project, packs, card, analysis=analysis, seed=chance.randrange(1000), **plan)
     evidence.run_to_the_end(run)
     ts("ts-estimate", run, *chance.choice([[], [], ["--by", "language"], ["--auroc", "confidence=human"]]))
     return run
@@ -279,3 +286,24 @@ def random_bundle(chance, frozen):
         options += ["--audit", write("audit.yaml", json.dumps(answers))]
     ts("ts-grade", run, *options, *prior)
     return run, prior
+
+
+def random_stopping_bundle(chance, early):
+    """As `random_bundle`. Forty indicators are seldom all settled, so one that stops early has easy rules."""
+    replicates = chance.choice([1, 1, 2])
+    card = random_card(chance, replicates, frozen=True)
+    unfit = ['"summary"', "replicate_variance"]
+    indicators = [each for each in card["indicators"] if not any(word in json.dumps(each) for word in unfit)]
+    for each in indicators[1:] if early else []:
+        each["assessment"] = [{"level": "D", "condition": "greater_equal", "threshold": -100}]
+    card["indicators"] = [each for each in indicators if not early or "latency" not in json.dumps(each)]
+    plain = {"id": "plain", "metric": {"name": "correct", "pack_id": "one"}}
+    plain["assessment"] = [{"level": "A", "condition": "greater_equal_ci_lower", "threshold": 0.5}]
+    plain["metric"]["stratum"] = {"language": "en", "topic": "cards"}  # so that it has the cells of any card
+    of_prior = card | {"indicators": [plain]}
+    prior = frozen_run(chance, "before", replicates, of_prior, stop_early=maybe(chance, 0.6))
+    ts("ts-grade", prior)
+    ts("ts-bundle", prior)
+    run = frozen_run(chance, "now", replicates, card, stop_early=True, prior=str(prior))
+    ts("ts-grade", run)
+    return run, ["--prior", prior]

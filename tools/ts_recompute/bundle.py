@@ -16,11 +16,11 @@ from .records import Pin, load
 LOCK, PLAN_HASH, CARD, AUDIT = "plan.lock.json", "PLAN.sha256", "score_card.json", "audit.json"
 ITEMS, NOT_DUE, SUMMARIES, SOURCES = "items.jsonl", "not-due.jsonl", "summaries.jsonl", "sources.json"
 LEDGER, ENVIRONMENT, MANIFEST = "ledger/RUNLOG.jsonl", "environment.json", "MANIFEST.json"
-ESTIMATES, SCORECARD = "estimates.json", "scorecard.json"
+ESTIMATES, SCORECARD, LOOKS = "estimates.json", "scorecard.json", "looks.json"
 
 PARSED_FILES = {LOCK, PLAN_HASH, CARD, AUDIT, ITEMS, SUMMARIES, SOURCES, ENVIRONMENT, MANIFEST, ESTIMATES}
 PARSED_FILES |= {SCORECARD, "RUNLOG.jsonl", "attempt.json", "started.json", "gate.jsonl"}
-PARSED_FILES |= {NOT_DUE, "expected.jsonl", "result.json"}
+PARSED_FILES |= {NOT_DUE, LOOKS, "expected.jsonl", "result.json"}
 """Any file of another name is at most hashed."""
 
 MAX_DOCUMENT_BYTES = 1 << 30

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from .bundle import ESTIMATES, ITEMS, LEDGER, LOCK, MANIFEST, PLAN_HASH, SCORECARD, SOURCES, Bundle
+from .bundle import ESTIMATES, ITEMS, LEDGER, LOCK, LOOKS, MANIFEST, PLAN_HASH, SCORECARD, SOURCES, Bundle
 from .estimates import check_estimates
 from .figures import Figures
 from .files import Files, Folder
@@ -13,7 +13,7 @@ from .findings import Contradiction, Findings, Problem, reading, require
 from .grades.scorecard import check_grades
 from .pack import Pack
 from .records import Lock, Sources, load
-from .rows import Table, read_items
+from .rows import Table, read_by_pack
 from .run.lock import check_lock
 from .run.totals import check_run
 from .upgrades import read_document
@@ -35,6 +35,7 @@ def recompute(source: Files | str, prior: Files | str | None = None) -> Findings
         runs, prior_sha256 = {"this": figures}, None
         if prior:
             runs["prior"], prior_sha256 = check_prior(prior, findings)
+        check_any_looks(bundle, lock, runs)
         if prior or SCORECARD in bundle.names or (lock and lock.score_card):
             with reading(SCORECARD):
                 check_grades(bundle, lock, runs, prior_sha256)
@@ -61,7 +62,7 @@ def check_up_to_figures(source: Files | str, findings: Findings) -> Run:
     with reading(LOCK):
         lock = check_lock(bundle) if bundle.names & {LOCK, PLAN_HASH, LEDGER} else None
     with reading("."):
-        tables = read_items(bundle)
+        tables = read_by_pack(bundle, ITEMS)
         packs = check_run(bundle, lock, tables) if lock else check_bare_rows(bundle, tables)
     findings.checked["row"] = sum(table.size for table in tables.values())
     if MANIFEST in bundle.names:
@@ -92,11 +93,20 @@ def check_bare_rows(bundle: Bundle, tables: dict[str, Table]) -> list[Pack]:
     return [Pack(pack_id, table, stated) for pack_id, table in tables.items()]
 
 
+def check_any_looks(bundle: Bundle, lock: Lock | None, runs: dict[str, list[Figures]]) -> None:
+    if lock and lock.stop_early:
+        from .grades.looks import check_looks
+
+        with reading(LOOKS):
+            check_looks(bundle, lock, runs)
+
+
 def check_prior(source: Files | str, findings: Findings) -> tuple[list[Figures], str]:
     """Its figures, derived again like this run's, and its bundle hash."""
     own, prefix = Findings(), source if isinstance(source, str) else "(prior)"
     try:
         run = check_up_to_figures(source, own)
+        check_any_looks(run.bundle, run.lock, {"this": run.figures})
         return run.figures, run.bundle.bundle_hash()
     except Contradiction as contradiction:
         raise Contradiction(f"{prefix}/{contradiction.args[0]}", *contradiction.args[1:]) from None

@@ -24,6 +24,7 @@ class PackTotals(NamedTuple):
     rows: int
     errors: int
     cost: dict[str, float]
+    not_due: int = 0
 
 
 class Estimate(NamedTuple):
@@ -89,6 +90,7 @@ def check_estimates(bundle: Bundle, lock: Lock | None, packs: list[Pack]) -> lis
         plan_sha256=bundle.sha256(LOCK) if lock else None,
         inputs=bundle.hashes([ITEMS, LOCK, ENVIRONMENT, SUMMARIES] if lock else [ITEMS, SOURCES]),
         caveats=list(caveats_of(derived, sections["confusion"])),
+        m=packs[0].part.m if packs else 1,
     )
     findings.compare(ESTIMATES, "", stated, heading, "the files")
     check_options(findings, choices.options, derived)
@@ -102,7 +104,9 @@ def pinned_references(bundle: Bundle) -> list[Reference]:
 
 def totals_of(pack: Pack) -> PackTotals:
     replicates = len(pack.summaries) or pack.replicates
-    return PackTotals(pack.id, pack.completeness, pack.items, replicates, *pack.table.totals())
+    return PackTotals(
+        pack.id, pack.completeness, pack.items, replicates, *pack.table.totals(), pack.part.not_due.size
+    )
 
 
 def estimates_of(figures: Figures) -> Iterator[Estimate]:
@@ -118,7 +122,7 @@ def estimates_of(figures: Figures) -> Iterator[Estimate]:
                 method=metric.method,
                 estimator=metric.method.partition("/")[0],
                 **measure._asdict(),
-                **measure.limits(1)._asdict(),
+                **measure.limits(figures.pack.part.m)._asdict(),
                 arguments=metric.arguments,
                 higher_is_better=metric.declared.higher_is_better,
                 depends_on_load=metric.declared.depends_on_load,
@@ -128,6 +132,10 @@ def estimates_of(figures: Figures) -> Iterator[Estimate]:
 def caveats_of(derived: list[Figures], confusion: Sequence[Any]) -> Iterator[Caveat]:
     packs = [figures.pack for figures in derived]
     yield Caveat("sampling_only")
+    if code := {25: "stopped_early", 1.25: "last_look"}.get(packs[0].part.m if packs else 1):
+        yield Caveat(code)
+    elif any(pack.part.not_due.size for pack in packs):
+        yield Caveat("sample")
     for pack in packs:
         if pack.table.size and pack.completeness != "checked":
             yield Caveat("completeness_unchecked", pack.id)

@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from .bundle import ITEMS
 from .findings import ABSENT, require
 from .records import Declared, LockedPack, Manifest, Sources, Stratum
 from .rows import Column, Table, grouped, present
 
-UNSET = "(unset)"
 Rows = Sequence[int]
 """Some of a pack's rows, by their places in its table."""
+
+
+class Part(NamedTuple):
+    """The items that were due, if the pack was to do only some. `m` multiplies that of every figure."""
+
+    listing: Any = None
+    due: Container[str] = ()
+    not_due: Table = Table()
+    share: float = 1
+    m: float = 1
+
+
+WHOLE = Part()
 
 
 class Pack:
@@ -24,7 +36,9 @@ class Pack:
         origin: LockedPack | Sources | None = None,
         complete: bool = False,
         summaries: Sequence[dict[str, float]] = (),
+        part: Part = WHOLE,
     ) -> None:
+        self.origin, self.part = origin, part
         self.id, self.table, self.ids, self.summaries = pack_id, table, table.ids, summaries
         self.manifest = origin.manifest if isinstance(origin, LockedPack) else Manifest(pack_id, "")
         self.frozen_strata = origin.strata if isinstance(origin, LockedPack) else []
@@ -57,6 +71,10 @@ class Pack:
     def require(self, condition: object, otherwise: str) -> None:
         require(condition, ITEMS, f"{self.id}: {otherwise}")
 
+    def of_items(self, items: Container[str], part: Part = WHOLE) -> Pack:
+        table = self.table.where(item in items for item in self.ids)
+        return Pack(self.id, table, self.origin, self.completeness == "checked", part=part)
+
     def values(self, field: str, name: str) -> Column:
         """Each row's value: None if it is missing, and ABSENT if the name does not apply to it."""
         if ABSENT not in (column := self.table.column(field, name)):
@@ -84,8 +102,8 @@ class Pack:
     def cells(self, keys: tuple[str, ...]) -> dict[tuple[str, ...], Rows]:
         """The rows for each set of values that these keys have."""
         if keys not in self.cells_by_keys:
-            columns = ([UNSET if v is ABSENT else v for v in self.table.column("stratum", k)] for k in keys)
-            self.cells_by_keys[keys] = dict(sorted(grouped(zip(*columns), range(self.table.size)).items()))
+            cells = grouped(self.table.stratum_values(keys), range(self.table.size))
+            self.cells_by_keys[keys] = dict(sorted(cells.items()))
         return self.cells_by_keys[keys]
 
     def strata(self, keys: Iterable[str]) -> list[Stratum]:

@@ -150,6 +150,7 @@ class Lock(NamedTuple):
     root_seed: int = 0
     score_card: Optional[Pin] = None
     analysis: Analysis = Analysis()
+    stop_early: bool = False
     sample: Optional[int] = None
     prior_sha256: Optional[str] = None
     rerun: Json = None
@@ -157,6 +158,8 @@ class Lock(NamedTuple):
 
 
 # runs/<unit>/<attempt>/attempt.json
+
+EARLY_SHARES = [1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4]
 
 
 class Containment(NamedTuple):
@@ -197,6 +200,7 @@ class Attempt(NamedTuple):
     cost: dict[str, float]
     contacts: list[Contact]
     inputs: dict[str, str]
+    share: Optional[float] = None
     python: Json = None
     certificates: dict[str, str] = {}
     as_intended: bool = False

@@ -6,13 +6,15 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import compress
 from math import fsum, inf
 from typing import Any, NamedTuple
 
-from .bundle import ITEMS, Bundle, not_json
+from .bundle import Bundle, not_json
 from .findings import ABSENT, WRONG_SHAPE, Json, reading, require
 
 MAX_LINE_BYTES, MAX_COLUMNS = 8 << 20, 5000
+UNSET = "(unset)"
 Column = list[Any]
 
 NULL = type(None)
@@ -74,11 +76,23 @@ class Table:
             row[field] = {name: c[index] for name, c in columns.items() if c[index] is not ABSENT}
         return row
 
-    def keep(self, indexes: list[int]) -> None:
-        self.size = len(indexes)
-        for columns in [self.fields, *self.maps.values()]:
-            for name in columns:
-                columns[name] = pick(columns[name], indexes)
+    def at(self, indexes: list[int]) -> Table:
+        """These rows, and only the names that one of them has."""
+        some = Table()
+        some.size, some.fields = len(indexes), {field: pick(c, indexes) for field, c in self.fields.items()}
+        for field, columns in self.maps.items():
+            picked = ((name, pick(column, indexes)) for name, column in columns.items())
+            some.maps[field] = {name: c for name, c in picked if any(value is not ABSENT for value in c)}
+        return some
+
+    def where(self, wanted: Iterable[bool]) -> Table:
+        return self.at(list(compress(range(self.size), wanted)))
+
+    def equals(self, other: Table) -> bool:
+        return vars(self) == vars(other)
+
+    def stratum_values(self, keys: Iterable[str]) -> Iterable[tuple[str, ...]]:
+        return zip(*([UNSET if v is ABSENT else v for v in self.column("stratum", key)] for key in keys))
 
     def totals(self, start: int = 0) -> Totals:
         spent = {name: present(column[start:]) for name, column in self.maps["cost"].items()}
@@ -151,13 +165,12 @@ def read_rows(bundle: Bundle, name: str, add: Callable[[list[Json]], None], torn
             number += len(lines)
 
 
-def read_items(bundle: Bundle) -> dict[str, Table]:
-    """The rows of items.jsonl, by pack."""
+def read_by_pack(bundle: Bundle, name: str) -> dict[str, Table]:
     tables: dict[str, Table] = defaultdict(Table)
 
     def add(rows: list[Json]) -> None:
         for pack_id, its_rows in grouped([row.get("pack_id") or "items" for row in rows], rows).items():
             tables[pack_id].extend(its_rows)
 
-    read_rows(bundle, ITEMS, add)
+    read_rows(bundle, name, add)
     return tables

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .bundle import ENVIRONMENT, ESTIMATES, LOCK, SCORECARD, SOURCES, Bundle
+from .bundle import ENVIRONMENT, ESTIMATES, LOCK, LOOKS, SCORECARD, SOURCES, Bundle
 from .findings import UNCHECKED, Contradiction, Json, reading, require
 
 FORMATS = {
     LOCK: ["ts-lock/1", "ts-lock/2"],
     ENVIRONMENT: ["ts-environment/1"],
+    LOOKS: ["ts-looks/1"],
     SOURCES: ["ts-sources/1", "ts-sources/2"],
     ESTIMATES: ["ts-estimates/1", "ts-estimates/2"],
     SCORECARD: ["ts-scorecard/1", "ts-scorecard/2"],
@@ -54,6 +55,7 @@ def methods_of(bundle: Bundle, name: str) -> Methods:
 
 
 def lock_1(lock: Json) -> Json:
+    require(not lock.keys() & {"stop_early", "sample"}, LOCK, "has what only version 2 allows")
     for pack in lock["packs"]:
         manifest = pack["manifest"]
         as_written = pack["resources"] == manifest["resources"] and not pack.keys() & {"data", "publish_ids"}

@@ -103,6 +103,10 @@ class Metric(ABC):
         """The code, if one applies to the figure for the whole sample."""
         return None
 
+    def awaits_a_term(self) -> bool:
+        """Whether an item that is not due would add one to this average."""
+        return False
+
     # A figure that has differences gives these three.
 
     def alongside(self, other: Any) -> Metric:

@@ -89,7 +89,7 @@ def calibration(pack: Pack, choices: Choices) -> Iterator[Calibration]:
         for b, rows in sorted(bins.items())
     ]
     n, ece = len(set(pick(pack.ids, seen + lost))), observed.known if seen else None
-    yield Calibration(name, pack.id, n, len(lost), ece, *parameters.limits(1), table, parameters)
+    yield Calibration(name, pack.id, n, len(lost), ece, *parameters.limits(pack.part.m), table, parameters)
 
 
 def calibration_error(

@@ -12,6 +12,7 @@ from ..findings import ABSENT
 from ..formulas.influence import Filling, Ratio, Units
 from ..formulas.spans import mean
 from ..pack import Pack
+from ..rows import present
 from .base import Choices, Metric, Name
 from .influenced import Influenced, Samples
 from .kappa import Kappa
@@ -47,6 +48,10 @@ class ClassFigure(Influenced):
     def __init__(self, samples: Samples, name: Name, classes: list[str], lost: int = 0) -> None:
         super().__init__(samples, name)
         self.classes, self.lost, self.term = classes, lost, {**TERMS, **AVERAGES}[name.figure]
+
+    def awaits_a_term(self) -> bool:
+        targets = {target for target, _ in present(self.pack.part.not_due.column("label", self.of))}
+        return self.figure in AVERAGES and not targets <= set(self.classes)
 
     def alongside(self, other: Any) -> Metric:
         both = copy(self)

@@ -7,8 +7,8 @@ from typing import NamedTuple
 from ..figures import Figures
 from ..figures.base import Cell
 from ..formulas.spans import EVERYTHING, Span
-from ..pack import UNSET
 from ..records import Reference, Stratum
+from ..rows import UNSET
 
 
 class Request(NamedTuple):
@@ -24,6 +24,16 @@ class Request(NamedTuple):
     @property
     def cells(self) -> list[Cell]:
         return self.figures.estimates(self.name)
+
+    @property
+    def is_early(self) -> bool:
+        return self.ref.bundle == "this" and self.figures.pack.part.share < 1
+
+    @property
+    def awaits_a_term(self) -> bool:
+        """At an early look, an average needs all its terms, on each side that is of this run."""
+        sides = [self.figures, *([self.baseline] if self.baseline and self.ref.against else [])]
+        return self.is_early and any(side.metrics[self.name].awaits_a_term() for side in sides)
 
     def measured(self, value: float | None, limits: Span, n: int, missing: int) -> Measured:
         pack_id, kind = self.figures.pack.id, self.figures.metrics[self.name].kind
@@ -76,7 +86,10 @@ def read_estimate(request: Request) -> Reading:
     measured = request.measured(found.point, found.limits(request.m), found.n, found.missing)
     if not found.parameters:
         return Reading(found.point, found.filled_range(), None, [measured])
-    return stretched(measured._replace(unplaced=unplaced), found.filled_range(), whole)
+    measured = measured._replace(unplaced=unplaced)
+    if request.awaits_a_term:
+        return Reading(found.point, whole, whole, [measured])
+    return stretched(measured, found.filled_range(), whole)
 
 
 def read_calibration(request: Request) -> Reading:

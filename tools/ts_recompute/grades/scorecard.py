@@ -108,6 +108,11 @@ def check_grades(
         access_tier=tier,
         plan_sha256=bundle.sha256(LOCK) if lock else None,
         prior_sha256=prior_sha256 or absent_prior,
+        stopped=[
+            {"pack_id": pack.id, "items": pack.items, "of": pack.items + pack.part.not_due.size}
+            for pack in (figures.pack for figures in derived["this"])
+            if pack.part.share < 1
+        ],
     )
     findings.compare(SCORECARD, "", stated, heading, "the files")
     if lock and pinned and lock.prior_sha256:
@@ -128,6 +133,7 @@ class Heading(NamedTuple):
     access_tier: str | None = None
     plan_sha256: str | None = None
     prior_sha256: str | None = None
+    stopped: list[Json] = []
 
 
 def read_answers(bundle: Bundle, card: Card) -> dict[str, Answer]:

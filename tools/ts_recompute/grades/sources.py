@@ -65,9 +65,17 @@ def read_indicator(runs: Runs, indicator: Indicator, findings: Findings) -> Read
             return None
         findings.uses(ref.source, SOURCES[ref.source])
         requests.append(request)
-    if indicator.expression:
-        return read_expression(indicator.expression, requests, findings)
-    return SOURCES[requests[0].ref.source](requests[0])
+    text = indicator.expression
+    found = read_expression(text, requests, findings) if text else read(requests[0], 1)
+    if runs.derived["this"][0].pack.part.share == 1:
+        return found
+    # At an early look, a rule on the point needs the whole interval.
+    low, high = found.limits or EVERYTHING
+    return found._replace(filled=Span(min(low, found.filled.low), max(high, found.filled.high)))
+
+
+def read(request: Request, m: float) -> Reading:
+    return SOURCES[request.ref.source](request._replace(m=m * request.figures.pack.part.m))
 
 
 def read_expression(text: str, requests: list[Request], findings: Findings) -> Reading:
@@ -77,7 +85,7 @@ def read_expression(text: str, requests: list[Request], findings: Findings) -> R
     findings.uses("expression", expression)
     distinct = {repr(request.ref._replace(pack_id=request.figures.pack.id)) for request in requests}
     m = 1 if expression.is_arithmetic else len(distinct)
-    inputs = {request.variable: SOURCES[request.ref.source](request._replace(m=m)) for request in requests}
+    inputs = {request.variable: read(request, m) for request in requests}
     values = {v: Span(found.value, found.value) for v, found in inputs.items() if found.value is not None}
     limits = {v: found.limits for v, found in inputs.items() if found.limits}
     value = expression.on(values) if len(values) == len(inputs) else EVERYTHING

@@ -37,7 +37,8 @@ def read_worst_stratum(request: Request) -> Reading:
         return Reading(None, whole, whole, [measured])
     (stratum, worst), headline = worst_of(eligible, ref.higher_is_better), limits_over(eligible)
     measured = measured._replace(stratum=stratum, n=worst.n, value=worst.point, **turned(headline)._asdict())
-    if not whole.finite and (measured.missing or measured.unplaced):
+    too_early = request.is_early and (small or measured.absent or awaits_a_cell(request, key_sets, cells))
+    if too_early or request.awaits_a_term or (not whole.finite and (measured.missing or measured.unplaced)):
         return Reading(worst.point, whole, whole, [measured])
 
     # A small cell that fails blocks a pass, and so does what was never seen.
@@ -63,6 +64,15 @@ def has_ranked_keys(request: Request, stratum: Stratum) -> bool:
         return others == set(ref.keys) - ref.stratum.keys()
     card_is_pinned = bool(figures.choices.references)
     return len(others) == 1 and (not card_is_pinned or others <= set(figures.pack.frozen_strata))
+
+
+def awaits_a_cell(request: Request, key_sets: set[frozenset[str]], cells: list[Cell]) -> bool:
+    """Whether an item that is not due belongs to a cell that is not there."""
+    not_due, wanted = request.figures.pack.part.not_due, request.ref.stratum.items()
+    coming = {
+        frozenset(zip(keys, values)) for keys in key_sets for values in set(not_due.stratum_values(keys))
+    }
+    return any(wanted <= stratum for stratum in coming - {frozenset(cell.stratum.items()) for cell in cells})
 
 
 def absent_values(request: Request, keys: set[str], cells: list[Cell]) -> list[Stratum]:

@@ -7,7 +7,7 @@ from itertools import count
 
 from ..bundle import ITEMS, LOCK, Bundle, parse
 from ..findings import Json, reading, require
-from ..records import Attempt, Contact, LockedPack
+from ..records import EARLY_SHARES, Attempt, Contact, LockedPack
 from ..rows import grouped
 
 KNOWN_AT_THE_END = {"finished_utc", "wall_seconds", "ending", "exit_code", "message", "counted"}
@@ -18,11 +18,13 @@ IMAGE_RUNTIMES = {"docker": ["hard", "absent"], "kubernetes": ["hard", "absent"]
 FOLDER_RUNTIMES = {"sandbox": ["hard", "soft"], "uncontained": ["absent"]}
 
 
-def check_attempts(bundle: Bundle, pack: LockedPack) -> Iterator[Attempt]:
+def check_attempts(bundle: Bundle, pack: LockedPack, stop_early: bool) -> Iterator[Attempt]:
     """Each attempt at each unit that the plan calls for, in order."""
     for replicate in range(len(pack.seeds)):
         for shard in range(pack.shards) if pack.shards > 1 else [None]:
-            yield from check_unit(bundle, pack, replicate, shard)
+            attempts = list(check_unit(bundle, pack, replicate, shard))
+            check_retries(bundle, pack, attempts, stop_early)
+            yield from attempts
 
 
 def check_unit(bundle: Bundle, pack: LockedPack, replicate: int, shard: int | None) -> Iterator[Attempt]:
@@ -47,11 +49,25 @@ def check_unit(bundle: Bundle, pack: LockedPack, replicate: int, shard: int | No
             check_files(bundle, name, pack, attempt)
             check_ending(bundle, name, pack, attempt)
             check_containment(bundle, name, pack, attempt)
-        is_retry = attempt.retry_errors and pack.emits_items
-        bundle.findings.check(is_retry or not done, name, "follows a success, and is no retry of errors")
         done = done or attempt.succeeded
         yield attempt
     require(done, f"runs/{unit}", "is in the plan, and has no attempt that succeeded")
+
+
+def check_retries(bundle: Bundle, pack: LockedPack, attempts: list[Attempt], stop_early: bool) -> None:
+    check, done = bundle.findings.check, 0.0  # the largest share of its items that the unit has done
+    for attempt in attempts:
+        name, share = f"{attempt.folder}/attempt.json", attempt.share or 1
+        check(attempt.share in ([*EARLY_SHARES, 1] if stop_early else [None]), name, "has a share of no look")
+        if share <= done:
+            check(
+                attempt.retry_errors and pack.emits_items,
+                name,
+                "follows a success, and is no retry of errors",
+            )
+        elif stop_early:
+            check(not attempt.retry_errors, name, "retries errors, and follows no success")
+        done = max(done, share * attempt.succeeded)
 
 
 def check_files(bundle: Bundle, name: str, pack: LockedPack, attempt: Attempt) -> None:

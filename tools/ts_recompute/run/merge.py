@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..bundle import ITEMS, Bundle
 from ..findings import Json, brief, reading, require
+from ..pack import WHOLE, Part
 from ..records import Attempt, Lock, LockedPack
 from ..rows import Table, Totals, present, read_rows, typed
 
@@ -29,30 +30,21 @@ def summary_of(bundle: Bundle, attempt: Attempt) -> Summary:
     return Summary(attempt.pack_id, attempt.replicate, values)
 
 
-class Merged(NamedTuple):
-    unreported: int = 0
-    not_due: list[Json] = []
-
-
 def check_merge(
     bundle: Bundle, lock: Lock, pack: LockedPack, attempts: list[Attempt], stated: Table
-) -> Merged:
-    """Merge a pack's counted attempts again, and compare."""
-    table, not_due = Table(), []
+) -> tuple[Part, int]:
+    """Merge a pack's counted attempts again, and compare. Also counts the rows never reported."""
+    table, part = Table(), WHOLE
     kept, expected = read_attempts(bundle, pack, attempts, table)
-    items = list(dict.fromkeys(table.ids))
-    count = pack.items or len(items)
-    if lock.sample and pack.manifest.parts:
-        from .parts import sampled
+    if lock.stop_early or (lock.sample and pack.manifest.parts):
+        from .parts import part_due
 
-        bundle.findings.uses("sample", sampled)
-        listing = {item: place for entries in reversed(expected) for item, place in entries.items()}
-        lists = all(f"{a.folder}/output/expected.jsonl" in a.inputs for a in attempts if a.succeeded)
-        whole = lists and listing and pack.items in (None, len(listing))
-        require(whole, ITEMS, f"{pack.id}: it was given a part, and did not list all its items")
-        clusters = {item: table.fields["cluster"][place] for item, place in listing.items()}
-        count = len(items := sampled(f"{lock.root_seed}:{pack.pack}", clusters, lock.sample))
-        not_due = [table.row(listing[item]) | {"pack_id": pack.id} for item in sorted(listing.keys() - items)]
+        listed = {item: place for entries in reversed(expected) for item, place in entries.items()}
+        part = part_due(bundle, lock, pack, attempts, table.at([listed[item] for item in sorted(listed)]))
+        count = len(items := [item for item in listed if item in part.due])
+    else:
+        items = list(dict.fromkeys(table.ids))
+        count = pack.items or len(items)
     require(len(items) <= count, ITEMS, f"{pack.id}: the attempts have more items than the plan")
     wanted = count * len(kept)
     require(stated.size == wanted, ITEMS, f"{pack.id} has {stated.size} rows, but the run gives {wanted}")
@@ -62,10 +54,9 @@ def check_merge(
     for index, row in enumerate(unreported, table.size):
         kept[row["replicate"]][row["item_id"]] = index
     table.extend(unreported)
-    table.keep([rows[item] for rows in kept for item in items])
-    if vars(stated) != vars(table):
-        compare_rows(bundle, stated, table)
-    return Merged(len(unreported), not_due)
+    if not stated.equals(merged := table.at([rows[item] for rows in kept for item in items])):
+        compare_rows(bundle, stated, merged)
+    return part, len(unreported)
 
 
 def read_attempts(

@@ -5,21 +5,21 @@ from __future__ import annotations
 from math import fsum
 from typing import NamedTuple
 
-from ..bundle import ENVIRONMENT, ITEMS, LEDGER, LOCK, NOT_DUE, SUMMARIES, Bundle
+from ..bundle import ENVIRONMENT, ITEMS, LEDGER, LOCK, LOOKS, NOT_DUE, SUMMARIES, Bundle
 from ..findings import UNCHECKED, Json, require
 from ..pack import Pack
 from ..records import Attempt, Lock, LockedPack
-from ..rows import Table, read_rows
+from ..rows import Table
 from ..upgrades import read_document
 from .attempts import added_up, check_attempts
-from .merge import Merged, Summary, check_merge, summary_of
+from .merge import Summary, check_merge, summary_of
 
 
 class PackRun(NamedTuple):
     pack: Pack
     attempts: list[Attempt]
     summaries: list[Summary]
-    merged: Merged
+    unreported: int
 
 
 def check_run(bundle: Bundle, lock: Lock, tables: dict[str, Table]) -> list[Pack]:
@@ -31,10 +31,14 @@ def check_run(bundle: Bundle, lock: Lock, tables: dict[str, Table]) -> list[Pack
     summaries = [summary for run in runs for summary in run.summaries]
     if summaries or SUMMARIES in bundle.names:
         findings.compare(SUMMARIES, "its lines", bundle.lines(SUMMARIES), summaries, "runs/")
-    if (not_due := [entry for run in runs for entry in run.merged.not_due]) or NOT_DUE in bundle.names:
-        read_rows(bundle, NOT_DUE, (stated := Table()).extend)
-        same = not_due and not_due == list(map(stated.row, range(stated.size)))
-        findings.check(same, NOT_DUE, "does not list exactly the items that were not due")
+    not_due = {run.pack.id: run.pack.part.not_due for run in runs if run.pack.part.not_due.size}
+    if not_due or NOT_DUE in bundle.names:
+        from .parts import check_not_due
+
+        check_not_due(bundle, not_due)
+    findings.check(
+        lock.stop_early or LOOKS not in bundle.names, LOOKS, "is there, though the plan has no looks"
+    )
     folders = {"/".join(name.split("/", 3)[:3]) for name in bundle.names if name.startswith("runs/")}
     for folder in sorted(folders - {attempt.folder for attempt in attempts}):
         findings.contradict(folder, "is not one of the attempts that follow from the plan and the ledger")
@@ -48,20 +52,20 @@ def check_run(bundle: Bundle, lock: Lock, tables: dict[str, Table]) -> list[Pack
 
 
 def check_pack(bundle: Bundle, lock: Lock, locked: LockedPack, table: Table) -> PackRun:
-    attempts, not_checked = list(check_attempts(bundle, locked)), bundle.findings.not_checked
+    attempts, not_checked = list(check_attempts(bundle, locked, lock.stop_early)), bundle.findings.not_checked
     succeeded = [attempt for attempt in attempts if attempt.succeeded]
     if not locked.emits_items:
         require(not table.size, ITEMS, f"has rows of {locked.id}, which reports only a summary")
         not_checked.append(f"{locked.id}: it reports only a summary, so its numbers are its own word")
         summaries = [summary_of(bundle, attempt) for attempt in succeeded]
         pack = Pack(locked.id, table, locked, summaries=[summary.values for summary in summaries])
-        return PackRun(pack, attempts, summaries, Merged())
-    merged = check_merge(bundle, lock, locked, attempts, table)
+        return PackRun(pack, attempts, summaries, 0)
+    part, unreported = check_merge(bundle, lock, locked, attempts, table)
     announcing = {a.unit for a in succeeded if f"{a.folder}/output/expected.jsonl" in a.inputs}
     complete = bool(locked.items) or announcing == {attempt.unit for attempt in attempts}
     if not complete:
         not_checked.append(f"{locked.id}: that every item was reported, since none was announced")
-    return PackRun(Pack(locked.id, table, locked, complete=complete), attempts, [], merged)
+    return PackRun(Pack(locked.id, table, locked, complete, part=part), attempts, [], unreported)
 
 
 def totals(attempts: list[Attempt]) -> Json:
@@ -91,7 +95,7 @@ def check_environment(bundle: Bundle, attempts: list[Attempt], runs: list[PackRu
         "plan_sha256": bundle.sha256(LOCK),
         "contained": contained,
         "packs": list(map(pack_totals, runs)),
-        "inputs": bundle.hashes([LOCK, *records, LEDGER, SUMMARIES, ITEMS, NOT_DUE]),
+        "inputs": bundle.hashes([LOCK, *records, LEDGER, SUMMARIES, ITEMS, NOT_DUE, LOOKS]),
     }
     bundle.findings.compare(ENVIRONMENT, "", read_document(bundle, ENVIRONMENT), derived, "the run")
     if not contained:
@@ -103,7 +107,7 @@ def pack_totals(run: PackRun) -> Json:
     return totals(run.attempts) | {
         "pack_id": run.pack.id,
         "rows": run.pack.table.size,
-        "unreported": run.merged.unreported,
+        "unreported": run.unreported,
         "completeness": run.pack.completeness,
         "containment": list({(c.runtime, c.version, *sorted(c.limits.items())): c for c in used}.values()),
         "wall_seconds": fsum(attempt.wall_seconds or 0 for attempt in run.attempts),
