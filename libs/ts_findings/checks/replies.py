@@ -90,7 +90,8 @@ def _of_pack(evidence: Evidence, locked: LockedPack, lines: Lines, scratch: Path
             yield contradiction(
                 "other_input", f"The {name} that you gave is not the one that {locked.id} pins."
             )
-        if lacking := sorted(locked.inputs.keys() - shown.keys() - {layout.PINNED_DATA}):
+        source = {locked.data.name.partition("/")[0]} if locked.data else set()
+        if lacking := sorted((locked.inputs.keys() | source) - shown.keys() - {layout.PINNED_DATA}):
             needed = " ".join(f"--input {name}=PATH" for name in lacking)
             reason = f"its data is private; to go further, ask to see it, and give {needed} --private DIR"
             evidence.limits.append(Limit(pack_id=locked.id, reason=reason))
