@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ts_core.problems import Refusal
 from ts_findings import result
-from ts_findings.checks import conduct, figures, files, models, plan, prior, replies
+from ts_findings.checks import conduct, figures, files, models, plan, prior, replies, witness
 from ts_findings.evidence import Evidence, Options
 from ts_findings.finding import Found, Suspicion, contradiction, in_prior
 from ts_format.records.findings import Finding, Findings
@@ -13,7 +13,9 @@ from ts_format.records.findings import Finding, Findings
 Check = Callable[[Evidence], Found]
 
 OF_ANY_BUNDLE: list[Check] = [
+    witness.observe_traffic,
     replies.derived,
+    witness.witnessed,
     models.as_planned,
     conduct.discarded_rows,
     conduct.retries,
@@ -38,7 +40,7 @@ def audit(path: Path, options: Options, more: Sequence[Check] = ()) -> tuple[Fin
     if not isinstance(evidence, Evidence):
         return result.of_broken_seal(evidence), None
     if options.prior:
-        earlier = files.verified(options.prior, Options(inputs=options.inputs))
+        earlier = files.verified(options.prior, Options(inputs=options.inputs, witnesses=options.witnesses))
         if not isinstance(earlier, Evidence):
             return result.of_unsound(evidence, list(map(in_prior, earlier))), evidence
         evidence.prior = earlier

@@ -47,6 +47,15 @@ ADVICE = {
     "no_connection": REJECT,
     "retries": "",
     "missing_values": "",
+    # Witnesses
+    "no_witness_log": "Ask the witness's operator how many requests it saw, and ask for a bundle with the log.",
+    "wrong_witness_log": "Check your file of witnesses. Then ask the witness's operator for the log's hash.",
+    "not_in_witness_log": REJECT,
+    "surplus_replies": "Go by the lower grade, or ask for a run that is made once and not interrupted.",
+    "blanked_replies": "Go by the lower grade, or ask for a new run.",
+    "undelivered_replies": "",
+    "witness_not_checked": "Get the witness's key from its operator, and give it with --witnesses.",
+    "not_witnessed": "",
     # Models and containment
     "other_model": "Ask for a run in which only the agreed model answers.",
     "several_models": "If the product really is all of these, allow it. If not, ask for a run on one.",

@@ -26,6 +26,7 @@ class Options(NamedTuple):
     expect_plan: str = ""
     signers: str = ""
     tsa_ca: str = ""
+    witnesses: str = ""
     prior: Path | None = None
     inputs: Sequence[tuple[str, Path]] = ()
     private: Path | None = None

@@ -14,16 +14,21 @@ WITH_TOKEN = {"TS_WITNESS_TOKEN": TOKEN}
 ANY_PLAN = "ab" * 32
 
 
+def reserved_port():
+    """A socket that is bound and does not listen keeps its port from others, and not from a witness."""
+    reserved = socket.socket()
+    reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reserved.bind(("127.0.0.1", 0))
+    return reserved
+
+
 class Witness:
     """Its address is known before it starts, since the plan that it is started for names it."""
 
     def __init__(self, name="witness", scheme="http"):
         self.key, self.signers = ssh_key(f"{name}-key", 'namespaces="evidence-witness"')
         self.folder = Path(f"{name}-log").resolve()
-        # A socket that is bound and does not listen keeps the port from others, and not from the witness.
-        self._reserved = socket.socket()
-        self._reserved.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self._reserved.bind(("127.0.0.1", 0))
+        self._reserved = reserved_port()
         self.port = self._reserved.getsockname()[1]
         self.url = f"{scheme}://127.0.0.1:{self.port}"
         self.process, self.said = None, ""

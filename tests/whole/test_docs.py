@@ -3,12 +3,14 @@
 A page with named files, as in "```yaml plan.yaml", starts in a folder that has only those. The host of each
 `base_url` in them is replaced by a mock on loopback, whose replies are in support/guides.py.
 
+An `export` holds for the rest of its page. A command that ends in `&` runs as long, and shows its first line.
 In the output that a block shows, `...` stands for any text.
 """
 
 import re
 import shutil
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -17,6 +19,7 @@ from support import guides, starter
 from support.chat import ChatEndpoint, echo
 from support.commands import ROOT, environment, program, ts, write
 from support.runs import need_sandbox
+from support.witness import reserved_port
 
 PAGES = {
     page.relative_to(ROOT).as_posix(): page.read_text(encoding="utf-8")
@@ -36,35 +39,46 @@ def finished_project(tmp_path_factory):
     return project
 
 
+@pytest.fixture
+def background():
+    with ExitStack() as stack:
+        yield stack
+
+
 @pytest.mark.parametrize("name", [name for name, text in PAGES.items() if BLOCK.search(text)])
-def test_the_examples_give_what_the_page_shows(name, request):
-    examples = "".join(BLOCK.findall(PAGES[name]))
+def test_the_examples_give_what_the_page_shows(name, request, background):
+    witness_port = background.enter_context(reserved_port()).getsockname()[1]
+    page = PAGES[name].replace("127.0.0.1:8470", f"127.0.0.1:{witness_port}")
+    examples = "".join(BLOCK.findall(page))
     for needed in ("jq", "shasum", "ssh-keygen"):
         if needed in examples:
             program(needed)
     if "ts-run" in examples:
         need_sandbox()
-    if not (files := NAMED_FILE.findall(PAGES[name])):
-        follow(examples, shutil.copytree(request.getfixturevalue("finished_project"), "first", symlinks=True))
+    if not (files := NAMED_FILE.findall(page)):
+        project = shutil.copytree(request.getfixturevalue("finished_project"), "first", symlinks=True)
+        follow(examples, project, background)
         return
     with ChatEndpoint(guides.ENDPOINTS.get(name, echo)) as mock:
         for file, text in files:
             write(Path("guide", file), HOST.sub(rf"\1http://127.0.0.1:{mock.port}", text))
-        follow(examples, "guide")
+        follow(examples, "guide", background)
 
 
-def follow(examples, folder):
+def follow(examples, folder, background):
+    exports = ""
     for typed, shown in EXCHANGE.findall(examples):
         command = re.sub(r"(?m)^> ?", "", typed)
-        done = subprocess.run(
-            ["sh", "-c", command],
-            cwd=folder,
-            env=environment({"MAKEFLAGS": "", "MAKELEVEL": ""}),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            encoding="utf-8",
-        )
+        options = {"cwd": folder, "env": environment({"MAKEFLAGS": "", "MAKELEVEL": ""}), "encoding": "utf-8"}
+        options |= {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        if command.endswith("&\n"):
+            server = subprocess.Popen(["sh", "-c", f"{exports}exec {command[:-2]}"], **options)
+            background.enter_context(server)
+            background.callback(server.kill)
+            done = subprocess.CompletedProcess(command, 0, server.stdout.readline())
+        else:
+            done = subprocess.run(["sh", "-c", exports + command], **options)
+        exports += command if command.startswith("export ") else ""
         pattern = ".*".join(map(re.escape, re.split(r"(?m)^\.\.\.\n|\.\.\.", shown)))
         assert re.fullmatch(pattern, done.stdout, re.DOTALL), (
             f"$ {command}{done.stdout}\nthe page has:\n{shown}"

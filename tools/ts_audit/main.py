@@ -8,6 +8,7 @@ Exit 0 for a pass, 1 for a contradiction, a doubt or too low a level, and 2 for 
       --expect-plan HASH  require this plan hash, which was agreed before the run
       --signers FILE      require a signature by a key in this OpenSSH allowed_signers file
       --tsa-ca FILE       require a timestamp from an authority under these PEM certificates
+      --witnesses FILE    require the level witnessed, by witnesses in this allowed_signers file
       --prior BUNDLE      the earlier bundle that the grades were compared with
       --input NAME=PATH   your copy of a data set, or of a private pack's input; may be repeated
       --private DIR       the traces of the private packs, which you have been shown
@@ -44,6 +45,7 @@ def audit(args: cli.Args) -> int:
 
     if required and required not in LEVELS:
         cli.misuse(f"there is no level {required!r}{suggestion(required, LEVELS)}")
+    required = "witnessed" if args.flag("--witnesses") else required
     try:
         found, _ = checks.audit(path, options(args, path))
     except NoAnswer as error:
@@ -78,6 +80,7 @@ def options(args: cli.Args, path: Path) -> "Options":
         expect_plan=sha256(args, "--expect-plan"),
         signers=trusted(args, "--signers", path),
         tsa_ca=trusted(args, "--tsa-ca", path),
+        witnesses=trusted(args, "--witnesses", path),
         prior=bundle(prior) if prior else None,
         inputs=inputs,
         private=Path(private) if private else None,
