@@ -48,7 +48,7 @@ ADVICE = {
     "retries": "",
     "missing_values": "",
     # Witnesses
-    "no_witness_log": "Ask the witness's operator how many requests it saw, and ask for a bundle with the log.",
+    "no_witness_log": "Ask the witness's operator what it saw, and the producer for a bundle with the log.",
     "wrong_witness_log": "Check your file of witnesses. Then ask the witness's operator for the log's hash.",
     "not_in_witness_log": REJECT,
     "surplus_replies": "Go by the lower grade, or ask for a run that is made once and not interrupted.",

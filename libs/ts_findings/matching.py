@@ -36,8 +36,8 @@ class Matched(NamedTuple):
 class Claims:
     """What the traces say went through one witness.
 
-    `blanked` rows rest on a body that was changed. `respelt` rows made the planned request, but in another order
-    or spelling than ours: a way to ask again under a hash that no row has.
+    `blanked` rows rest on a body that was changed. `respelt` rows made the planned request, but in another
+    order or spelling than ours: a way to ask again under a hash that no row has.
     """
 
     def __init__(self) -> None:

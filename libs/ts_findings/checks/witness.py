@@ -157,8 +157,8 @@ def _left_over(
     yield Suspicion(
         "surplus_replies",
         f"The witness handed over {count(spare, 'response')} that no row uses: lost when the run was"
-        f" interrupted, or else thrown away. Counting as missing the {count(len(marked), 'row')} that may have"
-        " gained by it",
+        f" interrupted, or else thrown away. Counting as missing the {count(len(marked), 'row')} that may"
+        " have gained by it",
         name,
         marked,
     )
