@@ -31,6 +31,7 @@ class Source(NamedTuple):
 
 class Influenced(Figure, frozen=True, kw_only=True):
     has_difference: ClassVar = True
+    is_mean: ClassVar = False
 
     @property
     def family(self) -> Hashable:

@@ -34,6 +34,14 @@ WORDS = {
     "missing_without_range": (
         "{metric}{where} has missing values and no range: its interval describes completed rows only."
     ),
+    "packs_left_out": "{metric}{where} leaves out the packs that do not report it.",
+    "thin_strata": "{metric}{where} has a stratum with under two items or clusters, which could be anything.",
+    "too_few_for_quantile": "{metric}{where} has too few values, or too many missing, to give both limits.",
+    "unseen_strata": "{metric}{where} could be any size: a stratum has no rows, or lost rows name none.",
+    "small_strata": (
+        "{metric}{where} compares only strata of min_n items or more (by default 30), and needs two; "
+        "a smaller one can only widen its interval."
+    ),
     "no_limits": "{metric}{where} has too few values, or too alike, to give limits without a range.",
 }
 

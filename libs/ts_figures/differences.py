@@ -10,7 +10,7 @@ from ts_figures.estimates import figures_of
 from ts_figures.figure import Contrast, Figure
 from ts_format.records.base import Stratum
 from ts_format.records.estimates import Difference, Verdict
-from ts_rows import cells, stopping
+from ts_rows import aligning, cells, stopping
 from ts_rows.cells import Keys
 from ts_rows.packs import Pack
 from ts_rows.pairing import Layout, Pairing
@@ -32,7 +32,7 @@ class Pair:
         self.sides = before, after = [
             {each.name: each for each in figures_of([pack]) if each.has_difference} for pack in (a, b)
         ]
-        self.shared = [name for name in before if type(before[name]) is type(after.get(name))]
+        self.shared = [name for name in before if name in after and _alike(before[name], after[name])]
 
     def figure(self, name: str) -> Figure:
         """With whatever either side declares. It has no direction if they disagree."""
@@ -63,11 +63,22 @@ class Pair:
 
     def difference(self, name: str, stratum: Stratum, m: float = 1) -> Difference:
         """The cell need not have any rows."""
+        return self._difference(self._pairing, name, stratum, m * self.looks_m)
+
+    def _difference(self, pairing: Pairing, name: str, stratum: Stratum, m: float) -> Difference:
         keys = tuple(sorted(stratum))
         wanted = tuple(stratum[key] for key in keys)
-        layout = Layout(self._pairing, keys, [wanted])
-        (contrast,) = self.figure(name).contrasts(self.packs, [layout])
-        return contrast.at(layout.values.index(wanted), m * self.looks_m)
+        layout = Layout(pairing, keys, [wanted])
+        (contrast,) = self.figure(name).contrasts(pairing.packs, [layout])
+        return contrast.at(layout.values.index(wanted), m)
+
+    def with_dropped(self, found: Difference) -> tuple[Interval, Interval]:
+        """The filled points and the limits once the items that B lacks are missing, for what is no mean."""
+        if dropped(found):
+            counted = [*map(self.figure(found.metric).counted, self.packs)]
+            pairing = Pairing(self.a, aligning.on_all_items(self.packs, counted)[1].pack)
+            found = self._difference(pairing, found.metric, found.stratum, found.m)
+        return arithmetic.between(found.filled_low, found.filled_high), with_missing(found)
 
     def differences(self, names: Iterable[str] | None = None, m: float = 1) -> list[Difference]:
         """Of these figures, or of all that are shared."""
@@ -80,10 +91,9 @@ class Pair:
         """Each figure in the whole sample, and in each cell where both sides have it."""
         layouts = [Layout(self._pairing, keys) for keys in self.key_sets()]
         for name in names:
-            # A figure that has no cells gives a contrast for the whole sample only.
-            for layout, contrast in zip(
-                layouts, self.figure(name).contrasts(self.packs, layouts), strict=False
-            ):
+            figure = self.figure(name)
+            own = layouts if figure.has_cells else layouts[:1]
+            for layout, contrast in zip(own, figure.contrasts(self.packs, own), strict=True):
                 for cell, (in_a, in_b) in enumerate(zip(*contrast.sizes, strict=True)):
                     if (in_a and in_b) or not layout.keys:
                         yield contrast, cell
@@ -93,9 +103,13 @@ class Pair:
         return Pairing(self.a, self.b)
 
 
+def _alike(a: Figure, b: Figure) -> bool:
+    return type(a) is type(b) and a.described()["kind"] == b.described()["kind"]
+
+
 def merged(a: Figure, b: Figure, pack: Pack) -> Figure:
     """`b`, which is this pack's, with the range and the dependence on load that either declares."""
-    if type(a) is not type(b):
+    if not _alike(a, b):
         pack.refuse("name_clash", f"{b.name!r} is an outcome on one side and a score on the other")
     return replace(
         b,

@@ -28,11 +28,11 @@ def build(sample: Sample, options: Options, m: float = 1) -> Estimates:
         raise Refusal(Problem("no_values", "no row has an outcome or a score", sample.name))
     key_sets = {pack.id: _key_sets(sample, pack) for pack in packs}
     sizes = {pack.id: sum(len(pack.cells(keys).values) for keys in key_sets[pack.id]) for pack in packs}
-    cells.refuse_too_many(sum(sizes.get(figure.pack_id, 1) for figure in figures), sample.name)
+    cells.refuse_too_many(sum(sizes[each.pack_id] if each.has_cells else 1 for each in figures), sample.name)
     estimates = [
         estimate
         for figure in figures
-        for estimate in figure.estimates(sample, key_sets.get(figure.pack_id, [()]), m)
+        for estimate in figure.estimates(sample, key_sets[figure.pack_id] if figure.has_cells else [()], m)
     ]
     totals = [_totals(sample, pack) for pack in packs]
     tables = [table for each in zip(packs, outlines, strict=True) for table in confusion.tables(*each)]
@@ -83,7 +83,7 @@ def _card_key_sets(sample: Sample, pack: Pack) -> Iterator[list[str]]:
     card = run.card if run and run.lock and run.lock.score_card else None
     for indicator in card.indicators if card else ():
         for reference in indicator.references():
-            has_cells = reference.source in ("estimate", "worst_stratum", "paired_difference")
+            has_cells = reference.source in ("estimate", "worst_stratum", "paired_difference", "gap", "ratio")
             if not has_cells or (reference.pack_id not in (None, pack.id) and reference.against != pack.id):
                 continue
             yield [*reference.stratum]

@@ -49,6 +49,10 @@ class Figure(Struct, frozen=True, kw_only=True):
     """Whether the terminal shows cells that nobody asked for."""
     headline: ClassVar[bool] = True
     """Whether the terminal shows it unasked."""
+    has_cells: ClassVar[bool] = True
+    """False for a figure of the whole sample only."""
+    is_mean: ClassVar[bool] = True
+    """Whether further items move it in proportion to their number, as they do a mean."""
     has_difference: ClassVar[bool] = False
     follows_direction: ClassVar[bool] = True
     """Whether it is better in the same direction as `of`."""
@@ -74,12 +78,17 @@ class Figure(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def in_packs(cls, packs: Sequence[Outline]) -> Iterable[Self]:
-        """The figures of this kind that there are. Override this for one that spans packs."""
+        """The figures of this kind that these packs have."""
         return (figure for pack in packs for figure in cls.in_pack(pack))
 
     @classmethod
     def in_pack(cls, pack: Outline) -> Iterable[Self]:
         raise NotImplementedError
+
+    @classmethod
+    def in_pool(cls, pool: Outline) -> Iterable[Self]:
+        """The figures that span the `parts` of a pool, which are one system's packs."""
+        return ()
 
     # Its name
 

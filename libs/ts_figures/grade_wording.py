@@ -29,7 +29,9 @@ def figure(grade: Grade) -> tuple[str, str, str, str]:
     """The value, its interval, the items behind it and the missing rows."""
     if not grade.measured:
         return (wording.UNKNOWN,) * 4
-    sign = "+" if grade.measured[0].ref.source == "paired_difference" and not grade.expression else ""
+    sign = (
+        "+" if grade.measured[0].ref.source in ("paired_difference", "gap") and not grade.expression else ""
+    )
     sizes = sorted({each.n for each in grade.measured if each.kind != "summary_only"})
     return (
         *wording.with_interval(kind(grade), grade.value, grade.low, grade.high, sign),

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
+from ts_format import pools as pooling
+from ts_format.declarations import declared
 from ts_format.records.estimates import Options
 from ts_format.records.manifest import Declaration, Manifest
 from ts_format.records.plan import Analysis
@@ -21,6 +23,7 @@ class Outline(NamedTuple):
     `summaries` are the numbers of a pack without rows. `calibrates` is what a confidence is about.
     `classes` has the known classes of each of the `labels` whose figures are asked for. Before a run none
     are known, and those in the names that a card reads, `named`, are taken on trust.
+    A pool of one `system`'s packs has only `parts`.
     """
 
     id: str
@@ -36,6 +39,13 @@ class Outline(NamedTuple):
     labels: Collection[str] = ()
     classes: Mapping[str, Sequence[str]] = {}
     named: Collection[str] = ()
+    declared: Collection[str] = ()
+    system: str | None = None
+    parts: Sequence[Outline] = ()
+
+    def has(self, name: str) -> bool:
+        """An outcome or score that the manifest declares counts, though no row may give it."""
+        return name in self.outcomes or name in self.scores or name in self.declared
 
     @property
     def calibrated(self) -> str | None:
@@ -76,6 +86,9 @@ def from_manifest(
 
 
 def from_rows(pack: Pack) -> Outline:
+    if pack.parts:
+        return _pool(pack.id, [*map(from_rows, pack.parts)])
+
     def ranged(name: str) -> Declaration:
         bottom, top = pack.bounds(name)
         return replace(pack.declaration(name), min=bottom, max=top)
@@ -91,9 +104,25 @@ def from_rows(pack: Pack) -> Outline:
         states_confidence=pack.columns.confidence is not None,
         analysis=pack.analysis,
         options=pack.options,
+        declared=declared(pack.locked, None) if pack.locked and pack.locked.emits_items else (),
+        system=pack.system,
         labels=pack.labels,
         classes={
             label: pack.classes(label)
             for label in sorted(pack.labels & {*pack.analysis.classes, *pack.options.classes})
         },
     )
+
+
+def pools(packs: Sequence[Outline]) -> list[Outline]:
+    """The pools among these, and those that the others make."""
+    single = {pack.id: pack for pack in packs if not pack.parts}
+    found = pooling.pools({pack.id: pack.system for pack in single.values()})
+    return [
+        *(pack for pack in packs if pack.parts),
+        *(_pool(pool_id, [single[each] for each in ids]) for pool_id, ids in found.items()),
+    ]
+
+
+def _pool(pool_id: str, parts: Sequence[Outline]) -> Outline:
+    return Outline(pool_id, {}, {}, {}, (), 1, None, False, parts[0].analysis, parts[0].options, parts=parts)

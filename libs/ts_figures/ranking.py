@@ -1,7 +1,7 @@
 """Several packs in order of one figure, with every rank that the evidence leaves open."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -10,7 +10,9 @@ from msgspec.structs import replace
 from ts_core.problems import Problem, Refusal
 from ts_figures import differences
 from ts_figures.estimates import figures_of
-from ts_figures.figure import Figure
+from ts_figures.figure import Contrast, Figure
+from ts_figures.kinds.quantile import Quantile
+from ts_figures.kinds.score import Score
 from ts_figures.ranking_wording import in_words
 from ts_format.records.estimates import Difference, Estimate
 from ts_format.records.ranking import Latency, Note, Ranked, RankedPair, Ranking
@@ -59,7 +61,9 @@ def rank(entries: Sequence[Entry], metric: str, higher_is_better: bool | None = 
     sign = -1 if figure.higher_is_better is False else 1
     points = [math.inf if each.point is None else -sign * each.point for each in wholes]
     order = sorted(range(len(entries)), key=lambda index: (points[index], entries[index].name))
-    contest = Contest(figure, [aligned[index].pack for index in order])
+    pairs = combinations([aligned[index].pack for index in order], 2)
+    layouts = (Layout(Pairing(second, first), ()) for first, second in pairs)
+    contest = Contest(figure.contrasts_among(layouts), len(order), sign > 0, stopping.shared_m(packs))
     systems = [
         _ranked(entries[index], wholes[index], aligned[index].lacks, contest, place)
         for place, index in enumerate(order)
@@ -89,26 +93,24 @@ def rank(entries: Sequence[Entry], metric: str, higher_is_better: bool | None = 
 
 
 class Contest:
-    """Who beats whom. Packs go by their places in the list, and a difference is the first minus the second.
+    """Who beats whom among `count` packs. `contrasts` has each pair in order: the first minus the second.
 
-    A pack is shown not to be the best by one of its K - 1 comparisons, so only those must hold together.
+    A pack is shown not to be the best by one of its own comparisons, so only those must hold together.
     """
 
-    def __init__(self, figure: Figure, packs: Sequence[Pack]) -> None:
-        count, upwards = len(packs), figure.higher_is_better is not False
-        looks_m = stopping.shared_m(packs)
-        self.m = count * (count - 1) // 2 * looks_m
+    def __init__(
+        self, contrasts: Iterable[Contrast], count: int, upwards: bool = True, m: float = 1, cell: int = 0
+    ) -> None:
+        self.m = math.comb(count, 2) * m
         self.differences: dict[tuple[int, int], Difference] = {}
         self.best_rank, self.worst_rank, self.may_be_best = [1] * count, [count] * count, [True] * count
-        pairs = list(combinations(range(count), 2))
-        layouts = (Layout(Pairing(packs[second], packs[first]), ()) for first, second in pairs)
-        for pair, contrast in zip(pairs, figure.contrasts_among(layouts), strict=True):
-            self.differences[pair] = difference = contrast.at(0, self.m)
+        for pair, contrast in zip(combinations(range(count), 2), contrasts, strict=True):
+            self.differences[pair] = difference = contrast.at(cell, self.m)
             if result := _winner_and_loser(pair, difference, upwards):
                 self.worst_rank[result[0]] -= 1
                 self.best_rank[result[1]] += 1
             elif any(self.may_be_best[place] for place in pair):
-                result = _winner_and_loser(pair, contrast.at(0, (count - 1) * looks_m), upwards)
+                result = _winner_and_loser(pair, contrast.at(cell, (count - 1) * m), upwards)
             if result:
                 self.may_be_best[result[1]] = False
 
@@ -181,19 +183,24 @@ def _model(entry: Entry) -> str | None:
         return model if isinstance(model, str) else None
     sources = run.sources.sources if run and run.sources else []
     models = {model for each in sources if pack.id in each.pack_ids for model in each.models}
-    return models.pop() if len(models) == 1 else None
+    return models.pop() if len(models) == 1 else pack.system
 
 
 def _cost(pack: Pack) -> float | None:
     """The score is the system's own cost. The rows' `cost` may also hold a judge's."""
-    if figure := rankable(pack).get(COST):
-        return _whole(figure, pack).point
+    if COST in pack.scores:
+        return _whole(Score(pack_id=pack.id, of=COST, range=(None, None)), pack).point
     total = pack.columns.cost.get(COST)
     return None if total is None else total / len(pack.columns.line)
 
 
 def _latency(pack: Pack) -> Latency | None:
-    return None
+    if LATENCY not in pack.scores:
+        return None
+    found = _whole(
+        Quantile(pack_id=pack.id, of=LATENCY, arguments={"q": 0.95}, range=pack.bounds(LATENCY)), pack
+    )
+    return None if found.point is None else Latency(point=found.point, low=found.low, high=found.high)
 
 
 def _caveats(figure: Figure, entries: Sequence[Entry], systems: Sequence[Ranked]) -> Iterator[Note]:

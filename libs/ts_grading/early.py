@@ -20,7 +20,8 @@ def unless_strata_are_unseen(source: Source, reading: Reading) -> Reading:
             return reading
     elif source.figure.has_seen_all(source.run.samples.pack(source.whole.pack_id)):
         return reading
-    whole = source.figure.difference_range if kind == "paired_difference" else source.figure.whole_range
+    wholes = {"paired_difference": source.figure.difference_range, "gap": EVERYTHING, "ratio": EVERYTHING}
+    whole = wholes.get(kind, source.figure.whole_range)
     note = "the run stopped before every stratum had enough items"
     return reading._replace(filled=whole, limits=whole, notes=[*reading.notes, note])
 

@@ -11,13 +11,14 @@ from msgspec.structs import replace
 
 from ts_core import cli
 from ts_core.problems import Problem, Refusal
+from ts_figures.figure import Figure
 from ts_figures.kinds import figure_of
 from ts_format import layout, reader
 from ts_format.records.base import Stratum
 from ts_format.records.card import Card
 from ts_format.records.estimates import UNSET, Estimate, Estimates, Options, PackRows
 from ts_format.records.lock import Lock
-from ts_plan.offers import Offer, PackFacts, from_manifests
+from ts_plan.offers import Offer, PackFacts, from_manifests, of_pool
 
 if TYPE_CHECKING:
     from ts_rows.samples import Sample
@@ -54,7 +55,9 @@ class Cells:
 
 
 def promises(lock: Lock, card: Card | None) -> dict[str, Offer]:
-    packs = [PackFacts(pack.id, pack.manifest, pack.strata, len(pack.seeds)) for pack in lock.packs]
+    packs = [
+        PackFacts(pack.id, pack.manifest, pack.strata, len(pack.seeds), pack.system) for pack in lock.packs
+    ]
     return {offer.id: offer for offer in from_manifests(packs, lock.analysis, card)}
 
 
@@ -103,6 +106,10 @@ class EstimatedRun:
                 by_keys.setdefault(frozenset(keys), Cells(keys)).all.extend(alike)
         self.promised = promises(self.lock, files.card if self.lock.score_card else None) if self.lock else {}
         self.offers = [self._offer(pack) for pack in self.estimates.packs]
+        pools = {pack_id for pack_id, _ in self.figures}.union(self.promised) - {
+            each.id for each in self.offers
+        }
+        self.offers += [of_pool(pool, self._figures_of(pool)) for pool in sorted(pools)]
 
     def tier(self, given: str | None) -> str | None:
         if self.lock and given is not None:
@@ -123,14 +130,18 @@ class EstimatedRun:
         strata = self.promised.get(pack_id, NOTHING_PROMISED).strata
         return {key: values for key, values in strata.items() if values}
 
+    def _figures_of(self, pack_id: str) -> dict[str, Figure]:
+        own = ((name, by_keys) for (each, name), by_keys in self.figures.items() if each == pack_id)
+        figures = {name: figure_of(by_keys[frozenset()].all[0]) for name, by_keys in own}
+        for name, figure in self.promised.get(pack_id, NOTHING_PROMISED).figures.items():
+            # Estimates of version 1 do not say what depends on load.
+            figures[name] = replace(figures.get(name, figure), depends_on_load=figure.depends_on_load)
+        return figures
+
     def _offer(self, pack: PackRows) -> Offer:
         """What the pack reported, and what its manifest promised besides."""
         own = {name: by_keys for (pack_id, name), by_keys in self.figures.items() if pack_id == pack.pack_id}
         promised = self.promised.get(pack.pack_id, NOTHING_PROMISED)
-        figures = {name: figure_of(by_keys[frozenset()].all[0]) for name, by_keys in own.items()}
-        for name, figure in promised.figures.items():
-            # Estimates of version 1 do not say what depends on load.
-            figures[name] = replace(figures.get(name, figure), depends_on_load=figure.depends_on_load)
         seen: dict[str, set[str]] = defaultdict(set)
         for by_keys in own.values():
             for keys, cells in by_keys.items():
@@ -140,7 +151,7 @@ class EstimatedRun:
         varying = [each.metric for each in self.estimates.replicate_variance if each.pack_id == pack.pack_id]
         return Offer(
             id=pack.pack_id,
-            figures=figures,
+            figures=self._figures_of(pack.pack_id),
             calibrated=[*calibrated, *promised.calibrated],
             varying=[*varying, *promised.varying],
             strata={**promised.strata, **seen, **self.declared_values(pack.pack_id)},

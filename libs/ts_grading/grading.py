@@ -11,7 +11,7 @@ from ts_core.problems import refuse_any
 from ts_format import layout
 from ts_format.records.card import Indicator, Measure, Reference
 from ts_format.records.scorecard import Grade, Scorecard, Stopped
-from ts_grading import early, ladder, readings, reasons, worst_stratum
+from ts_grading import early, ladder, readings, reasons, two_strata, worst_stratum
 from ts_grading.documents import CardAndAnswers, check_audit
 from ts_grading.evidence import EstimatedRun, Prior
 from ts_grading.readings import Reading, Runs, Source, Unread
@@ -22,6 +22,8 @@ from ts_stats.arithmetic import EVERYTHING
 READERS = {
     "estimate": readings.estimate,
     "worst_stratum": worst_stratum.worst,
+    "gap": two_strata.contrasted,
+    "ratio": two_strata.contrasted,
     "calibration": readings.calibration,
     "replicate_variance": readings.spread,
 }

@@ -119,7 +119,11 @@ def estimate(source: Source, m: float) -> Reading:
     measured = replace(
         source.measured(m, cell.point, interval), n=cell.n, missing=cell.missing, unplaced=unplaced
     )
-    reading = allowing_for_lost_rows(measured, source.figure.filled(cell), whole, source.whole.n)
+    filled = source.figure.filled(cell)
+    if source.figure.is_mean:
+        reading = allowing_for_lost_rows(measured, filled, whole, source.whole.n)
+    else:
+        reading = unless_unplaced(measured, (filled, interval or whole), whole, source.whole.n)
     return reading._replace(
         limits=reading.limits if interval else None,
         proportion=cell.parameters if isinstance(cell.parameters, Proportion) else None,
@@ -140,6 +144,14 @@ def allowing_for_lost_rows(
     return Reading(measured.value, filled, interval, [measured], items)
 
 
+def unless_unplaced(
+    measured: Measured, found: tuple[Interval, Interval], whole: Interval, items: int
+) -> Reading:
+    """For what is no mean: nothing says how far an item from elsewhere could move it."""
+    filled, interval = (whole, whole) if measured.unplaced else found
+    return Reading(measured.value, filled, interval, [measured], items)
+
+
 def difference(ours: Source, theirs: Source, m: float) -> Reading:
     from ts_figures import differences
 
@@ -157,8 +169,11 @@ def difference(ours: Source, theirs: Source, m: float) -> Reading:
         unplaced=unplaced,
         unpaired=found.only_a + found.only_b,
     )
-    filled = between(found.filled_low, found.filled_high)
-    reading = allowing_for_lost_rows(measured, filled, whole, ours.whole.n, dropped)
+    if ours.figure.is_mean:
+        filled = between(found.filled_low, found.filled_high)
+        reading = allowing_for_lost_rows(measured, filled, whole, ours.whole.n, dropped)
+    else:
+        reading = unless_unplaced(measured, pair.with_dropped(found), whole, ours.whole.n)
     return reading._replace(notes=[*on_pairing(found, pair.same_data)])
 
 

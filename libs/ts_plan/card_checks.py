@@ -1,5 +1,6 @@
 """Every problem in a score card, on its own and against the packs that it will grade."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -26,7 +27,8 @@ ANY_VALUES = (1.25, 3.5)
 ONLY_FOR = {
     "keys": ("worst_stratum",),
     "against": ("paired_difference",),
-    "stratum": ("estimate", "worst_stratum", "paired_difference"),
+    "versus": ("gap", "ratio"),
+    "stratum": ("estimate", "worst_stratum", "paired_difference", "gap", "ratio"),
 }
 
 
@@ -221,6 +223,18 @@ class Checker:
             return Known()
         figure, paired = offer.figures.get(reference.name or ""), reference.source == "paired_difference"
         values = between(*figure.range) if figure else EVERYTHING
+        if figure and not figure.has_cells and (reference.stratum or reference.source == "worst_stratum"):
+            self.fault(
+                "wrong_value", f"{figure.name} is of the whole sample, and has no strata", *place, "name"
+            )
+        if reference.source == "ratio":
+            if -math.inf < values.low < 0:
+                self.fault(
+                    "wrong_value", f"{reference.name} can be negative, so it has no ratio", *place, "name"
+                )
+            return Known(Interval(0, math.inf))
+        if reference.source == "gap":
+            return Known(subtract(values, values))
         if not offer.summary_only:
             if figure and paired and not figure.has_difference:
                 self.fault("wrong_value", f"{figure.name} has no value for each item to pair", *place, "name")
@@ -243,6 +257,11 @@ class Checker:
                 self.fault("misplaced_key", f"{message}, only for {', '.join(sources)}", *place, key)
         if fixed := sorted(reference.stratum.keys() & reference.keys):
             self.fault("wrong_value", f"{fixed[0]!r} is both ranked and fixed by 'stratum'", *place, "keys")
+        if reference.source in ONLY_FOR["versus"]:
+            ours, theirs = reference.stratum, reference.versus
+            if not ours or ours.keys() != theirs.keys() or ours == theirs:
+                message = f"a {reference.source} needs 'stratum' and 'versus': two cells with the same keys"
+                self.fault("wrong_value", message, *place)
         if reference.source == "paired_difference":
             if reference.bundle == "prior" and not reference.against:
                 message = "a paired difference is already this run minus the prior; remove 'bundle'"
@@ -346,8 +365,9 @@ def strata_faults(reference: Reference, possible: Sequence[Offer]) -> Iterator[t
         if key not in known:
             hint = suggestion(key, known) + ("" if nearest(key, known) else remedy)
             yield "unknown_stratum_key", f"{who} stratum key {key!r}{hint}", place
-    for key, value in reference.stratum.items():
+    sides = ("stratum", reference.stratum), ("versus", reference.versus)
+    for side, key, value in ((side, *pair) for side, stratum in sides for pair in stratum.items()):
         declared = [offer.strata[key] for offer in possible if key in offer.strata]
         if declared and value != UNSET and all(each is not None and value not in each for each in declared):
             hint = suggestion(value, (known_value for each in declared for known_value in each or ()))
-            yield "unknown_stratum_value", f"{who} {key} {value!r}{hint}", ("stratum", key)
+            yield "unknown_stratum_value", f"{who} {key} {value!r}{hint}", (side, key)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ts_figures import kinds, outline
 from ts_figures.figure import Figure
+from ts_format.pools import PACK_KEY
 from ts_format.records.card import Card, Reference
 from ts_format.records.manifest import Manifest
 from ts_format.records.plan import Analysis
@@ -18,6 +19,7 @@ class PackFacts(NamedTuple):
     manifest: Manifest
     strata: list[str]
     replicates: int
+    system: str | None = None
 
 
 class Offer(NamedTuple):
@@ -46,12 +48,14 @@ class Offer(NamedTuple):
 def from_manifests(packs: Sequence[PackFacts], analysis: Analysis, card: Card | None = None) -> list[Offer]:
     references = [each for indicator in card.indicators for each in indicator.references()] if card else []
     named = {reference.name for reference in references if reference.name}
-    outlines = [outline.from_manifest(*pack, analysis)._replace(named=named) for pack in packs]
+    outlines = [
+        outline.from_manifest(*pack[:4], analysis)._replace(named=named, system=pack.system) for pack in packs
+    ]
     figures: dict[str, dict[str, Figure]] = defaultdict(dict)
     for figure in kinds.figures_in(outlines):
         figures[figure.pack_id][figure.name] = figure
     offers = []
-    for (pack_id, manifest, _, replicates), pack in zip(packs, outlines, strict=True):
+    for (pack_id, manifest, _, replicates, _), pack in zip(packs, outlines, strict=True):
         values = {key.name: key.values for key in manifest.strata}
         offer = Offer(
             id=pack_id,
@@ -65,7 +69,15 @@ def from_manifests(packs: Sequence[PackFacts], analysis: Analysis, card: Card | 
             more_strata="a plan adds one under the pack's 'strata'",
         )
         offers.append(offer)
+    complete = {offer.id for offer in offers if offer.complete}
+    for pool in outline.pools(outlines) if PACK_KEY in analysis.macro_weights else ():
+        offers.append(of_pool(pool.id, figures[pool.id], all(part.id in complete for part in pool.parts)))
     return offers
+
+
+def of_pool(pool_id: str, figures: dict[str, Figure], complete: bool = True) -> Offer:
+    """The figures that span one system's packs."""
+    return Offer(pool_id, figures, (), (), {}, 1, summary_only=False, complete=complete, more_strata="")
 
 
 def candidates(reference: Reference, offers: Sequence[Offer]) -> list[Offer]:

@@ -12,7 +12,7 @@ from ts_format.records.estimates import UNSET
 from ts_format.row_rules import folded
 from ts_rows.columns import Columns, with_singletons
 from ts_rows.frames import Frame
-from ts_rows.groups import Groups, Ints, crossed, whole
+from ts_rows.groups import Groups, Ints, crossed, distinct, whole
 
 Keys = tuple[str, ...]
 MAX_FIGURES = 2_000_000
@@ -29,6 +29,15 @@ class Cells(NamedTuple):
     members: Groups
     item: Ints
     frame: Frame
+
+    def overlap(self, columns: Columns, among: Collection[Stratum] | None = None) -> bool:
+        """Whether an item or a cluster has rows in two of the cells, or in two of those `among` them."""
+        cell, unit = self.frame.cells.index, with_singletons(columns.cluster)[self.item]
+        if among is not None:
+            chosen = np.array([stratum in among for stratum in self.strata], bool)[cell]
+            cell, unit = cell[chosen], unit[chosen]
+        units = distinct(unit)[1]
+        return bool((units.label(cell)[units.index] != cell).any())
 
 
 def divide(columns: Columns, keys: Keys) -> Cells:

@@ -52,6 +52,10 @@ class Ids:
         return np.fromiter(map(place.get, self, repeat(-1)), np.intp, self.size)
 
 
+def prefixed(name: str, item_id: str) -> str:
+    return f"{name!r}:{item_id}"
+
+
 class PrefixedIds(Ids):
     """Several lists of ids, kept apart by a name for each. Only a comparison needs them spelled out."""
 
@@ -61,7 +65,7 @@ class PrefixedIds(Ids):
 
     @cached_property
     def _chunks(self) -> list[bytes]:  # type: ignore[override]
-        lists = ([f"{name!r}:{item}" for item in ids] for name, ids in self._parts if ids.size)
+        lists = ([prefixed(name, item) for item in ids] for name, ids in self._parts if ids.size)
         return [msgspec.json.encode(each)[1:-1] for each in lists]
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 import numpy as np
 
 from ts_core.problems import Problem, Refusal
+from ts_format.pools import Subject
 from ts_format.records.estimates import Options, Range
 from ts_format.records.lock import LockedPack
 from ts_format.records.manifest import Declaration
@@ -50,6 +51,9 @@ class Pack:
         self.summaries = summaries
         self.not_due: Sequence[Expected] = ()
         self.stop: Stop | None = None
+        self.subject = Subject(None, pack_id)
+        self.parts: Sequence[Pack] = ()
+        """The packs that this one pools."""
         self._declared = declared
         self.outcomes, self.scores = sorted(columns.outcomes), sorted(columns.scores)
         if locked and len(columns.line) and not self.outcomes and not self.scores:
@@ -78,7 +82,11 @@ class Pack:
 
     @property
     def system(self) -> str | None:
-        return self.locked.system if self.locked else None
+        return self.subject.system
+
+    @property
+    def declared_values(self) -> dict[str, list[str]]:
+        return {key.name: key.values or [] for key in self.locked.manifest.strata} if self.locked else {}
 
     @property
     def pinned_data(self) -> tuple[str, ...] | None:
@@ -120,15 +128,17 @@ class Pack:
 
     def cells(self, keys: Keys) -> Cells:
         if keys not in self._cells:
-            strata = self.locked.manifest.strata if self.locked else []
-            declared: dict[str, list[str]] = {key: [] for key in self.declared_keys} | {
-                key.name: key.values or [] for key in strata
-            }
-            for key in sorted(set(keys) - self._checked_keys):
-                cells.refuse_lookalikes(self.columns, key, declared)
-            self._checked_keys.update(keys)
+            for key in keys:
+                self.check_spellings(key)
             self._cells[keys] = cells.divide(self.columns, keys)
         return self._cells[keys]
+
+    def check_spellings(self, key: str) -> None:
+        if key not in self._checked_keys:
+            cells.refuse_lookalikes(
+                self.columns, key, dict.fromkeys(self.declared_keys, ()) | self.declared_values
+            )
+            self._checked_keys.add(key)
 
     def refuse(self, code: str, message: str) -> NoReturn:
         raise Refusal(Problem(code, f"pack {self.id}: {message}", self.columns.path))

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from ts_core.problems import Problem, Refusal, suggestion
-from ts_format import layout, reader
+from ts_format import layout, pools, reader
 from ts_format.declarations import declared
 from ts_format.parts import order_of
 from ts_format.records.estimates import Options
 from ts_format.records.lock import Lock
 from ts_format.records.row import Summary
-from ts_rows import reading
+from ts_rows import pooling, reading
 from ts_rows.columns import Columns
 from ts_rows.packs import Pack, Stop
 
@@ -31,10 +31,15 @@ class Sample(NamedTuple):
     run: reader.Run | None
 
     def pack(self, pack_id: str) -> Pack:
-        if pack_id not in self.packs:
+        """Or the pool of that id."""
+        if pack_id in self.packs:
+            return self.packs[pack_id]
+        pooled = pools.pools({pack.id: pack.system for pack in self.packs.values()})
+        if pack_id not in pooled:
             message = f"has no pack {pack_id!r}{suggestion(pack_id, self.packs)}"
             raise Refusal(Problem("unknown_pack", message, self.name))
-        return self.packs[pack_id]
+        parts = [self.packs[each] for each in pooled[pack_id]]
+        return parts[0].once(pack_id, lambda: pooling.pool(pack_id, parts))
 
 
 def load(source: Path | str, options: Options) -> Sample:
@@ -66,6 +71,9 @@ def of_run(run: reader.Run, options: Options, rows: BinaryIO | None = None) -> S
             name: Pack(name, each, options, declared=known) for name, each in _some(columns, place).items()
         }
         inputs = [layout.ITEMS, layout.SOURCES]
+    subjects = pools.subjects_in(run.lock) if run.lock else pools.imported_subjects(run.sources)
+    for pack in packs.values():
+        pack.subject = subjects.get(pack.id, pack.subject)
     return Sample(str(run.path), packs, run.hashes(inputs), run)
 
 

@@ -65,9 +65,13 @@ def independent_difference(a: Interval, a_limits: Interval, b: Interval, b_limit
     another, so only they are added as squares.
     """
     return Interval(
-        a.low - b.high - math.hypot(a.low - a_limits.low, b_limits.high - b.high),
-        a.high - b.low + math.hypot(a_limits.high - a.high, b.low - b_limits.low),
+        least_difference(a.low, a_limits.low, b.high, b_limits.high),
+        -least_difference(b.low, b_limits.low, a.high, a_limits.high),
     )
+
+
+def least_difference(a: float, a_low: float, b: float, b_high: float) -> float:
+    return a - b - math.hypot(a - a_low, b_high - b)
 
 
 def with_unknown_items(interval: Interval, whole: Interval, n: int, unknown: int) -> Interval:

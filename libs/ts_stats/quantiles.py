@@ -66,6 +66,19 @@ def beta_quantile(tail: float, a: float, b: float) -> float:
     return 1 / (1 + math.exp(-odds))
 
 
+@lru_cache(maxsize=4096)
+def beta_below(x: float, a: float, b: float) -> float:
+    """The probability that Beta(a, b) is below x."""
+    if x <= 0 or x >= 1:
+        return float(x > 0)
+    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
+    density = math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta)
+    # The continued fraction converges quickly only on the near side of the mean.
+    if x < (a + 1) / (a + b + 2):
+        return density * _tail_over_density(x, a, b)
+    return 1 - density * _tail_over_density(1 - x, b, a)
+
+
 def _tail_over_density(x: float, a: float, b: float) -> float:
     """F(x) B(a, b) / (x^a (1-x)^b), by the incomplete beta's continued fraction and Lentz's method."""
     c = 1.0

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import class_scenarios, scenarios
+from support import average_scenarios, class_scenarios, scenarios
 
 
 @pytest.mark.parametrize("name", scenarios.SCENARIOS)
@@ -10,5 +10,5 @@ def test_intervals_cover_the_truth(name):
     ours, textbook, _ = scenarios.measure(name, samples=200)
     assert ours.mean() >= 0.94
     # With so few samples, a point that covers 90% can show as 85%.
-    assert ours.min() >= 0.85 or name not in class_scenarios.SCENARIOS
+    assert ours.min() >= 0.85 or name not in class_scenarios.SCENARIOS | average_scenarios.SCENARIOS
     assert ours.mean() > textbook.mean()

@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 from scipy import special
 
-from support import class_scenarios
+from support import average_scenarios, class_scenarios
 from support.simulation import (
     Trial,
     compared,
@@ -255,6 +255,7 @@ SCENARIOS = {
     "Expression, n ≥ 30": expression,
     "Missing rows, n ≥ 30": missing_rows,
     **class_scenarios.SCENARIOS,
+    **average_scenarios.SCENARIOS,
 }
 
 

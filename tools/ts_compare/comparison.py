@@ -12,6 +12,7 @@ from ts_figures import differences, outline
 from ts_figures import options as choices
 from ts_figures.differences import Pair
 from ts_figures.estimates import figures_of
+from ts_format.pools import PACK_KEY
 from ts_format.records.comparison import Compared, Comparison, NoWorse, PackPair
 from ts_format.records.estimates import Options
 from ts_rows import cells
@@ -51,6 +52,8 @@ def _unanswerable(pairs: list[Pair], options: Options, asked: Question) -> Itera
     shared = {name for pair in pairs for name in pair.shared}
     for name in sorted({*asked.metrics, *asked.directions, *asked.margins} - shared):
         yield f"A and B do not share a metric {name!r}{suggestion(name, shared)}"
+    if PACK_KEY in options.macro and not any(pair.a.parts and pair.shared for pair in pairs):
+        yield f"--macro {PACK_KEY}: each side needs two packs of one system, with a metric that they share"
     for key in options.by:
         if not any(key in pair.a.keys & pair.b.keys for pair in pairs):
             yield f"--by: only one side has the stratum key {key!r}"
@@ -141,5 +144,7 @@ def _gate(pair: Pair, overall: Compared, asked: Question) -> NoWorse:
     low, high = with_unknown_items(
         differences.with_missing(overall), pair.figure(name).difference_range, overall.n, dropped
     )
+    if dropped and not pair.figure(name).is_mean:
+        _, (low, high) = pair.with_dropped(overall)
     met = (low if overall.higher_is_better else -high) >= -margin
     return NoWorse(metric=name, margin=margin, met=met, dropped=dropped)

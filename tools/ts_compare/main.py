@@ -19,6 +19,7 @@ input, with :PACK_ID after it to choose a pack.
       --classes LABEL           add macro-F1, balanced accuracy and kappa; --json or --metric gives each
                                 class's precision, recall and F1
       --auroc SCORE=OUTCOME     add the area under the ROC curve; SCORE may be confidence
+      --macro KEY               add averages over this stratum key, or over packs if KEY is pack
   -l, --list lost|gained        name the items whose value fell, or rose
   -f, --format FORMAT           table (the default), markdown or junit
       --json                    print one JSON object instead of a table

@@ -12,6 +12,10 @@ file of rows, or - for standard input.
       --classes LABEL       add macro-F1, balanced accuracy and kappa; each class's precision, recall
                             and F1, and the confusion table, are in the JSON
       --auroc SCORE=OUTCOME  add the area under the ROC curve; SCORE may be confidence
+      --macro KEY           add averages in which each value of this stratum key counts the same; the
+                            KEY pack averages packs
+      --quantile SCORE=Q    add a quantile of a score's rows, such as latency_s=0.95
+      --gap KEY             add the largest gap and the smallest ratio between this key's strata
   -o, --out FILE            write the estimates here instead; - prints them
       --json                print the estimates instead of a table
 

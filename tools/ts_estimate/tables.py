@@ -33,6 +33,8 @@ def render(estimates: Estimates) -> str:
         if hidden := len(figures[pack.pack_id]) - len(shown):
             lines.append(f"{count(hidden, 'more figure')} by stratum: see --by KEY, or --json for all")
         blocks.append("\n".join(line for line in lines if line))
+    for pool in sorted(figures.keys() - {pack.pack_id for pack in estimates.packs}):
+        blocks.append(f"{pool}: the average over packs\n{_table(figures[pool])}")
     return cli.printable("\n\n".join([*blocks, "\n".join(estimates.not_covered)]))
 
 

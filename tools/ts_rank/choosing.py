@@ -8,10 +8,12 @@ from ts_core.problems import Problem, Refusal, suggestion
 from ts_figures import options as choices
 from ts_figures import outline, ranking
 from ts_figures.figure import Figure
+from ts_figures.kinds.macro import Macro
 from ts_format.records.estimates import Options
-from ts_rows import operands
+from ts_rows import operands, pooling
 
-USUAL_METRIC = "correct"
+USUAL_METRICS = ("correct", "pass")
+"""What qa and promptfoo call an item's verdict."""
 
 
 def entries_and_metric(
@@ -21,13 +23,30 @@ def entries_and_metric(
     packs = [(side.sample, pack) for side in sides for pack in side.packs.values()]
     if twice := [pack for pack, count in Counter(pack for _, pack in packs).items() if count > 1]:
         cli.misuse(f"the pack {twice[0].id} of {twice[0].columns.path} is named twice")
-    choices.check(options, [outline.from_rows(pack) for _, pack in packs])
-    figures = {name: figure for _, pack in packs for name, figure in ranking.rankable(pack).items()}
-    metric = metric or _default(figures)
+    pools = [
+        (sample, pool)
+        for sample in {side.sample.name: side.sample for side in sides}.values()
+        for pool in pooling.pools_of([pack for own, pack in packs if own is sample])
+    ]
+    choices.check(options, [outline.from_rows(pack) for _, pack in packs + pools])
+    figures = {name: figure for _, pack in packs + pools for name, figure in ranking.rankable(pack).items()}
+    metric = _averaged(metric or _default(figures), options, figures)
     if metric not in figures:
         message = f"no pack has a metric {metric!r} that can be ranked{suggestion(metric, figures)}"
         raise Refusal(Problem("unknown_metric", message))
+    if any(metric in ranking.rankable(pool) for _, pool in pools):
+        pooled = {part for _, pool in pools for part in pool.parts}
+        packs = pools + [(sample, pack) for sample, pack in packs if pack not in pooled]
     return ranking.entries_of(packs), metric
+
+
+def _averaged(metric: str, options: Options, figures: dict[str, Figure]) -> str:
+    """With --macro, an outcome or a score stands for its average."""
+    if not options.macro or metric not in figures or figures[metric].derived:
+        return metric
+    if len(options.macro) > 1:
+        cli.misuse("give --macro only once")
+    return Macro(pack_id="", of=metric, arguments={"by": options.macro[0]}).name
 
 
 def _default(figures: dict[str, Figure]) -> str:
@@ -35,7 +54,7 @@ def _default(figures: dict[str, Figure]) -> str:
     # Latency, cost and faults such as a cut-off reply are seldom what is meant.
     wanted = [name for name, figure in reported.items() if figure.higher_is_better is not False]
     outcomes = [name for name in wanted if reported[name].kind == "rate"]
-    for names in ([USUAL_METRIC] * (USUAL_METRIC in reported), outcomes, wanted, list(reported)):
+    for names in (*([name] for name in USUAL_METRICS if name in reported), outcomes, wanted, list(reported)):
         if len(names) == 1:
             return names[0]
     if not reported:

@@ -94,7 +94,7 @@ def _packs_with_failures(evidence: Evidence, directions: dict[str, dict[str, boo
         upwards = None if kinds.is_derived(figure) else directions[figure.pack_id].get(figure.of)
         if figure.missing or (upwards is not None and figure.k not in (None, figure.rows if upwards else 0)):
             packs.add(figure.pack_id)
-    return packs
+    return packs & directions.keys()
 
 
 def _may_hold(batch: bytes, pack_ids: dict[str, int]) -> bool:

@@ -22,6 +22,8 @@ CONDITIONS = {
 SUBJECTS = {
     "estimate": "{}",
     "worst_stratum": "{} in the worst stratum",
+    "gap": "gap in {}",
+    "ratio": "ratio of {}",
     "calibration": "calibration error of {}",
     "replicate_variance": "spread of {} between replicates",
     "paired_difference": "change in {}",
@@ -135,6 +137,8 @@ def subject(measured: Measured) -> str:
     words = f"{SUBJECTS[reference.source].format(reference.name)} of {measured.pack_id}"
     if measured.stratum:
         words += f" ({wording.cell(measured.stratum)})"
+    if reference.versus:
+        words += f" versus ({wording.cell(reference.versus)})"
     if reference.source == "paired_difference":
         words += f" from {reference.against or 'the prior run'}"
     return words + " in the prior run" * (reference.bundle == "prior")

@@ -4,8 +4,20 @@ from collections.abc import Sequence
 
 from ts_core.problems import Problem, Refusal
 from ts_figures.figure import Figure
-from ts_figures.kinds import attempts, auroc, classes, confidence, corrected, outcome, score, summary
-from ts_figures.outline import Outline
+from ts_figures.kinds import (
+    attempts,
+    auroc,
+    classes,
+    confidence,
+    corrected,
+    gaps,
+    macro,
+    outcome,
+    quantile,
+    score,
+    summary,
+)
+from ts_figures.outline import Outline, pools
 from ts_format.records.estimates import Described, Estimate
 
 CLASSES: tuple[type[Figure], ...] = (
@@ -19,6 +31,10 @@ CLASSES: tuple[type[Figure], ...] = (
     corrected.JudgeKappa,
     *classes.KINDS,
     auroc.Auroc,
+    macro.Macro,
+    quantile.Quantile,
+    gaps.LargestGap,
+    gaps.SmallestRatio,
     summary.Summary,
 )
 KINDS = {kind.figure: kind for kind in CLASSES}
@@ -26,7 +42,9 @@ KINDS = {kind.figure: kind for kind in CLASSES}
 
 def figures_in(packs: Sequence[Outline]) -> list[Figure]:
     """By pack and name."""
-    found = (figure for kind in CLASSES for figure in kind.in_packs(packs))
+    single = [pack for pack in packs if not pack.parts]
+    found = [figure for kind in CLASSES for figure in kind.in_packs(single)]
+    found += (figure for pool in pools(packs) for kind in CLASSES for figure in kind.in_pool(pool))
     return sorted(found, key=lambda figure: (figure.pack_id, figure.name))
 
 

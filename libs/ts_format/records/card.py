@@ -8,7 +8,14 @@ from msgspec import Meta
 from ts_format.records.base import Name, Positive, Record, Stratum
 
 Source = Literal[
-    "estimate", "worst_stratum", "calibration", "replicate_variance", "paired_difference", "audit"
+    "estimate",
+    "worst_stratum",
+    "calibration",
+    "replicate_variance",
+    "paired_difference",
+    "gap",
+    "ratio",
+    "audit",
 ]
 Condition = Literal[
     "greater_equal",
@@ -35,6 +42,7 @@ class Reference(Record, frozen=True, kw_only=True, omit_defaults=True):
     min_n: Positive = 30
     higher_is_better: bool = True
     against: Name | None = None
+    versus: Stratum = {}
 
     def other_side(self) -> "Reference":
         """What a paired difference subtracts: the same figure in the pack `against`, or in the prior run."""

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from ts_format.records.base import Hashes, Record, Sha256, Stratum
-from ts_format.records.plan import Auroc, Judged
+from ts_format.records.plan import Auroc, Judged, Quantile
 
 Kind = Literal["rate", "score", "summary_only"]
 Verdict = Literal["better", "worse", "higher", "lower", "not separated", "depends on load"]
@@ -72,7 +72,41 @@ class ByInfluence(Record, frozen=True, kw_only=True, tag_field="method", tag="in
     clusters: Proportion | None
 
 
-Parameters = Proportion | StretchedT | Corrected | CorrectedVersion1 | ByInfluence
+class OrderStatistics(
+    Record, frozen=True, kw_only=True, tag_field="method", tag="order_statistics", gc=False
+):
+    """A quantile's `limits` for `m` times 1, 2, 4, 16, 256 and 65536.
+
+    `filled` is the quantile with the missing values below all others, and above.
+    """
+
+    range: Range
+    m: Statements
+    filled: Range
+    limits: tuple[Range, ...]
+
+
+class OneStratum(Record, frozen=True, kw_only=True, gc=False):
+    value: str
+    n: int
+    missing: int
+    point: float | None
+    parameters: Proportion
+
+
+class Strata(Record, frozen=True, kw_only=True, tag_field="method", tag="strata", gc=False):
+    """The cells behind a largest gap or a smallest ratio.
+
+    With `shared`, some have an item or a cluster in common. Unless `complete`, one may not have been seen.
+    """
+
+    range: tuple[float, float]
+    cells: tuple[OneStratum, ...]
+    shared: bool
+    complete: bool
+
+
+Parameters = Proportion | StretchedT | Corrected | CorrectedVersion1 | ByInfluence | OrderStatistics | Strata
 
 
 class Described(Record, frozen=True, kw_only=True, omit_defaults=True, gc=False):
@@ -217,6 +251,9 @@ class Options(Record, frozen=True, kw_only=True, omit_defaults=True):
     judged: list[Judged] = []
     classes: list[str] = []
     auroc: list[Auroc] = []
+    macro: list[str] = []
+    quantile: list[Quantile] = []
+    gap: list[str] = []
 
 
 class Caveat(Record, frozen=True, kw_only=True, omit_defaults=True):

@@ -56,6 +56,25 @@ class Auroc(Record, frozen=True, kw_only=True):
     outcome: Name
 
 
+class Macro(Record, frozen=True, kw_only=True):
+    """An average over a stratum key, or over packs. `weights` also says which strata or packs take part."""
+
+    by: Name
+    weights: dict[str, Annotated[float, Meta(ge=1e-100, le=1e100)]] = {}
+
+
+class Quantile(Record, frozen=True, kw_only=True):
+    score: Name
+    q: Annotated[float, Meta(gt=0, lt=1)]
+
+
+class Gap(Record, frozen=True, kw_only=True):
+    """The largest gap and the smallest ratio between the strata of a key that have `min_n` items."""
+
+    by: Name
+    min_n: Positive = 30
+
+
 class Analysis(Record, frozen=True, kw_only=True):
     """Choices of analysis that are fixed before the run."""
 
@@ -64,7 +83,22 @@ class Analysis(Record, frozen=True, kw_only=True):
     judged: list[Judged] = []
     classes: list[Name] = []
     auroc: list[Auroc] = []
+    macro: list[Name | Macro] = []
+    quantile: list[Quantile] = []
+    gap: list[Name | Gap] = []
     comparisons: Positive | None = None
+
+    @property
+    def macro_weights(self) -> dict[str, dict[str, float]]:
+        """By key. No weights are equal ones."""
+        full = (Macro(by=each) if isinstance(each, str) else each for each in self.macro)
+        return {each.by: each.weights for each in full}
+
+    @property
+    def gaps(self) -> dict[str, Gap]:
+        return {
+            each.by: each for each in (Gap(by=each) if isinstance(each, str) else each for each in self.gap)
+        }
 
 
 class MoreResources(Record, frozen=True, kw_only=True):

@@ -1,0 +1,117 @@
+"""A quantile of single rows in each cell, with limits from the order of their values. Woodruff 1952."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ts_rows.frames import Frame
+from ts_rows.groups import Floats, Groups, Ints
+from ts_rows.influence import NEAR, ratios
+from ts_rows.weighted import Rows
+from ts_stats.arithmetic import Interval
+from ts_stats.quantiles import TAIL, beta_below
+
+SLACK = 1e-9
+"""So that 190 of 200 is 95%, whatever the rounding."""
+
+
+class Found(NamedTuple):
+    """In one cell. `limits` are for each m that was asked."""
+
+    point: float | None
+    filled: Interval
+    limits: list[Interval]
+
+
+class Ladder:
+    """Each cell's values in order, with the weight up to each.
+
+    The weights are whole numbers, so that their sums are the same in any order.
+    """
+
+    def __init__(self, rows: Rows, values: Floats) -> None:
+        scale = 2.0 ** (62 - len(values).bit_length())
+        self.values = values
+        self.up_to: Ints = np.concatenate([[0], np.cumsum(np.rint(rows.weight * scale).astype(np.intp))])
+        ends = np.cumsum(Groups(rows.cell, rows.cells).sizes).tolist()
+        self.spans = list(zip([0, *ends], ends, strict=False))
+
+    def points(self, q: float) -> Floats:
+        """NaN for an empty cell."""
+        start, end = np.array(self.spans).T
+        before = self.up_to[start]
+        wanted = before + np.ceil((self.up_to[end] - before) * (q - SLACK)).astype(np.intp)
+        place = np.clip(np.searchsorted(self.up_to, wanted) - 1, start, None)
+        return np.where(start < end, np.append(self.values, np.nan)[place], np.nan)
+
+    def limit(self, cell: int, q: float, n: float, m: float, upper: bool) -> float:
+        """The least value at which the share up to it is shown to exceed `q`, or for the lower limit may."""
+        (start, end), exceeds = self.spans[cell], _low_exceeds if upper else _high_exceeds
+        before = self.up_to.item(start)
+        total = self.up_to.item(end) - before
+        if not total:
+            return math.inf if upper else -math.inf
+        place = bisect_left(
+            range(end + 1),
+            True,
+            start,
+            key=lambda at: exceeds((self.up_to.item(at) - before) / total, n, m, q),
+        )
+        return -math.inf if place == start else math.inf if place > end else self.values.item(place - 1)
+
+
+def quantiles(rows: Rows, frame: Frame, q: float, statements: Sequence[float]) -> Iterator[Found]:
+    """`frame` lays out the units of `rows`, which are items."""
+    filled, limits, ladder = [], [], None
+    for upper in (False, True):
+        if ladder is None or rows.missing.any():
+            ordered = _in_order(rows, math.inf if upper else -math.inf)
+            ladder = Ladder(ordered, ordered.value)
+            points = ladder.points(q)
+            sizes = _sizes(ordered, frame, points)
+        filled.append(np.where(np.isnan(points), math.inf if upper else -math.inf, points).tolist())
+        limits.append(
+            [
+                [ladder.limit(cell, q, n, m, upper) for m in statements]
+                for cell, n in enumerate(sizes[upper].tolist())
+            ]
+        )
+    if rows.missing.any():
+        seen = ordered.only(ordered.value < math.inf).reweighed()
+        points = Ladder(seen, seen.value).points(q)
+    for point, low, high, lows, highs in zip(points.tolist(), *filled, *limits, strict=True):
+        yield Found(None if math.isnan(point) else point, Interval(low, high), [*map(Interval, lows, highs)])
+
+
+def _low_exceeds(p: float, n: float, m: float, q: float) -> bool:
+    """Whether Clopper and Pearson's lower limit is above q, which is quicker to tell than the limit."""
+    return p > 0 and beta_below(q, n * p, n - n * p + 1) < TAIL / m
+
+
+def _high_exceeds(p: float, n: float, m: float, q: float) -> bool:
+    return p >= 1 or beta_below(1 - q, n - n * p, n * p + 1) > TAIL / m
+
+
+def _in_order(rows: Rows, filling: float) -> Rows:
+    # Adding 0 turns -0.0 into 0.0, which sorts as its equal and prints otherwise.
+    values = np.where(rows.missing, filling, rows.value + 0.0)
+    order = np.argsort(values)
+    if rows.cells > 1:
+        order = order[np.argsort(rows.cell[order].astype(np.min_scalar_type(rows.cells)), kind="stable")]
+    return rows._replace(value=values).only(order)
+
+
+def _sizes(rows: Rows, frame: Frame, points: Floats) -> list[Floats]:
+    """For the lower limit and the upper: the size behind the opposite limit of the share up to the point."""
+    under = rows.weight * (rows.value <= points[rows.cell])
+    found = []
+    for unit in [rows.unit] if frame.cluster is None else [rows.unit, frame.cluster[rows.unit]]:
+        share = ratios(rows.cell, unit, under, rows.weight, count=rows.cells, upper=True)
+        (_, n_low), (_, n_high) = share.effective(False), share.effective(True)
+        # Where every row is under the point, n_low is 1/s. It is 0 where the share is unknown.
+        sides = np.where(share.p >= 1 - NEAR, n_low, n_high), n_low
+        found.append([np.where(n_low > 0, side, 1.0) for side in sides])
+    return list(np.min(found, axis=0))
