@@ -7,6 +7,7 @@ import numpy as np
 
 from ts_format.records.estimates import Proportion, Range, StretchedT
 from ts_rows.groups import Array, Floats, Groups, Ints, Mask, crossed, distinct
+from ts_rows.influence import ratio
 from ts_stats import sample_size
 
 UNIT_RANGE = (0.0, 1.0)
@@ -82,6 +83,27 @@ class Frame:
         spread = np.square(share * (items.mean(y) - cells.each(p))) / np.where(share < 1, 1 - share, 1)
         sums = cells.sizes, cells.total(np.square(share)), cells.total(spread)
         return _by_side(sample_size.of_clusters, p, *sums)
+
+    def least_sizes(self, passes: Mask, fails: Mask, sure: Mask, maybe: Mask) -> Floats:
+        """For either limit of a rate, a size by clusters that no filling of its missing values falls below.
+
+        `sure` items belong to the rate, and `maybe` has those and all that might. A size found from one
+        filling can grow when a value is lost; this one cannot.
+        """
+        items, cells, _ = self._clusters
+        counts = sure & passes, maybe & ~fails, sure & fails, maybe & ~passes, sure, maybe
+        passed, may_pass, failed, may_fail, least, most = map(items.tally, counts)
+        low = ratio(cells.tally(passed), cells.tally(passed + may_fail))
+        high = ratio(cells.tally(may_pass), cells.tally(may_pass + failed), 1.0)
+        p, q, total = low[cells.index], high[cells.index], cells.tally(least)
+        residual = np.maximum(may_pass * (1 - p) - failed * p, may_fail * q - passed * (1 - q))
+        spread = cells.total(ratio(np.square(residual), total[cells.index] * (total[cells.index] - least)))
+        variance = (1 - 1 / np.maximum(cells.tally(most > 0), 1)) * spread
+        even = np.maximum(ratio(np.square(total), cells.tally(np.square(most))), 1)
+        flips = even * np.minimum(low * (1 - low), high * (1 - high))
+        allowance = np.maximum(4 * np.square([high, 1 - low]), sample_size.LEAST_ALLOWANCE)
+        sizes = even * ((flips + allowance) / (np.minimum(np.square(even) * variance, flips) + allowance))
+        return np.where((clusters := cells.tally(least > 0)) < 2, clusters, sizes)
 
     def stretched(self, values: Floats, bounds: Range) -> list[StretchedT]:
         units = self.cells

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ts_rows.groups import Floats, Groups, Ints, Mask, distinct
+from ts_rows.groups import Array, Floats, Groups, Ints, Mask, distinct
 from ts_stats.sample_size import LEAST_ALLOWANCE
 
 NEAR = 1e-12
@@ -123,7 +123,7 @@ def by_figure_and_unit(figure: Ints, unit: Ints, count: int) -> tuple[Ints, Ints
     return found % count, found // count, entries
 
 
-def ratio(above: Floats, below: Floats, otherwise: float = 0.0) -> Floats:
+def ratio(above: Array, below: Array, otherwise: float = 0.0) -> Floats:
     found = np.full(len(above), otherwise)
     np.divide(above, below, out=found, where=below > 0)
     return found

@@ -47,10 +47,15 @@ def stretched_t(mean: float, units: int, squares: float, cubes: float, m: float)
     return Interval(mean - _reach(max(-lean, 0), square), mean + _reach(max(lean, 0), square))
 
 
-def mixture(q: float, q_limits: Interval, a: float, a_limit: float, b: float, b_limit: float) -> Interval:
-    """Limits for q·a + (1-q)·b from independent parts. Only the side of `a_limit` and `b_limit` is meant."""
+def mixture(
+    q: float, q_limits: Interval, a: float, a_limit: float, b: float, b_limit: float, *gaps: float
+) -> Interval:
+    """Limits for q·a + (1-q)·b from independent parts. Only the side of `a_limit` and `b_limit` is meant.
+
+    `gaps` are other values that a - b could have.
+    """
     point, spreads = q * a + (1 - q) * b, (q * (a - a_limit), (1 - q) * (b - b_limit))
-    moves = [(a - b) * (limit - q) for limit in q_limits]
+    moves = [gap * (limit - q) for limit in q_limits for gap in (a - b, *gaps)]
     low, high = point - math.hypot(*spreads, min(moves)), point + math.hypot(*spreads, max(moves))
     return Interval(max(low, 0.0), min(high, 1.0))
 

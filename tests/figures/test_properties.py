@@ -122,18 +122,21 @@ def test_losing_an_outcome_never_narrows_an_interval():
                 assert now.low <= was.low + 1e-12 and now.high >= was.high - 1e-12
 
 
-def test_losing_a_verdict_a_label_or_a_whole_row_never_narrows_a_corrected_rate():
+@pytest.mark.parametrize("clusters", [0, 2, 8])
+def test_losing_a_verdict_a_label_or_a_whole_row_never_narrows_a_corrected_rate(clusters):
     draw = random.Random(3)
     options = Options(judged=[Judged(judge="judge", human="human")])
 
     def corrected(rows):
         return next(each for each in build(rows, options).estimates if each.figure == "corrected")
 
-    for _ in range(60):
+    for _ in range(30):
         share, *agreement = (draw.choice([0, 0.1, 0.5, 0.9, 1]) for _ in range(3))
         rows = outcomes([draw.random() < share for _ in range(draw.choice([5, 30, 100]))], name="judge")
         for row in rows[: draw.randint(4, len(rows))]:
             row["outcome"]["human"] = draw.random() < agreement[row["outcome"]["judge"]]
+        for row in rows if clusters else ():
+            row["cluster"] = f"c{draw.randrange(clusters)}"
         was = corrected(rows)
         for row in draw.sample(rows, 3):
             if lost := draw.choice([None, *row["outcome"]]):
