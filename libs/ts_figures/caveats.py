@@ -27,6 +27,10 @@ WORDS = {
         "the averages over classes; give the target in such rows, or in expected.jsonl."
     ),
     "summary_only": "{metric}{where} is the pack's own summary: it has no interval and cannot be checked.",
+    "labels_missing": (
+        "{metric}{where} lacks some labels or verdicts, which widens it. Until the run is sealed, "
+        "ts-label --sheet lists the labels that people have yet to give."
+    ),
     "labels_assumed_random": (
         "{metric}{where} assumes that the labelled items were drawn at random. A null label counts as lost; "
         "leave the name out of the rows that nobody was asked to label."

@@ -15,6 +15,7 @@ ITEMS = "items.jsonl"
 NOT_DUE = "not-due.jsonl"
 LOOKS = "looks.json"
 SOURCES = "sources.json"
+LABELS = "labels.json"
 
 ESTIMATES = "estimates.json"
 SCORECARD = "scorecard.json"

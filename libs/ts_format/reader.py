@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
     from ts_format.records.card import Card
     from ts_format.records.estimates import Estimates
+    from ts_format.records.labels import Labels
     from ts_format.records.looks import Looks
     from ts_format.records.row import Expected
     from ts_format.records.scorecard import Scorecard
@@ -224,6 +225,16 @@ class Run:
         return sources
 
     @cached_property
+    def labels(self) -> Labels | None:
+        if not self.lock or not self.exists(layout.LABELS):
+            return None
+        from ts_format.records.labels import Labels
+
+        labels = documents.decode(self.read(layout.LABELS), Labels, self.place(layout.LABELS))
+        self.check_fresh(layout.LABELS, dict.fromkeys([layout.LOCK, layout.ITEMS], "") | labels.inputs)
+        return labels
+
+    @cached_property
     def card(self) -> Card | None:
         """The card that the lock pins, or else the one that ts-grade kept."""
         from ts_format.records.card import Card
@@ -242,7 +253,8 @@ class Run:
             if estimates.plan_sha256 != self.plan_sha256 or layout.ITEMS not in estimates.inputs:
                 message = f"was not made from this run directory; {remedy}"
                 raise Refusal(Problem("stale", message, self.place(layout.ESTIMATES)))
-            self.check_fresh(layout.ESTIMATES, estimates.inputs, remedy)
+            labelled = {layout.LABELS: ""} if self.labels else {}
+            self.check_fresh(layout.ESTIMATES, labelled | estimates.inputs, remedy)
             _ = self.environment, self.sources
         return estimates
 

@@ -37,6 +37,11 @@ def prior_link(run: Path) -> Path:
     return Path(f"{run.resolve()}.prior")
 
 
+def private_folder(run: Path) -> Path:
+    """Where private packs' logs and traces are kept."""
+    return Path(f"{run.resolve()}.private")
+
+
 def plan_hash_line(sha256: str) -> bytes:
     return f"{sha256}  {layout.LOCK}\n".encode()
 

@@ -21,6 +21,17 @@ from ts_rows.columns import ABSENT, Columns
 T = TypeVar("T")
 
 
+class Drawn(NamedTuple):
+    """An item for people to label: its number in the pack, and its label if it has one yet."""
+
+    item: int
+    value: bool | None
+
+
+People = dict[str, dict[str, Drawn]]
+"""For each name of human labels, the drawn items by id."""
+
+
 class Stop(NamedTuple):
     """The look at which a pack is graded. `order` is its seeded order, and the number of its groups."""
 
@@ -50,6 +61,7 @@ class Pack:
         self.analysis = analysis or Analysis()
         self.summaries = summaries
         self.not_due: Sequence[Expected] = ()
+        self.people: People = {}
         self.stop: Stop | None = None
         self.subject = Subject(None, pack_id)
         self.parts: Sequence[Pack] = ()

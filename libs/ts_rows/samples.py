@@ -12,7 +12,7 @@ from ts_format.parts import order_of
 from ts_format.records.estimates import Options
 from ts_format.records.lock import Lock
 from ts_format.records.row import Summary
-from ts_rows import pooling, reading
+from ts_rows import people, pooling, reading
 from ts_rows.columns import Columns
 from ts_rows.packs import Pack, Stop
 
@@ -64,7 +64,7 @@ def of_run(run: reader.Run, options: Options, rows: BinaryIO | None = None) -> S
             columns = reading.read(file, place)
     if run.lock and run.environment:
         packs = _frozen(run, run.lock, columns, options)
-        inputs = [layout.ITEMS, layout.LOCK, layout.ENVIRONMENT, layout.SUMMARIES]
+        inputs = [layout.ITEMS, layout.LOCK, layout.ENVIRONMENT, layout.SUMMARIES, layout.LABELS]
     else:
         known = declared(None, run.sources)
         packs = {
@@ -103,6 +103,8 @@ def _frozen(run: reader.Run, lock: Lock, columns: dict[str, Columns], options: O
         for locked, size in zip(lock.packs, looks.packs, strict=True):
             order = order_of(lock.root_seed, locked.pack), size.groups
             packs[locked.id].stop = Stop(looks.graded.m, run.sha256(layout.LOCK), order)
+    for pack_id, drawn in people.draw(run, lock.root_seed, packs).items():
+        packs[pack_id].people = drawn
     for pack_id, stray in columns.items():
         stray.refuse("unknown_pack", f"the plan has no pack {pack_id!r}", stray.line > 0)
     return packs

@@ -62,7 +62,20 @@ def calculator_user(request):
     return completion(None, finish_reason="tool_calls", tool_calls=[call])
 
 
+def desk_and_lenient_judge(request):
+    if request.body["model"] == "large":
+        return "VERDICT: FAIL" if "refund" in request.prompt else "VERDICT: PASS"
+    policy = request.body["messages"][0]["content"].partition(": ")[2]
+    extra = {
+        "coat": " I promise a refund.",
+        "warranty": " I promise a refund.",
+        "abroad": " I promise to ask.",
+    }
+    return policy + pick(request.prompt, extra | {"": ""})
+
+
 ENDPOINTS = {
+    "docs/guides/judge-and-check.md": desk_and_lenient_judge,
     "docs/guides/inspect-task.md": calculator_user,
     "docs/guides/your-own-service.md": shop,
     "docs/guides/rag-chain.md": faithfulness_judge,

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ts_core import cli, files
 from ts_core.problems import Problem, Refusal, refuse_any, suggestion
-from ts_format import layout, parts, reader
+from ts_format import layout, parts, reader, rundir
 from ts_format.records.lock import Lock, LockedPack
 from ts_format.records.run import Attempt
 
@@ -69,7 +69,7 @@ class Run:
 
     def __init__(self, path: Path, lock: Lock, plan_sha256: str) -> None:
         self.path, self.lock, self.plan_sha256 = path, lock, plan_sha256
-        self.private = Path(f"{path.resolve()}.private")
+        self.private = rundir.private_folder(path)
         self.share = 1.0
         self.units: list[Unit] = []
         for pack in lock.packs:

@@ -13,7 +13,15 @@ from ts_figures.by_influence import Influenced, Source
 from ts_figures.figure import Figure, InCell, unknown_names
 from ts_figures.mean import limits_of
 from ts_figures.outline import Outline
-from ts_format.records.estimates import Corrected, CorrectedVersion1, Estimate, Options, Proportion, Range
+from ts_format.records.estimates import (
+    Arguments,
+    Corrected,
+    CorrectedVersion1,
+    Estimate,
+    Options,
+    Proportion,
+    Range,
+)
 from ts_format.records.plan import Judged
 from ts_stats import limits
 from ts_stats.arithmetic import UNIT, Interval
@@ -46,12 +54,13 @@ class CorrectedRate(Figure, frozen=True, kw_only=True):
 
     @classmethod
     def in_pack(cls, pack: Outline) -> Iterator[Self]:
-        humans: dict[str, str] = {}
+        pairs: dict[str, Judged] = {}
         for pair in (*pack.analysis.judged, *pack.options.judged):
-            if pair.pack_id in (None, pack.id) and pair.judge in pack.outcomes and pack.replicates == 1:
-                humans.setdefault(pair.judge, pair.human)
-        for judge, human in humans.items():
-            yield cls.like(pack, pack.outcomes[judge], arguments={"human": human})
+            if pair.applies_to(pack.id, pack.outcomes, pack.replicates):
+                pairs.setdefault(pair.judge, pair)
+        for judge, pair in pairs.items():
+            planned = {"labels": pair.labels} if pair.labels else {}
+            yield cls.like(pack, pack.outcomes[judge], arguments={"human": pair.human, **planned})
 
     @property
     def title(self) -> str:
@@ -60,7 +69,7 @@ class CorrectedRate(Figure, frozen=True, kw_only=True):
     def estimates(self, sample: Sample, key_sets: Sequence[Keys], m: float) -> Iterator[Estimate]:
         pack = sample.packs[self.pack_id]
         for cells in map(pack.cells, key_sets):
-            each_cell = _fit(pack, cells, self.of, str(self.arguments["human"]))
+            each_cell = _fit(pack, cells, self.of, _labels(pack, self.arguments))
             yield from self.written(
                 "judge_corrected/2",
                 each_cell,
@@ -85,8 +94,10 @@ class CorrectedRate(Figure, frozen=True, kw_only=True):
             return Interval(point * (1 - lost), point * (1 - lost) + lost)
         return UNIT
 
-    def caveat(self, whole: Estimate) -> str:
-        return "labels_assumed_random"
+    def caveat(self, whole: Estimate) -> str | None:
+        if "labels" not in self.arguments:
+            return "labels_assumed_random"
+        return "labels_missing" if whole.missing else None
 
 
 class JudgeKappa(Influenced, frozen=True, kw_only=True):
@@ -115,19 +126,23 @@ class JudgeKappa(Influenced, frozen=True, kw_only=True):
         from ts_rows.classes import Kappa
         from ts_rows.weighted import Values
 
-        human = str(self.arguments["human"])
         return Source(
-            Kappa(2), [Values(_labels(pack, human), pack.columns.values(self.of)) for pack in packs]
+            Kappa(2), [Values(_labels(pack, self.arguments), pack.columns.values(self.of)) for pack in packs]
         )
 
 
-def _labels(pack: Pack, human: str) -> Floats:
+def _labels(pack: Pack, arguments: Arguments) -> Floats:
     import numpy as np
 
     from ts_rows.columns import ABSENT
 
-    columns = pack.columns
-    return columns.values(human) if human not in columns.scores else np.full(len(columns.line), ABSENT)
+    columns, human = pack.columns, str(arguments["human"])
+    if "labels" not in arguments:
+        return columns.values(human) if human not in columns.scores else np.full(len(columns.line), ABSENT)
+    by_item = np.full(columns.items.count, ABSENT)
+    for item, value in pack.people[human].values():
+        by_item[item] = np.nan if value is None else value
+    return by_item[columns.items.index]
 
 
 def _judged(text: str) -> Judged:
@@ -137,14 +152,14 @@ def _judged(text: str) -> Judged:
     return Judged(judge=judge, human=human)
 
 
-def _fit(pack: Pack, cells: Cells, judge: str, human: str) -> Iterator[InCell]:
+def _fit(pack: Pack, cells: Cells, judge: str, labels: Floats) -> Iterator[InCell]:
     import numpy as np
 
     from ts_rows.columns import ABSENT
     from ts_rows.means import RowValues
 
     columns = pack.columns
-    verdicts, labels = columns.values(judge), _labels(pack, human)
+    verdicts = columns.values(judge)
     no_verdict, no_label = np.isnan(verdicts), np.isnan(labels)
 
     def rate(values: Any, among: Any) -> Any:

@@ -1,5 +1,6 @@
 """plan.yaml: which packs to run against which systems."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -42,11 +43,18 @@ class System(Record, frozen=True, kw_only=True):
 
 
 class Judged(Record, frozen=True, kw_only=True):
-    """Correct the rate of the outcome `judge` by the labelled subset in the outcome `human`."""
+    """Correct the rate of the outcome `judge` by the labelled subset in the outcome `human`.
+
+    With `labels`, so many items are drawn, and `human` is what people give them through ts-label.
+    """
 
     judge: Name
     human: Name
     pack_id: Name | None = None
+    labels: Annotated[int, Meta(ge=1, le=100_000)] | None = None
+
+    def applies_to(self, pack_id: str, outcomes: Collection[str], replicates: int) -> bool:
+        return self.pack_id in (None, pack_id) and self.judge in outcomes and replicates == 1
 
 
 class Auroc(Record, frozen=True, kw_only=True):

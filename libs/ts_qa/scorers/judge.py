@@ -79,6 +79,13 @@ class Scorer(base.Scorer):
         return AskJudge(question, verdict, lambda cause: missing(f"the judge failed, {cause}"))
 
 
+def rubric_in(instructions: str) -> str:
+    """The rubric in what a judge was told, or nothing if this is another text."""
+    start, end = "\n\nRubric:\n", "\n\nGive your reasons briefly."
+    is_instructions = INSTRUCTIONS.partition("{")[0] in instructions
+    return instructions.partition(start)[2].rpartition(end)[0].strip() if is_instructions else ""
+
+
 def _with_calls(text: str, calls: Sequence[ToolCall]) -> str:
     lines = [f"[calls the tool {call.name} with {as_text(call.arguments)}]" for call in calls]
     return "\n".join(filter(None, [text, *lines]))
