@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ts_qa import trace
+from ts_qa import apis, trace
 from ts_qa.checks import MAIN, Checks, Verdict
 from ts_qa.item import Item
 from ts_qa.records import Reply
@@ -16,6 +16,19 @@ OUTCOMES = [{"name": name, "higher_is_better": False} for name in ("cut_off", "r
 LATENCY = {"name": "latency_s", "min": 0, "higher_is_better": False, "depends_on_load": True}
 USD = {"name": "usd", "min": 0, "higher_is_better": False}
 EXCERPT_CHARACTERS = 500
+
+
+def cost_names(systems: Json) -> set[str]:
+    """What asking these systems can cost a row. They are by role, as --systems-params gives them."""
+    names = set()
+    for role, system in systems.items():
+        tokens = ["input_tokens", "output_tokens"] if apis.load(system.get("api", "openai")).HAS_USAGE else []
+        usd = ["usd"] if system.get("price") else []
+        names |= {
+            *usd,
+            *(name if role == UNDER_TEST else f"judge_{name}" for name in ("requests", *tokens, *usd)),
+        }
+    return names
 
 
 class Result(NamedTuple):

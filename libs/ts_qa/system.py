@@ -62,6 +62,7 @@ class System:
         self.secrets: list[str] = [name for name in described.get("secrets", []) if name != TOKEN_VARIABLE]
         self.witness: str = (described.get("witness") or "").rstrip("/")
         self.price: dict[str, float] | None = described.get("price")
+        self.is_paced = "requests_per_minute" in described
         own = {header.lower(): value for header, value in described.get("headers", {}).items()}
         if self.price and not self.api.HAS_USAGE:
             raise self.api.mistake(f"the API {name} counts no tokens, so it can have no price", key="price")

@@ -12,7 +12,8 @@ from collections.abc import Mapping
 
 import msgspec
 from client import Broken, Client, Response, Unreachable
-from stop import Stop
+from gate import take_turn
+from stop import Stop, Stopping
 from yarl import URL
 
 from ts_format import witness
@@ -30,7 +31,9 @@ LONGEST_RETRY_AFTER_S = 900
 class Endpoint:
     """One system, shared by all the items in flight."""
 
-    def __init__(self, system: System, client: Client, secrets: Secrets, retries: int) -> None:
+    def __init__(
+        self, system: System, client: Client, secrets: Secrets, retries: int, stopping: Stopping
+    ) -> None:
         self._system, self._client, self._secrets, self._retries = system, client, secrets, retries
         self._name = system.url.partition("?")[0]
         try:
@@ -44,6 +47,7 @@ class Endpoint:
                 self._headers[header] = SECRET.sub(lambda found: _secret(found[1]), template)
         if system.witness:
             self._go_through_witness()
+        self._stopping, self._has_replied = stopping, False
         self._quiet_until = 0.0
         self._without: tuple[str, ...] = ()
 
@@ -57,32 +61,57 @@ class Endpoint:
         self._url = URL(system.witness + witness.target(system.url), encoded=True)
         self._name += f" through the witness {system.witness}"
 
-    async def ask(self, ask: Ask) -> Answer:
+    async def ask(self, ask: Ask, is_paid: bool) -> Answer:
+        """`is_paid` says that the item has had a reply, and so must be finished even if the unit stops."""
         exchanges: list[Exchange] = []
-        exchange, tries = ask.exchange(self._without), 0
-        while True:
-            while (pause := self._quiet_until - time.monotonic()) > 0:
-                await asyncio.sleep(pause)
+        try:
+            return Answer(exchanges, await self._try(ask, exchanges, is_paid))
+        except Stop as stop:
+            stop.answer = Answer(exchanges, self._system.read(exchanges[-1])) if exchanges else None
+            raise
+
+    async def _try(self, ask: Ask, exchanges: list[Exchange], is_paid: bool) -> Reply | Failure:
+        exchange, tries, wait = ask.exchange(self._without), 0, 0.0
+        while await self._may_send(wait, is_paid):
             exchanges.append(exchange)
             await self._send(ask, exchange, is_last=tries == self._retries)
             said = self._system.read(exchange)
             if isinstance(said, Reply):
+                self._has_replied = True
                 if exchange.without and exchange.status == 200:
                     self._without = tuple(sorted({*self._without, *exchange.without}))
-                return Answer(exchanges, said)
+                return said
             if option := self._system.refused_option(ask.question, exchange):
-                exchange = ask.exchange(tuple(sorted([*exchange.without, option])))
+                exchange, wait = ask.exchange(tuple(sorted([*exchange.without, option]))), 0
                 continue
             if said.action == "stop":
-                raise Stop(f"{self._name} answered {said.message}{self._hint(exchange)}")
+                # With a key that has never worked, nothing on its way has been paid for.
+                grace_s = 1 if exchange.status == 401 and not self._has_replied else None
+                raise Stop(f"{self._name} answered {said.message}{self._hint(exchange)}", grace_s)
             if said.action != "retry":
-                return Answer(exchanges, said)
+                return said
             wait = self._wait(exchange, said, tries)
             if tries == self._retries:
-                return Answer(exchanges, said)
+                return said
             tries += 1
-            await asyncio.sleep(wait)
             exchange = exchange.again()
+        stop = self._stopping.leave_undone()
+        if not exchanges:
+            raise stop
+        return self._system.read(exchanges[-1])
+
+    async def _may_send(self, wait: float, is_paid: bool) -> bool:
+        if wait or self._system.is_paced or self._quiet_until > time.monotonic():
+            await (self._hold_back(wait) if is_paid else self._stopping.wait(self._hold_back(wait)))
+        return is_paid or not self._stopping.has_begun
+
+    async def _hold_back(self, wait: float) -> None:
+        while True:
+            await asyncio.sleep(max(wait, self._quiet_until - time.monotonic()))
+            await take_turn(self._system)
+            if self._quiet_until <= time.monotonic():
+                return
+            wait = 0
 
     async def _send(self, ask: Ask, exchange: Exchange, *, is_last: bool) -> None:
         try:

@@ -5,6 +5,7 @@ import itertools
 import json
 import sys
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -120,13 +121,18 @@ class Function:
         self._workers.append(Worker(self._folder, self._name))
         return self._workers[-1]
 
-    async def call(self, exchange: Exchange, arguments: bytes) -> list[Exchange]:
+    async def call(
+        self, exchange: Exchange, arguments: bytes, before_retry: Callable[[], Awaitable[None]] | None = None
+    ) -> list[Exchange]:
         if self.shared.retired:
             self.shared = self._new_worker()
         if await self._try(self.shared, exchange, arguments):
             return [exchange]
         async with self._alone:
             worker, second = self._new_worker(), exchange.again()
+            if before_retry:
+                await asyncio.shield(worker.ready)
+                await before_retry()
             await self._try(worker, second, arguments)
             worker.kill()
         return [exchange, second]

@@ -4,12 +4,14 @@ import asyncio
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 from earlier import EarlierRun, reused
-from stop import Stop
+from gate import take_turn
+from stop import Stop, Stopping
 
 from ts_format.witness import secrets_of
 from ts_qa.blanking import Secrets
@@ -44,6 +46,7 @@ class Sources:
             if self._settings.rescore and not any(question in earlier for question in questions):
                 same = "the system's params, the prompts, temperature and max_tokens must be as they were"
                 raise Stop(f"rescore: the earlier run made none of these requests; {same}")
+        self.stopping = Stopping()
         self._client: Client | None = None
         self._endpoints: dict[str, Endpoint] = {}
         self._functions: dict[str, Function] = {}
@@ -69,7 +72,9 @@ class Sources:
 
         self._client = self._client or Client(self._settings.request_timeout_s)
         system = self._evaluation.systems[role]
-        self._endpoints[role] = Endpoint(system, self._client, self._secrets, self._settings.retries)
+        self._endpoints[role] = Endpoint(
+            system, self._client, self._secrets, self._settings.retries, self.stopping
+        )
 
     def _add_function(self, key: str, name: str, limit_s: float) -> None:
         from functions import Function
@@ -87,26 +92,42 @@ class Sources:
         step = next(steps)
         assert isinstance(step, Ask)
         earlier = self.earlier.trace(step) if self.earlier else None
+        is_paid = False
         try:
             while True:
-                step = steps.send(
-                    await (self._ask(step, earlier) if isinstance(step, Ask) else self._call(step))
-                )
+                try:
+                    answer = await (
+                        self._ask(step, earlier, is_paid) if isinstance(step, Ask) else self._call(step)
+                    )
+                except Stop as stop:
+                    if not (is_paid and stop.answer):
+                        raise
+                    # The replies so far were paid for, so they get their trace, in a row with an error.
+                    self.stopping.begin(stop)
+                    answer = stop.answer
+                is_paid |= any(not exchange.reused for exchange in answer.exchanges)
+                step = steps.send(answer)
         except StopIteration as end:
             result: Result = end.value
             return result
 
-    async def _ask(self, ask: Ask, earlier: Trace | None) -> Answer:
+    async def _ask(self, ask: Ask, earlier: Trace | None, is_paid: bool) -> Answer:
         role = ask.system.role
         if self._settings.rescore and role == UNDER_TEST:
             return reused(ask, earlier)
         if self._settings.reuse and isinstance((answer := reused(ask, earlier)).said, Reply):
             return answer
         if ask.system.url:
-            return await self._endpoints[role].ask(ask)
+            return await self._endpoints[role].ask(ask, is_paid)
+        if is_paid:
+            await take_turn(ask.system)
+        elif ask.system.is_paced and not await self.stopping.wait(take_turn(ask.system)):
+            raise self.stopping.leave_undone()
         exchange = ask.exchange()
         arguments = msgspec.json.decode(ask.as_sent(exchange), type=dict[str, msgspec.Raw])["messages"]
-        exchanges = await self._functions[role].call(exchange, b"[%s]" % bytes(arguments))
+        exchanges = await self._functions[role].call(
+            exchange, b"[%s]" % bytes(arguments), partial(take_turn, ask.system)
+        )
         return Answer(exchanges, ask.system.read(exchanges[-1]))
 
     async def _call(self, call: Call) -> Answer:

@@ -1,8 +1,11 @@
-"""When a unit stops asking: nothing succeeds, or what succeeds cannot be scored."""
+"""When a unit stops asking: nothing succeeds, what succeeds cannot be scored, or the budget is spent."""
 
+import asyncio
 from collections import Counter, defaultdict
+from collections.abc import Coroutine
 
 from ts_qa.rows import Result
+from ts_qa.steps import Answer
 from ts_qa.system import JUDGE, UNDER_TEST, Failure
 from ts_qa.values import shorten
 
@@ -12,20 +15,58 @@ INTENDED = "if that is intended, go on with `ts-run --as-intended`"
 
 
 class Stop(Exception):
-    """The message is the unit's last word to the user. Requests in flight get `grace_s` to end."""
+    """The message is the unit's last word to the user. `answer` has the tries of the step that met it.
 
-    def __init__(self, message: str, grace_s: float = 1.0) -> None:
+    Requests in flight have been paid for, so they are waited for, unless `grace_s` limits that.
+    """
+
+    def __init__(self, message: str, grace_s: float | None = None) -> None:
         super().__init__(message)
         self.grace_s = grace_s
+        self.answer: Answer | None = None
+
+
+class Stopping:
+    """Once it has begun, an item that has had a reply is finished, and no other sends anything more."""
+
+    def __init__(self) -> None:
+        self.cause: Stop | None = None
+        """None while nothing has gone wrong and no item has been left undone."""
+        self._begun: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    @property
+    def has_begun(self) -> bool:
+        return self._begun.done()
+
+    def begin(self, cause: Stop | None = None) -> None:
+        self.cause = self.cause or cause
+        if not self.has_begun:
+            self._begun.set_result(None)
+
+    def leave_undone(self) -> Stop:
+        self.cause = self.cause or Stop("stopped, since the budget is spent")
+        return self.cause
+
+    async def wait(self, waiting: Coroutine[None, None, None]) -> bool:
+        """False if the unit began to stop first."""
+        task = asyncio.create_task(waiting)
+        try:
+            await asyncio.wait([task, self._begun], return_when=asyncio.FIRST_COMPLETED)
+            if task.done():
+                task.result()
+        finally:
+            task.cancel()
+        return not self.has_begun
 
 
 class History:
     """How one system has fared. `streak` has the cause of each item that was begun since its last success
-    and has failed.
+    and has failed. `only_fails` is None until this attempt has had a success or a failure that counts.
     """
 
     def __init__(self, has_replied: bool) -> None:
         self.has_replied = has_replied
+        self.only_fails: bool | None = None
         self.is_suspect = False
         self.last_success = -1
         self.streak: dict[int, str] = {}
@@ -35,11 +76,12 @@ class History:
 class Watch:
     """Sees each item's result, with the item's number in the order of asking.
 
-    An item that failed in an earlier attempt proves nothing by failing again, so it cannot stop this one.
+    An item that failed in an earlier attempt proves nothing by failing again, so it is in no streak. Nor
+    does it show that the cause was its own, unless `has_finished`: the unit once finished with that failure.
     """
 
-    def __init__(self, *, resumed: bool, as_intended: bool) -> None:
-        self._as_intended = as_intended
+    def __init__(self, *, resumed: bool, has_finished: bool, as_intended: bool) -> None:
+        self._has_finished, self._as_intended = has_finished, as_intended
         self._histories: dict[str, History] = defaultdict(lambda: History(resumed))
         self._longest_streak = FIRST_STREAK
         self._replies = 0
@@ -53,9 +95,12 @@ class Watch:
             if failure:
                 whose = "the judge of item" if role == JUDGE else "item"
                 history.example = f"{whose} {shorten(result.row['item_id'], 60)}: {failure.message}"
+                if history.only_fails is None and not (failed_before and self._has_finished):
+                    history.only_fails = True
                 if not failed_before:
                     self._count_failure(history, number, failure)
             else:
+                history.only_fails = False
                 history.has_replied, history.last_success = True, max(history.last_success, number)
                 history.streak = {other: cause for other, cause in history.streak.items() if other > number}
         if result.asked and not any(result.asked.values()) and not failed_before:
@@ -77,7 +122,7 @@ class Watch:
             if self._unreadable[check] == UNREADABLE:
                 found = f"the check {check} could not read {UNREADABLE} of the first {self._replies} replies"
                 example = f"item {shorten(result.row['item_id'], 60)}: {shorten(text)!r}"
-                raise Stop(f"{found}; mend the prompt or the check, or {INTENDED}\n{example}", grace_s=30)
+                raise Stop(f"{found}; mend the prompt or the check, or {INTENDED}\n{example}")
 
     def failing(self) -> History | None:
         """The history of a system whose failures are unlikely to be the items' own."""
@@ -96,5 +141,11 @@ class Watch:
 
     def finish(self) -> None:
         for history in self._histories.values():
-            if not history.has_replied and not self._as_intended:
-                raise Stop(f"every item has failed; {INTENDED}\n{history.example}")
+            if history.only_fails and not self._as_intended:
+                found = f"every item has failed; {INTENDED}"
+                if history.has_replied:
+                    found = (
+                        "every item that was left has failed; run again once the cause is mended, or if it "
+                        "lies in those items, finish with `ts-run --as-intended`"
+                    )
+                raise Stop(f"{found}\n{history.example}")

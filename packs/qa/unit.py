@@ -5,6 +5,7 @@ import itertools
 import os
 from collections.abc import Iterator
 
+from gate import told_to_stop
 from output import Output, earlier_ids
 from sources import Sources
 from stop import Stop, Watch
@@ -22,14 +23,24 @@ class Unit:
         self._concurrency = evaluation.settings.concurrency
         self._taken, self._failed_before = earlier_ids(layout.ITEMS), earlier_ids("errors.jsonl")
         earlier = sources.earlier if evaluation.settings.reuse else None
+        # What failed in an attempt at this unit says more than what failed in another run.
+        has_finished = bool(earlier and earlier.has_finished and self._failed_before <= earlier.failed)
         self._failed_before |= earlier.failed if earlier else set()
-        self._watch = Watch(resumed=bool(self._taken), as_intended=os.environ.get("TS_AS_INTENDED") == "1")
+        self._watch = Watch(
+            resumed=bool(self._taken),
+            has_finished=has_finished or os.environ.get("TS_HAS_SUCCEEDED") == "1",
+            as_intended=os.environ.get("TS_AS_INTENDED") == "1",
+        )
         self._numbers = itertools.count()
-        self._is_stopping = False
+        self._stopping = sources.stopping
 
     async def run(self) -> None:
+        async with told_to_stop(self._stopping.begin):
+            await self._sources.open()
+            await self._ask_all()
+
+    async def _ask_all(self) -> None:
         """Items that have failed before come last, so that they cannot hide whether the others succeed."""
-        await self._sources.open()
         untried = self._untried()
         while first := next(untried, None):
             calm = iter(lambda: None if self._watch.failing() else next(untried, None), None)
@@ -53,7 +64,9 @@ class Unit:
 
     async def _work_through(self, items: Iterator[Item]) -> None:
         async def work() -> None:
-            while not self._is_stopping and (item := next(items, None)):
+            while item := next(items, None):
+                if self._stopping.has_begun:
+                    raise self._stopping.leave_undone()
                 self._taken.add(item.id)
                 number = next(self._numbers)
                 result = await self._sources.observe(item)
@@ -65,11 +78,13 @@ class Unit:
         try:
             await asyncio.gather(*workers)
         except Exception as error:
-            self._is_stopping = True
-            # Replies that are on their way have been paid for.
-            await asyncio.wait(workers, timeout=error.grace_s if isinstance(error, Stop) else 1)
+            stop = error if isinstance(error, Stop) else Stop(str(error), grace_s=1)
+            self._stopping.begin(stop)
+            await asyncio.wait(workers, timeout=stop.grace_s)
             raise
         finally:
             for worker in workers:
                 worker.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
+        if self._stopping.cause:
+            raise self._stopping.cause

@@ -40,6 +40,16 @@ def verdicts(run):
     return {item_id: row["outcome"]["correct"] for item_id, row in rows(run).items()}
 
 
+def test_all_units_share_one_pace_and_those_that_wait_give_up_at_the_budget(runtime):
+    """The second turn would come after more than an hour."""
+    with ChatEndpoint(lambda request: "yes") as endpoint:
+        bot = {"requests_per_minute": 0.01}
+        run = freeze_qa("run", endpoint, items(*"abcdefgh"), bot=bot, shards=2, **runtime)
+        result = ts_json("ts-run", run, "--budget", "requests=1", status=1)
+    assert len(endpoint.requests) == result["spent"]["requests"] == 1
+    assert (result["failed"], result["stopped_by"]) == ([], "the budget of 1 requests is spent")
+
+
 def test_every_item_is_accounted_for_whatever_the_endpoint_does(runtime):
     passing_faults = [failure(429, headers={"Retry-After": 0}), failure(500), STALL, Response(b"")]
     passing_faults.append(completion("yes")._replace(send=30))

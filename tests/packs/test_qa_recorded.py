@@ -84,9 +84,13 @@ def test_reuse_sends_only_new_or_changed_requests_the_judges_included():
 def test_items_that_fail_again_do_not_stop_a_run_that_reuses_the_rest():
     with ChatEndpoint(lambda request: failure(400) if int(request.prompt) % 2 == 0 else "yes") as endpoint:
         first = run_qa(endpoint, many(60))
-        ran = run_qa(endpoint, many(60), reuse="earlier", inputs=as_run(first))
+        inputs = as_run(first)
+        # Only a run that finished shows that the failures were not what stopped it.
+        assert "that was left" in run_qa(endpoint, many(60), reuse="earlier", inputs=inputs, status=1).log
+        write(inputs["earlier"] / "items.jsonl", "")
+        ran = run_qa(endpoint, many(60), reuse="earlier", inputs=inputs)
     assert ran.outcomes() == first.outcomes()
-    assert len(endpoint.requests) == 60 + 30
+    assert len(endpoint.requests) == 60 + 30 + 30
 
 
 def test_a_function_whose_code_has_changed_is_asked_again():

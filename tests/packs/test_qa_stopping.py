@@ -1,5 +1,8 @@
 """qa stops paying when nothing can succeed, and only then."""
 
+import threading
+import time
+
 import pytest
 
 from support.chat import STALL, ChatEndpoint, Response, completion, failure
@@ -51,10 +54,41 @@ def test_items_that_fail_by_themselves_cannot_block_a_unit():
     with ChatEndpoint(respond) as endpoint:
         assert list(run_qa(endpoint, many(200)).outcomes().values()).count(True) == 100
         assert len(endpoint.requests) == 200
-        # At the very end of the data set nothing is left to tell them from spent credit, until they recur.
+        # At the very end of the data set nothing is left to tell them from spent credit, so the user must.
         first = run_qa(endpoint, many(230)[100:], status=1)
-        second = run_qa(endpoint, many(230)[100:], env=resuming(first))
+        second = run_qa(endpoint, many(230)[100:], env=resuming(first) | INTENDED)
     assert list(second.outcomes().values()) == [None] * 30
+
+
+@pytest.mark.parametrize("untried", [0, 5])
+def test_a_resumed_attempt_in_which_nothing_succeeds_does_not_finish(untried):
+    credit = iter(range(10))
+    with ChatEndpoint(lambda request: failure(422) if next(credit, None) is None else "yes") as endpoint:
+        first = run_qa(endpoint, many(35 + untried), concurrency=1, status=1)
+        assert len(first.rows) == 35
+        second = run_qa(endpoint, many(35 + untried), env=resuming(first), status=1)
+    assert "every item that was left has failed" in second.log
+
+
+def test_replies_that_were_paid_for_are_kept_when_the_unit_stops():
+    all_sent, judge_refused = threading.Barrier(3), threading.Event()
+
+    def respond(request):
+        all_sent.wait()
+        if request.prompt != "0":
+            judge_refused.wait()
+            time.sleep(1.5)
+        return "yes"
+
+    def refuse(request):
+        judge_refused.set()
+        return failure(402, "no credit")
+
+    with ChatEndpoint(respond) as endpoint, ChatEndpoint(refuse) as judge:
+        ran = run_qa(endpoint, many(9), judge=judge, scorer="judge", rubric="r", concurrency=3, status=1)
+    assert "no credit" in ran.log.splitlines()[-1]
+    assert len(endpoint.requests) == 3
+    assert [ran.trace(item)["reply"]["text"] for item in ran.rows] == ["yes"] * 3
 
 
 def test_a_judge_that_keeps_failing_stops_the_unit():

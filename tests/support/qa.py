@@ -73,8 +73,11 @@ def run_qa(under_test, data, /, *, judge=None, status=0, env=None, inputs=None, 
     return Ran(work / "output", done.stderr)
 
 
-def freeze_qa(run, endpoint, data, params=None, **pack):
-    """Freeze a plan whose one pack, `qa`, asks the endpoint about the rows. `pack` holds further keys."""
+def freeze_qa(run, endpoint, data, params=None, *, bot=None, plan=None, **pack):
+    """Freeze a plan whose one pack, `qa`, asks the endpoint about the rows.
+
+    `bot`, `plan` and `pack` hold further keys of the system, the plan and the pack.
+    """
     write_rows("data.jsonl", data)
     entry = {
         "id": "qa",
@@ -86,8 +89,9 @@ def freeze_qa(run, endpoint, data, params=None, **pack):
     plan = {
         "plan_name": "p",
         "access_tier": "black_box",
-        "systems": {"bot": system(endpoint)},
+        "systems": {"bot": system(endpoint) | (bot or {})},
         "packs": [entry],
+        **(plan or {}),
     }
     ts("ts-freeze", write("plan.yaml", json.dumps(plan)), "-o", run)
     return Path(run)

@@ -8,6 +8,7 @@ RUN/items.jsonl. Run it again after any fault or interruption: it does only what
   -l, --list             print the name of every unit, and run nothing
       --retry-errors     make a new attempt at each unit that has errored or unreported items
       --as-intended      tell the packs that results which look like a broken plan are meant
+      --budget COST=N    stop once the run has spent so much of a cost, as in usd=20; may be repeated
       --input NAME=PATH  where an input of a private pack is; may be repeated
       --prior BUNDLE     where the pinned prior is now, for a plan with stop_early
       --kube NAMESPACE   run each unit as a pod in this Kubernetes namespace
@@ -16,12 +17,13 @@ RUN/items.jsonl. Run it again after any fault or interruption: it does only what
       --json             print the result as JSON
 
 Secrets come from the environment variables that the plan names.
-Exit status: 0 done, 1 a unit failed, 2 nothing could be run or merged.
+Exit status: 0 done, 1 a unit failed or the budget is spent, 2 nothing could be run or merged.
 
 example: ts-run --list run | xargs -P 8 -n 1 ts-run run --unit && ts-run run
 """
 
 import os
+import re
 from pathlib import Path
 
 from ts_core import cli
@@ -40,6 +42,9 @@ def ts_run(args: cli.Args) -> int:
     inputs = [given.partition("=") for given in args.values("--input")]
     if not all(name and place for name, _, place in inputs):
         cli.misuse("--input takes NAME=PATH")
+    budget = dict(map(cost_limit, args.values("--budget")))
+    if len(budget) < len(args.values("--budget")):
+        cli.misuse("give one --budget for each cost")
     if args.flag("--kube") and args.flag("--uncontained"):
         cli.misuse("give --kube or --uncontained, not both")
     if args.value("--kube") == "":
@@ -70,6 +75,7 @@ def ts_run(args: cli.Args) -> int:
         uncontained=args.flag("--uncontained"),
         merge=not args.flag("--unit"),
         prior=args.value("--prior"),
+        budget=budget,
     )
     result = stages.advance(run, units, options)
     if args.flag("--json"):
@@ -77,6 +83,13 @@ def ts_run(args: cli.Args) -> int:
     else:
         print(cli.printable(f"{path}: {result.in_words()}"))
     return 1 if result.failed or result.done < result.units else 0
+
+
+def cost_limit(given: str) -> tuple[str, float]:
+    name, _, number = given.rpartition("=")
+    if not (name and re.fullmatch(r"[0-9]{0,15}\.?[0-9]+", number) and float(number)):
+        cli.misuse(f"--budget takes a cost and a number above 0, as in usd=20 or requests=500, not {given!r}")
+    return name, float(number)
 
 
 def probe(args: cli.Args) -> int:

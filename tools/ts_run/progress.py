@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ts_core import cli
 from ts_run.attempt.journal import Verdict
+from ts_run.budget import Budget
 from ts_run.units import Unit
 
 PLAIN_LINE_SECONDS = 30
@@ -24,8 +25,8 @@ class Count(NamedTuple):
 
 
 class Progress:
-    def __init__(self, units: int) -> None:
-        self._units = units
+    def __init__(self, units: int, budget: Budget) -> None:
+        self._units, self._budget = units, budget
         self._finished = self._done = self._planned = self._logs_shown = 0
         self._counts: dict[str, Count] = {}
         self._sized = 0
@@ -51,7 +52,8 @@ class Progress:
         elif errors or self._bar is None:
             result = f"{rows:,} row(s)" if unit.pack.emits_items else "a summary"
             with_errors = f", {errors:,} with an error" if errors else ""
-            self.say(f"{unit.name}: {result}{with_errors}")
+            spent = f"; the run has {self._budget.in_words()}" if self._budget.limits else ""
+            self.say(f"{unit.name}: {result}{with_errors}{spent}")
         if verdict.blanked_files:
             self.say(f"{unit.name}: a secret was blanked in {verdict.blanked_files:,} file(s) of its output")
 
@@ -90,13 +92,15 @@ class Progress:
         if self._bar is not None:
             self._bar.total = total
             self._bar.set_description_str(f"{self._finished}/{self._units} units", refresh=False)
+            self._bar.set_postfix_str(self._budget.in_words(), refresh=False)
             self._bar.update(self._done - self._bar.n)
         elif (now := time.monotonic()) - self._last_line >= PLAIN_LINE_SECONDS:
             self._last_line = now
             rate = self._done / (now - self._began)
             items = f"{self._done:,}" + (f" of {total:,}" if total else "")
             left = f", about {(total - self._done) / rate / 60:.1f} min left" if total and rate else ""
-            self.say(f"{self._finished}/{self._units} units, {items} items, {rate:.1f} a second{left}")
+            spent = f", {words}" if (words := self._budget.in_words()) else ""
+            self.say(f"{self._finished}/{self._units} units, {items} items, {rate:.1f} a second{left}{spent}")
 
     def close(self) -> None:
         if self._bar is not None:

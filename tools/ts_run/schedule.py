@@ -36,6 +36,8 @@ class Schedule:
         self._waiting = deque(work)
         self._running: set[RunningAttempt] = set()
         self._signal: signal.Signals | None = None
+        self._budget = shared.budget
+        self._budget.when_spent = self._stop_spending
 
     def perform(self, runtimes: Mapping[Runtime, Sequence[LockedPack]], jobs: int) -> None:
         open_files.raise_limit()
@@ -57,7 +59,7 @@ class Schedule:
                 while self._waiting:
                     await self._round(by_pack, min(jobs, len(self._waiting)))
                     work = [] if self._signal else await asyncio.to_thread(self._more)
-                    if work and not self._signal:
+                    if work and not (self._signal or self._budget.cause):
                         self._waiting.extend(work)
                         self._progress.next_round(len(work))
 
@@ -92,11 +94,14 @@ class Schedule:
     async def _attempt(self, unit: Unit, seen: History, runtime: Runtime) -> None:
         history = await asyncio.to_thread(journal.recover, self._run, unit)
         meanwhile = history.attempts[len(seen.attempts) :]
+        self._budget.count_recorded(meanwhile)
         if self._signal or any(attempt.ending != "interrupted" for attempt in meanwhile):
             self._progress.skipped()
             return
         for attempt in history.counted:
             await asyncio.to_thread(recorded.check_unchanged, self._run.path, attempt)
+        if self._budget.cause:
+            return
         running = RunningAttempt(self._shared, unit, history)
         self._running.add(running)
         try:
@@ -104,6 +109,12 @@ class Schedule:
                 self._waiting.clear()
         finally:
             self._running.remove(running)
+
+    def _stop_spending(self, cause: str) -> None:
+        self._waiting.clear()
+        self._progress.say(f"{cause}; nothing more is begun")
+        for running in self._running:
+            running.stop_spending(cause)
 
     @contextmanager
     def _stopping_on_signals(self) -> Iterator[None]:

@@ -1,5 +1,6 @@
 """What one ts-run does, in order: check the directory, choose the work, run it, merge."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,7 +14,9 @@ from ts_format.records.run import Ending, Environment
 from ts_run.attempt import journal, recorded
 from ts_run.attempt.jobs import JobBuilder
 from ts_run.attempt.running import Shared
+from ts_run.budget import Budget, amount
 from ts_run.gate.routes import Router
+from ts_run.gate.turns import Turns
 from ts_run.merge import ledger
 from ts_run.progress import Progress
 from ts_run.runtimes import choice
@@ -33,6 +36,7 @@ class Options(NamedTuple):
     uncontained: bool
     merge: bool
     prior: str | None
+    budget: dict[str, float]
 
 
 class Failure(Record, frozen=True):
@@ -46,6 +50,7 @@ class Result(Record, frozen=True, kw_only=True, omit_defaults=True):
     """`attempts` and `failed` are those that ended while this ts-run ran. `rows` needs a merge.
 
     `not_due` counts the items that an early stop left out, once it is known that the run ends there.
+    `spent` adds up every attempt of the run, if this ts-run had any to make.
     """
 
     units: int
@@ -57,6 +62,8 @@ class Result(Record, frozen=True, kw_only=True, omit_defaults=True):
     unreported: int | None
     contained: bool
     not_due: int | None = None
+    spent: dict[str, float] = {}
+    stopped_by: str | None = None
 
     def in_words(self) -> str:
         parts = [f"{self.done} of {self.units} unit(s) done"]
@@ -72,6 +79,10 @@ class Result(Record, frozen=True, kw_only=True, omit_defaults=True):
             parts.append(f"{self.unreported:,} of them never reported")
         if not self.contained:
             parts.append("NOT CONTAINED")
+        if "usd" in self.spent:
+            parts.append(f"{amount('usd', self.spent['usd'])} spent in all")
+        if self.stopped_by:
+            return ", ".join(parts) + f"; {self.stopped_by}, and ts-run with a larger one does what is left"
         return ", ".join(parts) + ("; ts-run again does what is left" if self.done < self.units else "")
 
 
@@ -85,8 +96,11 @@ def advance(run: Run, units: Sequence[Unit], options: Options) -> Result:
     looks = look_taker(run, options.prior)
     before = [(unit, run.history(unit)) for unit in units]
     work = _work(run, before, options)
+    budget = Budget(options.budget)
     if work:
-        _perform(run, work, locks, options, looks if options.merge else None)
+        _count_earlier(run, locks, budget)
+        _perform(run, work, locks, options, looks if options.merge else None, budget)
+        budget.refuse_unreported()
     after = [(unit, run.history(unit)) for unit in units]
     environment = None
     if options.merge and all(history.done for _, history in after):
@@ -98,6 +112,8 @@ def advance(run: Run, units: Sequence[Unit], options: Options) -> Result:
             if all(history.done for _, history in after):
                 environment = _merged(run, after, looks)
     result = _result(before, after, environment)
+    spent = {name: round(total, 9) for name, total in sorted(budget.spent.items())}
+    result = replace(result, spent=spent, stopped_by=budget.cause if result.done < result.units else None)
     if looks and looks.finished:
         spared = sum(pack.items for pack in looks.finished.packs) - sum(looks.finished.graded.items.values())
         return replace(result, not_due=spared)
@@ -122,7 +138,22 @@ def _merged(run: Run, histories: Work, looks: "LookTaker | None") -> Environment
     return ledger.merge(run, histories, looks.finished if looks else None)
 
 
-def _perform(run: Run, work: Work, locks: UnitLocks, options: Options, looks: "LookTaker | None") -> None:
+def _count_earlier(run: Run, locks: UnitLocks, budget: Budget) -> None:
+    """What a ts-run that was killed had spent is known once its attempt is recorded."""
+    started = set(os.listdir(folder) if (folder := run.path / layout.RUNS).is_dir() else ())
+    for unit in (unit for unit in run.units if unit.name in started):
+        history = run.history(unit)
+        if history.unfinished and budget.limits and locks.take(unit):
+            try:
+                history = journal.recover(run, unit)
+            finally:
+                locks.release(unit)
+        budget.count_recorded(history.attempts)
+
+
+def _perform(
+    run: Run, work: Work, locks: UnitLocks, options: Options, looks: "LookTaker | None", budget: Budget
+) -> None:
     """With `looks`, goes on from each look to the next."""
 
     def up_to_next_look() -> Work:
@@ -132,11 +163,15 @@ def _perform(run: Run, work: Work, locks: UnitLocks, options: Options, looks: "L
         return [(unit, history) for unit in run.units if not (history := run.history(unit)).done]
 
     packs = run.lock.packs if looks else list({unit.pack.id: unit.pack for unit, _ in work}.values())
-    jobs = JobBuilder(run, options.as_intended)
+    budget.refuse_unknown(run.lock, packs)
+    if budget.cause:
+        return
+    jobs = JobBuilder(run, options.as_intended, bool(budget.limits))
     with jobs.prepared(packs, options.inputs):
         runtimes = choice.runtimes(run, packs, options.namespace, options.uncontained)
         spellings = {pack.id: recorded.RecordedSpellings(run, pack) for pack in packs}
-        shared = Shared(run, jobs, Router(jobs.certificates.pem), Progress(len(work)), locks, spellings)
+        router, progress = Router(jobs.certificates.pem), Progress(len(work), budget)
+        shared = Shared(run, jobs, router, progress, locks, spellings, Turns(run.lock.systems), budget)
         if looks:
             looks.say = shared.progress.say
         Schedule(shared, work, up_to_next_look).perform(runtimes, options.jobs)

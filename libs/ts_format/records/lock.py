@@ -111,6 +111,14 @@ class Lock(Record, frozen=True, kw_only=True):
     systems: dict[str, System] = {}
     packs: list[LockedPack]
 
+    def runs_functions(self, pack: LockedPack) -> bool:
+        """Whether this qa pack calls Python code among its inputs, as a system or as a check."""
+        named = pack.params.get("checks")
+        checks = [pack.params, *(named.values() if isinstance(named, dict) else ())]
+        return any(self.systems[name].api == "python" for name in pack.systems.values()) or any(
+            isinstance(check, dict) and check.get("scorer") == "python" for check in checks
+        )
+
     def witnesses(self) -> dict[str, list[str]]:
         """The address of each witness that a pack uses, with the names of its systems."""
         found: dict[str, list[str]] = {}

@@ -16,7 +16,7 @@ from ts_format.witness import secrets_of
 from ts_run.attempt import certificates
 from ts_run.attempt.secrets import Secrets
 from ts_run.runtimes.interface import CERTIFICATES_FILE, Job
-from ts_run.units import Run, Unit
+from ts_run.units import History, Run, Unit
 
 
 def _left_out(_folder: str, names: list[str]) -> list[str]:
@@ -28,12 +28,12 @@ def _users_inputs(pack: LockedPack) -> dict[str, Pin]:
 
 
 class JobBuilder:
-    def __init__(self, run: Run, as_intended: bool) -> None:
-        self._run, self.as_intended = run, as_intended
+    def __init__(self, run: Run, as_intended: bool, has_budget: bool) -> None:
+        self._run, self.as_intended, self._has_budget = run, as_intended, has_budget
         self._private: dict[tuple[str, str], Path] = {}
         self._converted = files.temporary_beside(run.private / layout.INPUTS)
         names = (name for it in run.lock.systems.values() for name in secrets_of(it.secrets, it.witness))
-        self.secrets = Secrets(names, run.path)
+        self.secrets = Secrets(names, run.path, run.lock.rerun)
 
     @contextmanager
     def prepared(self, packs: Sequence[LockedPack], given: list[tuple[str, Path]]) -> Iterator[None]:
@@ -62,7 +62,7 @@ class JobBuilder:
         target = self._private[pack.id, layout.PINNED_DATA] = self._converted / pack.id
         pin_again(self._run.lock, pack, sources, target)
 
-    def job(self, unit: Unit, attempt: int, resume: Path | None, scratch: Path) -> Job:
+    def job(self, unit: Unit, history: History, resume: Path | None, scratch: Path) -> Job:
         """`scratch` is a folder, not yet made, that lasts as long as the attempt."""
         pack = unit.pack
         inputs = self._inputs(pack)
@@ -76,15 +76,17 @@ class JobBuilder:
             (trusted / CERTIFICATES_FILE).write_bytes(self.certificates.pem)
         return Job(
             unit=unit.name,
-            attempt=attempt,
+            attempt=len(history.attempts) + 1,
             pack=pack,
             folder=self._folder(pack),
             arguments=[word for pair in self._arguments(unit).items() for word in pair],
-            secrets={name: self.secrets.values[name] for name, _ in self._wanted(pack)},
+            secrets={name: self.secrets.values.get(name, "") for name, _ in self._wanted(pack)},
             inputs=inputs,
             resume=resume,
             certificates=trusted,
             as_intended=self.as_intended,
+            has_succeeded=history.done,
+            has_budget=self._has_budget,
             witnessed_plan=self._run.plan_sha256 if self._run.lock.witnesses() else None,
         )
 

@@ -5,7 +5,7 @@ import errno
 import math
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -20,8 +20,10 @@ from ts_run.attempt import journal, recorded
 from ts_run.attempt.checks import Output
 from ts_run.attempt.copier import Copier, Fault, PackLog
 from ts_run.attempt.jobs import JobBuilder
+from ts_run.budget import Budget
 from ts_run.gate.routes import Router
 from ts_run.gate.server import Gate
+from ts_run.gate.turns import Turns
 from ts_run.progress import Progress
 from ts_run.runtimes import follow
 from ts_run.runtimes.interface import Connection, Exit, Runtime, copy_bytes
@@ -40,13 +42,17 @@ class Shared(NamedTuple):
     progress: Progress
     locks: UnitLocks
     spellings: Mapping[str, recorded.RecordedSpellings]
+    turns: Turns
+    budget: Budget
 
 
 class RunningAttempt:
     """The `runtime.Watcher` of one attempt, and the `gate.Recorder` of its gate."""
 
     def __init__(self, shared: Shared, unit: Unit, history: History) -> None:
-        self._run, self._jobs, router, self._progress, self._locks, spellings = shared
+        self._run, self._jobs, router, self._progress, self._locks, spellings, self._turns, self._budget = (
+            shared
+        )
         self._unit, self._history = unit, history
         self._number = len(history.attempts) + 1
         self._pack_side = self._run.pack_side(unit, self._number)
@@ -61,6 +67,8 @@ class RunningAttempt:
         self._gate = Gate(unit.pack.egress, router, self, self._jobs.secrets.blanker.text)
         self._cause: Fault | None = None
         self._refused_file: Fault | None = None
+        self._over_budget: Fault | None = None
+        self._told_to_stop: asyncio.Event | None = None
         self._copying = True
         self._answered = self._refusals = 0
         self._log_end = ""
@@ -83,7 +91,7 @@ class RunningAttempt:
             scratch = files.temporary_beside(self._pack_side)
             cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
             resume = await asyncio.to_thread(self._resume_folder, scratch)
-            job = await asyncio.to_thread(self._jobs.job, unit, self._number, resume, scratch)
+            job = await asyncio.to_thread(self._jobs.job, unit, self._history, resume, scratch)
             try:
                 if not self.stop.is_set():
                     ended = await runtime.run(job, self)
@@ -93,6 +101,7 @@ class RunningAttempt:
                 await self._gate.close()
             self._log_end = self._log.end()
         verdict, attempt = await asyncio.to_thread(self._record, started, ended, began)
+        self._budget.count_recorded([attempt])
         self._progress.ended(unit, verdict, attempt.rows, attempt.errors)
         if verdict.ending not in ("succeeded", "interrupted"):
             self._progress.show_log(self._pack_side / layout.PACK_LOG, self._log_end)
@@ -102,6 +111,21 @@ class RunningAttempt:
     def halt(self, cause: Fault) -> None:
         self._cause = self._cause or cause
         self.stop.set()
+
+    def stop_spending(self, cause: str) -> None:
+        self._over_budget = Fault("interrupted", cause)
+        if self._told_to_stop:
+            self._told_to_stop.set()
+        else:
+            self.halt(self._over_budget)
+
+    def listen_for_budget(self) -> asyncio.Event:
+        self._told_to_stop = self._told_to_stop or asyncio.Event()
+        return self._told_to_stop
+
+    def turn(self, role: str) -> Awaitable[None] | None:
+        system = self._unit.pack.systems.get(role)
+        return self._turns.wait(system) if system else None
 
     def started(self) -> None:
         seconds = self._unit.pack.timeout_s
@@ -134,6 +158,7 @@ class RunningAttempt:
                     self.halt(lines.fault)
                 done = self._answered + len(self._output.rows.ids)
                 self._progress.advance(self._unit, done, self._due(), self._answered)
+                self._count_cost()
 
     def _due(self) -> int:
         """About how many items the unit has to report, or 0 while that is not known."""
@@ -142,6 +167,13 @@ class RunningAttempt:
         if not (part := self._part):
             return listed
         return min(listed, math.ceil(part.items / shards if part.items else listed * part.share))
+
+    def _count_cost(self) -> None:
+        rows, pack_id = self._output.rows, self._unit.pack.id
+        name = attempt_name(self._unit.name, self._number)
+        self._budget.count(pack_id, name, rows.cost, len(rows.ids) - rows.errors)
+        for cost in self._budget.uncounted(pack_id):
+            self.tell(f"its rows report no {cost}, so they do not count towards that budget")
 
     def connect(self, connection: Connection) -> None:
         if self.has_room_to_connect():
@@ -209,7 +241,7 @@ class RunningAttempt:
             return verdict, journal.finish(self._run, self._unit, started, self._output, kept)
 
     def _judge(self, ended: Exit) -> journal.Verdict:
-        cause = self._cause
+        cause = self._cause or self._over_budget
         if cause and cause.ending in ("timeout", "interrupted") and ended == Exit(0):
             cause = None  # it came while the output of a pack that had finished was being copied
         # Rows that a limit cut short are a symptom, and the limit is the cause.

@@ -7,23 +7,27 @@ from pathlib import Path
 
 from ts_core.problems import Problem
 from ts_core.secrets import SHORTEST_NUMBER, SHORTEST_SECRET, Blanker, is_placeholder, is_too_short
+from ts_format.records.lock import Rerun
 
 CHUNK_BYTES = 4 << 20
 REMEDY = "use a longer, random key, or if the server needs no key, set it to `none`"
 
 
 class Secrets:
-    def __init__(self, names: Iterable[str], run: Path) -> None:
-        self.values = {name: os.environ[name] for name in names if os.environ.get(name, "").strip()}
+    def __init__(self, names: Iterable[str], run: Path, rerun: Rerun | None) -> None:
+        """The plan of a rerun is a stranger's, so only the variables that the auditor has mapped are read."""
+        self._variables = rerun.secrets if rerun else {name: name for name in names}
+        values = {name: os.environ.get(variable, "") for name, variable in self._variables.items()}
+        self.values = {name: value for name, value in values.items() if value.strip()}
         self.blanker = Blanker.of(self.values.values())
         self.log_blanker = self.blanker.also(_operators_folders(run))
 
     def problems(self, needed: Mapping[str, str], pinned: Iterable[Path]) -> Iterator[Problem]:
         """`needed` has each secret with a system that names it. `pinned` is read only if there is a key."""
         for name, system in needed.items():
-            if name not in self.values:
-                state = "is empty" if name in os.environ else "is not set"
-                message = f"the environment variable {name} {state}, and the system {system!r} needs it"
+            if (variable := self._variables.get(name)) and name not in self.values:
+                state = "is empty" if variable in os.environ else "is not set"
+                message = f"the environment variable {variable} {state}, and the system {system!r} needs it"
                 yield Problem("missing_secret", message)
         keys = {name: value.strip() for name, value in self.values.items() if not is_placeholder(value)}
         for name in [name for name, value in keys.items() if is_too_short(value)]:

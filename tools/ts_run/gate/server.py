@@ -2,10 +2,11 @@
 
 import asyncio
 import itertools
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Protocol
+from urllib.parse import unquote
 
 from ts_format.records.lock import Egress
 from ts_format.records.run import Closed, GateLine, Opened
@@ -16,6 +17,8 @@ from ts_run.runtimes.interface import Connection
 from ts_run.waits import beside
 
 MAX_OPEN_CONNECTIONS = 4096
+OWN_HOST = "ts-run.invalid"
+OK = b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n"
 
 
 class Recorder(Protocol):
@@ -27,6 +30,12 @@ class Recorder(Protocol):
 
     def tell(self, message: str) -> None:
         """Something that the operator should see now."""
+
+    def turn(self, role: str) -> Awaitable[None] | None:
+        """Ends when the system in this role may be sent one request. None if there is no such role."""
+
+    def listen_for_budget(self) -> asyncio.Event:
+        """Is set when the budget is spent. A pack that listens stops by itself, and is not killed."""
 
 
 @dataclass
@@ -74,6 +83,9 @@ class Gate:
                 self._recorder.tell(f"the gate refused a request: {error}")
                 await client.send(own_answer("400 Bad Request", "refused", str(error)))
                 return
+            if request.host == OWN_HOST:
+                await self._answer((request.path or b"").decode(), client)
+                return
             if entry := self._allowed.get((request.host, request.port)):
                 route = await self._router.route(request, entry.named_by_plan)
             else:
@@ -96,6 +108,19 @@ class Gate:
                 await _discard(proxy_requests.body(reader, request.length))
             else:
                 await self._carry(number, request, route, Relay(client, reader))
+
+    async def _answer(self, path: str, client: Connection) -> None:
+        """A question for ts-run itself. Nothing leaves the machine, so nothing is recorded."""
+        if path == "/stop":
+            spent = self._recorder.listen_for_budget()
+            await client.send(OK)
+            await spent.wait()
+            await client.send(b"stop\n")
+        elif turn := self._recorder.turn(unquote(path.removeprefix("/turn/"))):
+            await turn
+            await client.send(OK)
+        else:
+            await client.send(own_answer("404 Not Found", "refused", "ask for /turn/ROLE or /stop"))
 
     async def _carry(self, number: int, request: Request, route: routes.Route, relay: "Relay") -> None:
         failure = None

@@ -23,6 +23,12 @@ def runtimes(
         from ts_run.runtimes.kubernetes.runtime import KubeRuntime
 
         return {KubeRuntime(run_id(run.path), namespace): images}
+    if uncontained and run.lock.rerun:
+        refuse_any(
+            Problem("needs_sandbox", f"{pack.id} comes from a bundle and {why}, so it runs only contained")
+            for pack in folders
+            if (why := _needs_sandbox(pack, run.lock))
+        )
     chosen: dict[Runtime, Sequence[LockedPack]] = {}
     if folders:
         chosen[_uncontained() if uncontained else SandboxIfThereIsOne(run.lock)] = folders
@@ -56,7 +62,8 @@ class SandboxIfThereIsOne:
                 "Otherwise give the pack an `image` to use Docker, or pass --uncontained if you trust it"
             )
             if needs := [f"{pack.id} {why}" for pack in packs if (why := _needs_sandbox(pack, self._lock))]:
-                message = f"{needs[0]}, so it needs the sandbox, but {missing}\n{otherwise}"
+                message = f"{needs[0]}, so it needs the sandbox, but {missing}"
+                message += "" if self._lock.rerun else f"\n{otherwise}"
                 raise Refusal(Problem("no_sandbox", message)) from None
             cli.note(
                 "no sandbox here (`ts-run --probe` says why): qa runs without one, as the evidence will say"
@@ -80,10 +87,4 @@ def _needs_sandbox(pack: LockedPack, lock: Lock) -> str | None:
     shipped = trees.pin_listing(staging.pack_files(data.folder("packs") / "qa", pack.manifest))
     if pack.folder != shipped or pack.manifest.command:
         return "is not the qa that came with this ts-run"
-    named = pack.params.get("checks")
-    checks = [pack.params, *(named.values() if isinstance(named, dict) else ())]
-    if any(lock.systems[name].api == "python" for name in pack.systems.values()) or any(
-        isinstance(check, dict) and check.get("scorer") == "python" for check in checks
-    ):
-        return "runs Python code from its inputs"
-    return None
+    return "runs Python code from its inputs" if lock.runs_functions(pack) else None

@@ -51,6 +51,8 @@ class Job(NamedTuple):
     resume: Path | None
     certificates: Path | None
     as_intended: bool
+    has_succeeded: bool
+    has_budget: bool
     witnessed_plan: str | None
 
     def other_folders(self) -> dict[str, Path]:
@@ -74,6 +76,8 @@ class Job(NamedTuple):
             **({"TS_RESUME_DIR": root + RESUME_DIR} if self.resume else {}),
             **({"TS_MOVES_TRACES": "1"} if self.pack.manifest.moves_traces else {}),
             **({"TS_AS_INTENDED": "1"} if self.as_intended else {}),
+            **({"TS_HAS_SUCCEEDED": "1"} if self.has_succeeded else {}),
+            **({"TS_BUDGET": "1"} if self.has_budget else {}),
             **({PLAN_VARIABLE: self.witnessed_plan} if self.witnessed_plan else {}),
         }
 
