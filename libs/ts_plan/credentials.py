@@ -44,20 +44,20 @@ def check(plan: Document[Plan]) -> Iterator[Problem]:
         if system:
             yield from _typed_in(plan, system.params, ("systems", name, "params"))
             yield from _typed_in(plan, system.headers, ("systems", name, "headers"))
-            for message, *steps in _variable_faults(system):
+            for message, *steps in variable_faults(system):
                 yield plan.problem("bad_secret", f"system {name!r}: {message}", "systems", name, *steps)
     for index, pack in enumerate(plan.value.packs):
         if pack:
             yield from _typed_in(plan, pack.params, ("packs", index, "params"))
 
 
-def _variable_faults(system: System) -> Iterator[tuple[Step, ...]]:
+def variable_faults(system: System) -> Iterator[tuple[Step, ...]]:
     """A message, and then its place within the system."""
     names = []
     for index, variable in enumerate(system.secrets):
         if not variable:
             continue
-        if not _is_variable(variable):
+        if not is_variable(variable):
             rule = "the bare names of environment variables, such as MY_API_KEY, never a value"
             yield f"`secrets` lists {rule}", "secrets", index
         elif variable == TOKEN_VARIABLE:
@@ -74,13 +74,13 @@ def _variable_faults(system: System) -> Iterator[tuple[Step, ...]]:
     texts = {("headers", name): value for name, value in system.headers.items()}
     for place, text in (texts | {("params", "base_url"): str(system.params.get("base_url"))}).items():
         for used in re.findall(REFERENCE, text) if text and "${" in text else ():
-            if not _is_variable(used):
+            if not is_variable(used):
                 yield "${...} holds the name of one of `secrets`, never a value", *place
             elif used not in system.secrets:
                 yield f"${{{used}}} is not one of its `secrets`{suggestion(used, names)}", *place
 
 
-def _is_variable(name: str) -> bool:
+def is_variable(name: str) -> bool:
     return name.isascii() and name.isidentifier() and not re.search(SECRET_VALUE, name)
 
 
@@ -88,11 +88,11 @@ def _typed_in(plan: Document[Plan], value: Any, steps: tuple[Step, ...]) -> Iter
     if isinstance(value, dict | list):
         for step, child in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _typed_in(plan, child, (*steps, step))
-    elif value is not None and not isinstance(value, bool) and (fault := _fault(str(value), steps)):
+    elif value is not None and not isinstance(value, bool) and (fault := fault_of(str(value), steps)):
         yield plan.problem("credential", fault, *steps)
 
 
-def _fault(text: str, steps: tuple[Step, ...]) -> str | None:
+def fault_of(text: str, steps: tuple[Step, ...]) -> str | None:
     *_, parent, key = (step for step in steps if isinstance(step, str))
     of_system = steps[0] == "systems"
     if "://" in text:

@@ -133,7 +133,7 @@ def _check_pack(
         problems += (fault for fault in faults if (fault.path, fault.line, fault.column) not in taken)
         if not data:
             return None, problems
-        manifest = data.declared_in(manifest)
+        manifest = qa_checks.declared_in(manifest, data.evaluation)
         # Labels would publish a private pack's right answers, so it gives them only when they are asked for.
         asked = params.get("labels") or not set(manifest.labels).isdisjoint(entry.plan.value.analysis.classes)
         if entry.pack.private and manifest.labels and not asked:

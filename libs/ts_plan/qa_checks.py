@@ -55,18 +55,19 @@ class CheckedData(NamedTuple):
                 file.writelines(self.lines())
             yield from DataSet(self.evaluation.settings, Folder(Path(folder))).share()
 
-    def declared_in(self, manifest: Manifest) -> Manifest:
-        """The manifest, with what this plan's rows will hold in place of what any might."""
-        outcomes = msgspec.convert(self.evaluation.outcomes, list[Declaration])
-        scores = msgspec.convert(self.evaluation.scores, list[Declaration])
-        calibrates = next((each.name for each in outcomes if each.name == manifest.calibrates), None)
-        return msgspec.structs.replace(
-            manifest,
-            outcomes=[*outcomes],
-            scores=[*scores],
-            calibrates=calibrates,
-            labels=self.evaluation.checks.labels,
-        )
+
+def declared_in(manifest: Manifest, evaluation: Evaluation) -> Manifest:
+    """The manifest, with what this plan's rows will hold in place of what any might."""
+    outcomes = msgspec.convert(evaluation.outcomes, list[Declaration])
+    scores = msgspec.convert(evaluation.scores, list[Declaration])
+    calibrates = next((each.name for each in outcomes if each.name == manifest.calibrates), None)
+    return msgspec.structs.replace(
+        manifest,
+        outcomes=[*outcomes],
+        scores=[*scores],
+        calibrates=calibrates,
+        labels=evaluation.checks.labels,
+    )
 
 
 def check(entry: PackEntry, params: Json, *, keep: bool) -> tuple[CheckedData | None, list[Problem]]:

@@ -56,11 +56,7 @@ def pin(path: Path, manifests: str | None) -> Frozen:
         systems=plan.systems,
         packs=locked,
     )
-    text = lock_file.encode(lock)
-    sha256 = pinner.make(layout.LOCK, lambda: [text]).sha256
-    return Frozen(
-        lock, sha256, pinner.copies, pinner.made, pinner.folders, pinner.pinned, prior.path if prior else None
-    )
+    return pinner.frozen(lock, prior.path if prior else None)
 
 
 class Pinner:
@@ -72,6 +68,11 @@ class Pinner:
         self.made: dict[str, Lines] = {}
         self.folders: list[Path] = []
         self.pinned: dict[str, str] = {}
+
+    def frozen(self, lock: Lock, prior: Path | None = None) -> Frozen:
+        text = lock_file.encode(lock)
+        sha256 = self.make(layout.LOCK, lambda: [text]).sha256
+        return Frozen(lock, sha256, self.copies, self.made, self.folders, self.pinned, prior)
 
     def read_image(self, reference: str) -> bytes:
         from ts_freeze import images
