@@ -237,6 +237,11 @@ def test_a_planned_stratum_with_no_rows_is_unknown_and_not_dropped():
     assert (found.point, found.n, found.low < 0.5, found.high) == (1, 100, True, 1)
 
 
+def test_rows_without_the_key_give_no_average():
+    found = figures(outcomes([True] * 50) + scores([1], "s", stratum={"group": "a"}), macro=["group"])[MACRO]
+    assert triple(found) == (None, 0, 1)
+
+
 def test_items_that_b_lacks_weigh_in_a_gate_as_their_stratum_does():
     a = in_strata([(10, 20), (1900, 2000)])
     b = [row for row in a if not row["outcome"]["correct"] or row["stratum"]["group"] == "g1"]

@@ -118,7 +118,7 @@ def textbook_contrast(contrast, a, b, a_error, b_error):
     if contrast is gaps.GAP:
         return normal(a - b, np.hypot(a_error, b_error))
     with np.errstate(all="ignore"):
-        return normal(a / b, np.hypot(a_error, a / b * b_error) / b)
+        return np.nan_to_num(normal(a / b, np.hypot(a_error, a / b * b_error) / b), posinf=0, neginf=0)
 
 
 def two_strata(contrast, rng, samples):

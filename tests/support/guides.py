@@ -74,7 +74,16 @@ def desk_and_lenient_judge(request):
     return policy + pick(request.prompt, extra | {"": ""})
 
 
+def calculator(request):
+    """Each model gets some sums and some products wrong, which are spread by the first number."""
+    a, sign = re.search(r"(\d+) (.) 17", request.prompt).groups()
+    skill = {"calc-1b": (92, 25), "calc-8b": (93, 80), "calc-70b": (96, 85)}[request.body["model"]]
+    knows = int(a) * len(request.body["model"]) * 11 % 101 < skill[sign == "*"]
+    return str((int(a) * 17 if sign == "*" else int(a) + 17) + (not knows))
+
+
 ENDPOINTS = {
+    "docs/guides/choose-a-model.md": calculator,
     "docs/guides/judge-and-check.md": desk_and_lenient_judge,
     "docs/guides/inspect-task.md": calculator_user,
     "docs/guides/your-own-service.md": shop,

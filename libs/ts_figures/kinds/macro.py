@@ -106,7 +106,8 @@ class Macro(Influenced, frozen=True, kw_only=True):
         weights = fixed = self._fixed_weights(packs)
         if not fixed:
             found = {value for columns, rows in sides for value in macro.strata_of(columns, self.key, rows)}
-            weights = dict.fromkeys(found or [UNSET], 1.0)
+            # If no row has the key, one empty stratum keeps the plain mean from passing for an average.
+            weights = dict.fromkeys(found if found - {UNSET} else [""], 1.0)
         strata, total = sorted(weights), math.fsum(weights.values())
         shares = np.array([weights[each] / total for each in strata])
         return Source(
