@@ -13,7 +13,7 @@ PROVIDERS: dict[str, tuple[str, dict[str, Any], str]] = {
     "openai": ("openai-api/endpoint", {}, ""),
     "responses": ("openai", {"responses_api": True}, ""),
     "anthropic": ("anthropic", {}, "/v1"),
-    "gemini": ("google", {"streaming": False}, "/v1beta"),
+    "gemini": ("google", {}, "/v1beta"),
 }
 SECRET = re.compile(r"\$\{(\w+)\}")
 NO_KEY = "none"

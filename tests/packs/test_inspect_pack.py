@@ -106,8 +106,11 @@ def test_an_agent_task_gives_the_rows_that_importing_its_logs_gives():
 def test_the_plan_gives_the_model_and_the_grader_on_any_hosted_api(api, grader_api):
     def system(endpoint, api, **more):
         base_url = endpoint.base_url + "beta" * (api == "gemini")
-        return {"type": "llm_api", "api": api, "params": {"base_url": base_url, "model": "m"}, **more}
+        # With more tokens Inspect would ask Anthropic for a stream.
+        params = {"base_url": base_url, "model": "m", "max_tokens": 100}
+        return {"type": "llm_api", "api": api, "params": params, **more}
 
+    counted = {"input_tokens": 1}  # Inspect also asks Anthropic to count the tokens of a thought
     write("tasks.py", TASKS)
     entry = {
         "id": "inspect",
@@ -117,7 +120,7 @@ def test_the_plan_gives_the_model_and_the_grader_on_any_hosted_api(api, grader_a
     }
     with (
         ChatEndpoint(lambda _: Response(providers.REPLIES[api]("zero"))) as bot,
-        ChatEndpoint(lambda _: Response(providers.REPLIES[grader_api]("GRADE: C"))) as grader,
+        ChatEndpoint(lambda _: Response(providers.REPLIES[grader_api]("GRADE: C") | counted)) as grader,
     ):
         keyed = system(bot, api, headers={"x-gateway": "${BOT_KEY}"}, secrets=["BOT_KEY"])
         systems = {"bot": keyed, "grader": system(grader, grader_api)}
