@@ -68,10 +68,13 @@ NOT_MEANT = re.compile(
     r"|\b(?:wrong|incorrect|false|mistake|error) to\b[^,:]*\Z|~~[^~]*\Z(?<!~~ )"
     r"|\b(?:some|many|people|students?|you|they|might|may|could) (?:\w+ ){0,2}"
     r"(?:think|thought|say|said|believe|argue|claim|suggest|guess)\w*\b[^,]*\Z"
+    r"|(?<!\bi )\b(?:says|said|claim(?:s|ed))\b[^,:]*\Z"
     r"|\b(?:nobody|no one|least|worst)\b[^,:]*\Z|\b(?:an?|one) (?!final|good|correct)\w+ \Z"
     r"|\b(?:wrong|incorrect|previous|earlier|initial|your|student's|another|possible|alternative) \W{0,3}\Z"
 )
 CONDITION = re.compile(r"\b(?:if|unless|otherwise|suppos\w+|assuming|had)\b|如果")
+# After "the answer would be B": it is the answer to another question.
+COUNTERFACTUAL = re.compile(rf"{CLOSE}(?:only|if|had|were)\b")
 NO_VALUE = re.compile(
     r"(?:none|neither|null|unknown|unclear|undefined|uncertain|impossible|ambiguous|infinite|n/a|either|both"
     r"|all of|cannot|can't|between|not (?:among|listed|in|one|given|known|determin\w+|possible|clear))\b"
@@ -182,7 +185,7 @@ ALTERNATIVE_AFTER = re.compile(
 )
 RETRACTION = (
     r"(?:that|this|which)(?:'s| is| was) (?:wrong|incorrect|not (?:right|correct|it))(?=[.,;:!]|\Z)"
-    r"|i was wrong"
+    r"|i was wrong|just kidding|i have no idea"
     r"|(?:that|this) (?:can't|cannot) be (?:right|correct)|i mis(?:read|calculated|counted|understood)"
     r"|i made (?:a mistake|an error)|scratch that|my mistake|correction\W{0,3}:|i take that back|不对[，,。]"
 )

@@ -88,6 +88,8 @@ def announced(passage: Passage, weaker: Sequence[Rule]) -> Reading | None:
             return _first(weaker, passage.part(cue.end()))
         elif mention.value in denied or passage.follows(cues.NEGATED_AFTER, mention):
             return Reading("negated")
+        elif "would be" in cue[0] and passage.follows(cues.COUNTERFACTUAL, mention):
+            continue
         elif cues.CONDITION.search(before):
             conditional.append(mention)
         elif not passage.follows(cues.ASKED_AFTER, mention):

@@ -9,7 +9,7 @@ from typing import Literal
 SPACED = r"(?:[^\W_\u0e00-\u10ff\u1780-\u17ff\u2e80-\U0010ffff]|[\u0300-\u036f\u0900-\u0963])"
 IS_SPACED = re.compile(SPACED).match
 WORD_BEFORE = re.compile(rf"(?<={SPACED})|(?<={SPACED}[-‐‑_])").match
-WORD_AFTER = re.compile(rf"[-‐‑_]?{SPACED}|['’]t\b|\+\+|#(?!\w)").match
+WORD_AFTER = re.compile(rf"[-‐‑_]?{SPACED}|['’]t\b|[+#](?![\w(])").match
 NUMBER_BEFORE = re.compile(
     r"(?<=\d[.,/:])|(?<=(?<!\w)[-−–.])|(?<=[√^])|(?<=[\^}]\{)|(?<=(?:sqrt|frac)\{)|(?<=\d\{,\})"
     r"|(?<=\d )(?=\d{3}\b|\d+/\d)"

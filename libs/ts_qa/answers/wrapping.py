@@ -15,7 +15,7 @@ WRAPPED = re.compile(
     r"|[“„]([^“”]+)[”“]|‘([^‘]+)’|«([^«]+)»|「([^「]+)」"
     r"|\\[(\[]((?:(?!\\[)\]]).)+)\\[)\]]"
     rf"|{LATEX}((?:[^{{}}]|\{{(?:[^{{}}]|\{{[^{{}}]*+\}})*+\}})++)\}}"
-    r"|<(answer|final_answer|result|output|b|strong|i|em|code)>((?:(?!</\12>).)+)</\12>"
+    r"|<(answer|final|final_answer|result|output|b|strong|i|em|code)>((?:(?!</\12>).)+)</\12>"
     r"|\{\s*+\"(?:final_)?answer\"\s*+:\s*+([^{}\[\],]+|\"[^\"]*\")\s*+\}"
     r"|[(\[]([A-Za-z])[)\]]",
     re.DOTALL,
