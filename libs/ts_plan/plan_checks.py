@@ -10,6 +10,7 @@ from ts_core.problems import Problem, Refusal, from_os_error, refuse_any, sugges
 from ts_format import layout
 from ts_format.records.manifest import Manifest
 from ts_format.records.plan import MAX_UNITS, Analysis, Plan
+from ts_format.row_rules import folded
 from ts_plan import (
     credentials,
     manifest_checks,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from ts_plan.offers import Offer
     from ts_plan.qa_checks import CheckedData
 
+SHEET_COLUMNS = ("key", "itemid", "question", "rubric", "reply")
 ImageReader = Callable[[str], bytes]
 """Gives the manifest inside an image."""
 
@@ -223,9 +225,17 @@ def _judged_faults(plan: Plan, index: int, packs: list[CheckedPack]) -> Iterator
         yield "`judge` and `human` must be two different outcomes"
     if all(pack.manifest.outcomes for pack in chosen):
         outcomes = [name for pack in chosen for name in pack.manifest.declared_outcomes()]
-        for name in (judged.judge, judged.human):
-            if name not in outcomes:
-                yield f"no pack has the outcome {name!r}{suggestion(name, outcomes)}"
+        if judged.judge not in outcomes:
+            yield f"no pack has the outcome {judged.judge!r}{suggestion(judged.judge, outcomes)}"
+        if judged.labels and judged.human in outcomes:
+            yield f"a pack reports {judged.human!r}; give the labels from people another name"
+        elif not judged.labels and judged.human not in outcomes:
+            hint = f"{suggestion(judged.human, outcomes)}, or add `labels: N` for people to label N items"
+            yield f"no pack has the outcome {judged.human!r}{hint}"
+    if judged.labels and folded(judged.human).replace("-", "").replace("_", "") in SHEET_COLUMNS:
+        yield f"the sheet of ts-label has its own column {judged.human!r}; give the labels another name"
+    if judged.labels and plan.stop_early:
+        yield "people label a run once it has ended, so `labels` cannot go with `stop_early`"
     if all(pack.entry.pack.replicates > 1 for pack in chosen):
         yield "a corrected rate needs one row for each item, so `replicates: 1`"
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from msgspec.structs import replace
 
 from ts_core import cli
+from ts_core.problems import Problem, Refusal
 from ts_format import layout, reader, rundir
 from ts_format.records.base import Record
 from ts_format.records.run import Ending, Environment
@@ -96,6 +97,9 @@ def advance(run: Run, units: Sequence[Unit], options: Options) -> Result:
     looks = look_taker(run, options.prior)
     before = [(unit, run.history(unit)) for unit in units]
     work = _work(run, before, options)
+    if work and (run.path / layout.LABELS).exists():
+        message = "people have labelled these replies, so none may be asked again"
+        raise Refusal(Problem("labelled", message, str(run.path / layout.LABELS)))
     budget = Budget(options.budget)
     if work:
         _count_earlier(run, locks, budget)

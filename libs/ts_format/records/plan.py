@@ -42,7 +42,7 @@ class System(Record, frozen=True, kw_only=True):
     witness: Name | None = None
 
 
-class Judged(Record, frozen=True, kw_only=True):
+class Judged(Record, frozen=True, kw_only=True, omit_defaults=True):
     """Correct the rate of the outcome `judge` by the labelled subset in the outcome `human`.
 
     With `labels`, so many items are drawn, and `human` is what people give them through ts-label.
