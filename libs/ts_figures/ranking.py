@@ -23,6 +23,8 @@ from ts_rows.samples import Sample
 
 MAX_SYSTEMS = 500
 COST, LATENCY = "usd", "latency_s"
+USUAL_METRICS = ("correct", "pass")
+"""What qa and promptfoo call an item's verdict."""
 
 
 class Entry(NamedTuple):
@@ -43,6 +45,15 @@ def entries_of(packs: Sequence[tuple[Sample, Pack]]) -> list[Entry]:
 
 def rankable(pack: Pack) -> dict[str, Figure]:
     return {figure.name: figure for figure in figures_of([pack]) if figure.has_difference}
+
+
+def usual_metrics(figures: dict[str, Figure]) -> list[str]:
+    """What to rank by when nobody says. There are several if that is not clear."""
+    reported = {name: figure for name, figure in figures.items() if not figure.derived}
+    # Latency, cost and faults such as a cut-off reply are seldom what is meant.
+    wanted = [name for name, figure in reported.items() if figure.higher_is_better is not False]
+    outcomes = [name for name in wanted if reported[name].kind == "rate"]
+    return [name for name in USUAL_METRICS if name in reported][:1] or outcomes or wanted or list(reported)
 
 
 def rank(entries: Sequence[Entry], metric: str, higher_is_better: bool | None = None) -> Ranking:

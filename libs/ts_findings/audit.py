@@ -39,20 +39,26 @@ def audit(path: Path, options: Options, more: Sequence[Check] = ()) -> tuple[Fin
     evidence = files.verified(path, options)
     if not isinstance(evidence, Evidence):
         return result.of_broken_seal(evidence), None
+    return of_evidence(evidence, more), evidence
+
+
+def of_evidence(evidence: Evidence, more: Sequence[Check] = ()) -> Findings:
+    """Every check but that of the seal, so ts-report can make them of a run that has none yet."""
+    options = evidence.options
     if options.prior:
         earlier = files.verified(options.prior, Options(inputs=options.inputs, witnesses=options.witnesses))
         if not isinstance(earlier, Evidence):
-            return result.of_unsound(evidence, list(map(in_prior, earlier))), evidence
+            return result.of_unsound(evidence, list(map(in_prior, earlier)))
         evidence.prior = earlier
     try:
         # Every later check takes for granted that the documents agree with each other.
         if unsound := [each for each in figures.recomputed(evidence) if isinstance(each, Finding)]:
-            return result.of_unsound(evidence, unsound), evidence
+            return result.of_unsound(evidence, unsound)
         replies.refuse_unknown_inputs(evidence)
-        return _examine(evidence, more), evidence
+        return _examine(evidence, more)
     except Refusal as refusal:
         unreadable = [contradiction("unreadable", f"{problem}.") for problem in refusal.problems]
-        return result.of_unsound(evidence, unreadable), evidence
+        return result.of_unsound(evidence, unreadable)
 
 
 def _examine(evidence: Evidence, more: Sequence[Check]) -> Findings:

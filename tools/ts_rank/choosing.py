@@ -12,9 +12,6 @@ from ts_figures.kinds.macro import Macro
 from ts_format.records.estimates import Options
 from ts_rows import operands, pooling
 
-USUAL_METRICS = ("correct", "pass")
-"""What qa and promptfoo call an item's verdict."""
-
 
 def entries_and_metric(
     given: Sequence[str], options: Options, metric: str | None
@@ -50,13 +47,8 @@ def _averaged(metric: str, options: Options, figures: dict[str, Figure]) -> str:
 
 
 def _default(figures: dict[str, Figure]) -> str:
-    reported = {name: figure for name, figure in figures.items() if not figure.derived}
-    # Latency, cost and faults such as a cut-off reply are seldom what is meant.
-    wanted = [name for name, figure in reported.items() if figure.higher_is_better is not False]
-    outcomes = [name for name in wanted if reported[name].kind == "rate"]
-    for names in (*([name] for name in USUAL_METRICS if name in reported), outcomes, wanted, list(reported)):
-        if len(names) == 1:
-            return names[0]
-    if not reported:
+    if len(names := ranking.usual_metrics(figures)) == 1:
+        return names[0]
+    if not names:
         raise Refusal(Problem("no_values", "no row has an outcome or a score"))
     raise cli.Misuse(f"say what to rank by with --metric: {', '.join(sorted(figures))}")

@@ -37,7 +37,8 @@ def verified(path: Path, options: Options) -> Evidence | list[Finding]:
 def unchecked_attestations(evidence: Evidence) -> Found:
     """Nobody should take a pass to cover a signature that was not looked at."""
     bundle, options = evidence.run.bundle, evidence.options
-    assert bundle
+    if not bundle:
+        return
     names = ts_verify.attestation_names(bundle, evidence.run.names("attestations"))
     for end, given, code, what in (
         (".sig", options.signers, "signature_not_checked", "A signature"),
