@@ -9,9 +9,10 @@ import msgspec
 from ts_core.problems import Problem, Refusal, from_os_error, refuse_any, suggestion
 from ts_format import layout
 from ts_format.records.manifest import Manifest
-from ts_format.records.plan import MAX_UNITS, Analysis, Plan
+from ts_format.records.plan import MAX_UNITS, Analysis, Plan, system_under_test
 from ts_format.row_rules import folded
 from ts_plan import (
+    average_checks,
     credentials,
     manifest_checks,
     pack_checks,
@@ -95,7 +96,7 @@ def check(
     # Against only some of the packs, a name that belongs to another would look unknown.
     every_pack = packs if len(packs) == len(plan.value.packs) else None
     if every_pack:
-        problems += _check_analysis(plan, every_pack)
+        problems += [*_check_analysis(plan, every_pack), *average_checks.check(plan, every_pack)]
     checked_card = prior = None
     try:
         if plan.value.prior and read_prior:
@@ -257,8 +258,12 @@ def _check_card(
             unreadable if given else plan.problem("no_card", str(unreadable), "score_card")
         ) from None
     analysis = plan.value.analysis
-    if packs and all(analysis.by + analysis.pass_at + analysis.judged + analysis.classes + analysis.auroc):
-        facts = [PackFacts(p.entry.pack.id, p.manifest, p.strata, p.entry.pack.replicates) for p in packs]
+    if packs and all(all(each) for each in msgspec.structs.astuple(analysis) if isinstance(each, list)):
+        facts = [
+            PackFacts(pack.id, each.manifest, each.strata, pack.replicates, system_under_test(pack.systems))
+            for each in packs
+            for pack in [each.entry.pack]
+        ]
         refuse_any(check_card(card, facts, plan.value.access_tier, analysis, prior.offers if prior else ()))
     if prior and not given and not any(each.reads_prior() for each in card.value.indicators):
         message = "the score card never reads the prior; remove it, or grade a `paired_difference`"

@@ -1,0 +1,117 @@
+"""Macro averages, quantiles and gaps, from the plan to the grade."""
+
+import pytest
+
+from support import cards
+from support.cards import AT_LEAST, AT_MOST, indicator, ladder, rows
+from support.commands import read_json, ts, ts_json
+
+MANIFEST = {
+    "outcomes": [{"name": "correct", "higher_is_better": True}],
+    "scores": [{"name": "wait", "min": 0}],
+    "strata": [{"name": "lang", "values": ["en", "sw"]}],
+}
+EN, SW = {"lang": "en"}, {"lang": "sw"}
+
+
+def pack(en, sw):
+    items = rows(en, 100 - en, **EN) + rows(sw, 50 - sw, **SW)
+    waits = [None, *range(1, 150)]
+    items = [row | {"score": {"wait": wait}} for row, wait in zip(items, waits, strict=True)]
+    return {"manifest": MANIFEST, "files": {"items.jsonl": items}}
+
+
+def card(**metrics):
+    return cards.card({name: indicator(metric, rules) for name, (metric, rules) in metrics.items()})
+
+
+def two(source, **keys):
+    return {"source": source, "name": "correct", "pack_id": "one", "stratum": SW, "versus": EN, **keys}
+
+
+def test_a_frozen_plan_grades_each_by_its_printed_name_and_the_report_shows_it():
+    analysis = {
+        "macro": ["lang", {"by": "pack", "weights": {"one": 3, "two": 1}}],
+        "quantile": [{"score": "wait", "q": 0.95}],
+        "gap": [{"by": "lang", "min_n": 50}],
+    }
+    pinned = card(
+        packs=({"name": "macro(correct by pack)"}, ladder(AT_LEAST, 0.65)),
+        langs=({"name": "macro(correct by lang)", "pack_id": "one"}, ladder(AT_LEAST, 0.7)),
+        change=(
+            {
+                "source": "paired_difference",
+                "name": "macro(correct by lang)",
+                "pack_id": "one",
+                "against": "two",
+            },
+            ladder(AT_LEAST, 0.1),
+        ),
+        slow=({"name": "p95(wait)", "pack_id": "one"}, ladder(AT_MOST, 149)),
+        slowest=(
+            {"source": "worst_stratum", "name": "p95(wait)", "pack_id": "one", "higher_is_better": False},
+            ladder(AT_MOST, 500),
+        ),
+        largest=({"name": "largest_gap(correct by lang)", "pack_id": "one"}, ladder(AT_MOST, 0.3)),
+        smallest=({"name": "smallest_ratio(correct by lang)", "pack_id": "one"}, ladder(AT_LEAST, 0.8)),
+        gap=(two("gap"), ladder(AT_LEAST, -0.3)),
+        ratio=(two("ratio"), ladder(AT_LEAST, 0.7)),
+    )
+    run = cards.finished_run("project", {"one": pack(90, 40), "two": pack(60, 15)}, pinned, analysis=analysis)
+    graded = {each["id"]: each for each in ts_json("ts-grade", run)["indicators"]}
+    # Fifty items give no upper limit for the 95th percentile.
+    open_ones = {"smallest": ("A", "D"), "slowest": ("A", "D")}
+    assert cards.outcomes(graded) == dict.fromkeys(graded, "A") | open_ones
+    found = {name: (each["value"], each["low"], each["high"]) for name, each in graded.items()}
+    assert found["packs"][0] == pytest.approx(0.75 * 130 / 150 + 0.25 * 0.5)
+    assert (found["langs"][0], found["change"][0]) == pytest.approx((0.85, 0.4))
+    assert found["ratio"] == pytest.approx((0.888889, 0.739432, 1.017475), abs=6e-7)
+    assert found["smallest"] == pytest.approx((0.888889, 0.739432, 1), abs=6e-7)
+    assert found["gap"][:2] == pytest.approx((-0.1, -found["largest"][2]))
+    assert read_json(run / "plan.lock.json")["analysis"]["macro"] == analysis["macro"]
+    ts("ts-report", run, "-o", "report.html")
+    with open("report.html", encoding="utf-8") as page:
+        assert "correct, averaged by pack" in page.read()
+
+
+def test_lost_rows_that_name_no_stratum_keep_a_gap_open():
+    lost = [{"item_id": f"lost{number}", "error": "timed out"} for number in range(100)]
+    gap = indicator(two("gap", pack_id=None), ladder(AT_LEAST, -0.1))
+    alike = rows(900, 100, **EN) + rows(900, 100, **SW)
+    runs = [cards.estimated(f"run{len(items)}", items, "--by", "lang") for items in (alike, alike + lost)]
+    assert [cards.outcome(cards.grades(run, {"gap": gap})["gap"]) for run in runs] == ["A", ("A", "D")]
+
+
+def test_validation_names_each_mistake_without_loading_numpy():
+    analysis = {
+        "macro": [
+            "lng",
+            {"by": "lang", "weights": {"eng": 1}},
+            {"by": "pack", "weights": {"one": 1, "to": 1}},
+        ],
+        "quantile": [{"score": "wat", "q": 0.95}],
+        "gap": ["lang", "lang"],
+    }
+    mistaken = card(
+        a=({"name": "largest_gap(correct by lang)", "pack_id": "one", "stratum": EN}, ladder(AT_MOST, 0.3)),
+        b=(two("gap", versus={}), ladder(AT_MOST, 0.3)),
+        c=(two("ratio", versus={"lang": "enn"}), ladder(AT_LEAST, 0.8)),
+        d=({"name": "p99(wait)", "pack_id": "one"}, ladder(AT_MOST, 3)),
+        e=({"name": "smallest_ratio(correct by lang)", "pack_id": "one"}, ladder(AT_LEAST, 80)),
+    )
+    plan = cards.write_plan("project", {"one": pack(1, 1), "two": pack(1, 1)}, mistaken, analysis=analysis)
+    done = ts("ts-validate", plan, env={"PYTHONPROFILEIMPORTTIME": "1"}, status=1)
+    assert "ts_figures.kinds.gaps" in done.stderr and "numpy" not in done.stderr
+    for words in (
+        "no pack has the stratum 'lng'; did you mean 'lang'?",
+        "no pack has the lang 'eng'; did you mean 'en'?",
+        "no pack has the id 'to'; did you mean 'two'?",
+        "no pack has the score 'wat'; did you mean 'wait'?",
+        "'lang' is listed twice",
+        "is of the whole sample, and has no strata",
+        "a gap needs 'stratum' and 'versus'",
+        "one has no lang 'enn'",
+        "one has no figure 'p99(wait)'",
+        "for 80% write 0.8",
+    ):
+        assert words in done.stdout
