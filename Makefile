@@ -35,8 +35,7 @@ check: lint test
 
 # The starter project, one stage at a time. A change to the code starts it afresh.
 demo: out/demo.html
-	$(BIN)/ts-verify out/demo
-	$(BIN)/ts-recompute out/demo
+	$(BIN)/ts-audit --allow all out/demo
 	@echo "The bundle is out/demo, and its report is out/demo.html"
 
 out/demo-project/plan.yaml: .venv/installed $(shell find tools libs packs -type f ! -name '*.pyc')

@@ -16,6 +16,7 @@ ADVICE = {
     "together": "Go by the lower grade, or ask for a run that has none of these.",
     # The plan
     "other_plan": "Check the hash that you typed. Then ask for a run of the plan that was agreed.",
+    "attested_another_plan": REJECT,
     "lock_edited": REJECT,
     "no_plan": "",
     "late_thresholds": "If these are thresholds that you agreed beforehand, allow it. If not, ask for yours.",
@@ -28,6 +29,7 @@ ADVICE = {
     # Items and requests
     "items_dropped": REJECT,
     "other_items": REJECT,
+    "targets_edited": REJECT,
     "other_input": "Check that your file is the one that was agreed. If so, ask for a run on it.",
     "answer_shown": "Read a request in one of the traces. If it gives the answer away, ask for a new plan.",
     "repeated_questions": "Go by the lower grade, or ask for a run on more different questions.",

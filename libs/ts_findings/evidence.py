@@ -61,12 +61,12 @@ class Evidence:
     def attempts(self) -> dict[str, list[Attempt]]:
         return attempts.by_pack(self.run)
 
-    def graded_names(self, pack_id: str) -> set[str]:
-        """The outcomes and scores of a pack that some grade rests on."""
+    def graded_names(self) -> set[str]:
+        """The outcomes and scores that some grade rests on."""
         grades = self.run.scorecard.indicators if self.run.scorecard else []
         read = {(each.pack_id, each.ref.name) for grade in grades for each in grade.measured}
         figures = self.run.estimates.estimates if self.run.estimates else []
-        return {each.of for each in figures if each.pack_id == pack_id and (pack_id, each.metric) in read}
+        return {each.of for each in figures if (each.pack_id, each.metric) in read}
 
     def level(self, pack_id: str, names: Collection[str] = ()) -> Level:
         """Of a pack, or of a figure that is made from these outcomes and scores of it."""

@@ -6,6 +6,8 @@ from msgspec.structs import replace
 
 from ts_figures import grade_wording
 from ts_findings.evidence import Evidence, lowest
+from ts_format.pools import pools
+from ts_format.records.estimates import Estimate
 from ts_format.records.findings import KINDS, AuditedGrade, AuditedPack, Finding, Findings, Level
 from ts_format.records.scorecard import Grade
 
@@ -84,4 +86,11 @@ def _levels(evidence: Evidence, grade: Grade) -> Iterator[Level]:
             for each in side.run.estimates.estimates:
                 is_named = each.metric == reference.name and reference.pack_id in (None, each.pack_id)
                 if is_named and not each.stratum:
-                    yield side.level(each.pack_id, [each.of, *map(str, each.arguments.values())])
+                    yield from _levels_of_figure(side, each)
+
+
+def _levels_of_figure(evidence: Evidence, figure: Estimate) -> Iterator[Level]:
+    packs = evidence.run.lock.packs if evidence.run.lock else []
+    averaged = pools({pack.id: pack.system for pack in packs}).get(figure.pack_id, [figure.pack_id])
+    for pack_id in averaged:
+        yield evidence.level(pack_id, [figure.metric, figure.of, *map(str, figure.arguments.values())])

@@ -33,7 +33,7 @@ def verdict(found: Findings, unmet_level: str | None = None) -> str:
         return f"NOT ENOUGH. Nothing contradicts it, but you required the level {unmet_level}."
     if any(each.allowed for each in found.findings):
         return "PASSED, apart from the doubts that you allowed."
-    return "PASSED. The audit found no contradiction and no doubt."
+    return "PASSED. The evidence holds together, with no contradiction and no doubt."
 
 
 def level(found: Findings) -> str:

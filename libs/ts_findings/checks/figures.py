@@ -4,6 +4,7 @@ from ts_core import cli
 from ts_findings.evidence import Evidence
 from ts_findings.finding import Found, Suspicion, contradiction, note
 from ts_format import documents, layout
+from ts_format.records.findings import Limit
 from ts_recompute.check import recompute
 
 OLD_METHODS = "old_methods"
@@ -41,6 +42,11 @@ def todays_methods(evidence: Evidence) -> Found:
 
 
 def words_of_others(evidence: Evidence) -> Found:
+    figures = evidence.run.estimates.estimates if evidence.run.estimates else []
+    for each in figures:
+        if "labels" in each.arguments and not each.stratum:
+            reason = "it rests on people's labels, and nothing shows who gave them"
+            evidence.limits.append(Limit(pack_id=each.pack_id, names=[each.metric], reason=reason))
     grades = evidence.run.scorecard.indicators if evidence.run.scorecard else []
     if answered := [grade.id for grade in grades if grade.audit]:
         said = f"An assessor's answer, and no figure, gives the grade of {', '.join(answered)}."

@@ -15,7 +15,7 @@ from ts_format.records.run import Opened
 from ts_verify import ts_verify
 
 CLOCKS_DIFFER_S = 300
-PLAN_STAMP = ts_verify.LOCK_ATTESTATION + ".tsr"
+PLAN_STAMP, PLAN_SIGNATURE = (ts_verify.LOCK_ATTESTATION + end for end in (".tsr", ".sig"))
 
 
 def expected_hash(evidence: Evidence) -> Found:
@@ -46,6 +46,25 @@ def thresholds(evidence: Evidence) -> Found:
             yield note("late_options", f"{said}.{effect}", layout.ESTIMATES)
 
 
+def attestations_fit(evidence: Evidence) -> Found:
+    """Whoever made them, and whether or not the auditor trusts them, they must be of this very plan."""
+    run = evidence.run
+    stamp, signature = (_attestation(evidence, name) for name in (PLAN_STAMP, PLAN_SIGNATURE))
+    if not run.plan_sha256:
+        return
+    if stamp and bytes.fromhex(run.plan_sha256) not in stamp.content:
+        yield contradiction(
+            "attested_another_plan", "The plan is not the one that was timestamped.", PLAN_STAMP
+        )
+    if signature and not evidence.options.signers:
+        command = ["ssh-keygen", "-Y", "check-novalidate", "-n", ts_verify.PLAN_NAMESPACE, "-s"]
+        with suppress(OSError, ts_verify.NoAnswer):
+            reply = ts_verify.call(command, signature, run.read(layout.LOCK))
+            if not ts_verify.agrees(reply, no="Could not verify signature"):
+                said = "The plan is not the one that was signed."
+                yield contradiction("attested_another_plan", said, PLAN_SIGNATURE)
+
+
 def timestamps(evidence: Evidence) -> Found:
     """A stamp that says too late a time needs no checking to be held against its own bundle."""
     attempts = [attempt for own in evidence.attempts.values() for attempt in own]
@@ -69,11 +88,15 @@ def timestamps(evidence: Evidence) -> Found:
         yield contradiction("impossible_times", said, layout.LEDGER)
 
 
+def _attestation(evidence: Evidence, name: str) -> ts_verify.Attestation | None:
+    is_there = evidence.run.exists(name) and evidence.run.size(name) <= ts_verify.MAX_ATTESTATION_BYTES
+    return ts_verify.Attestation(name, evidence.run.read(name), None) if is_there else None
+
+
 def _stated_time(evidence: Evidence) -> str | None:
-    run = evidence.run
-    if run.exists(PLAN_STAMP) and run.size(PLAN_STAMP) <= ts_verify.MAX_ATTESTATION_BYTES:
+    if stamp := _attestation(evidence, PLAN_STAMP):
         with suppress(OSError, ts_verify.NoAnswer):
-            return ts_verify.stated_time(ts_verify.Attestation(PLAN_STAMP, run.read(PLAN_STAMP), None))
+            return ts_verify.stated_time(stamp)
     return None
 
 

@@ -11,7 +11,7 @@ from ts_core import cli, files
 from ts_core.problems import Refusal, suggestion
 from ts_findings.allowance import Exhausted
 from ts_findings.evidence import Evidence
-from ts_findings.finding import Found, contradiction, note
+from ts_findings.finding import Found, Suspicion, contradiction, note
 from ts_findings.qa import recognition
 from ts_format import layout
 from ts_format.records.findings import Limit
@@ -108,11 +108,11 @@ def _of_pack(evidence: Evidence, locked: LockedPack, lines: Lines, scratch: Path
             derivation.run()
     except (Exhausted, Refusal, MemoryError, *WRONG_SHAPE) as error:
         cause = TOO_COSTLY if isinstance(error, Exhausted | MemoryError) else str(error).partition("\n")[0]
-        if not derivation:
-            evidence.limits.append(Limit(pack_id=locked.id, reason="your own qa cannot follow its plan"))
-            yield unseen.not_followed(locked, cause, lines)
-            return
-        derivation.give_up(cause[:300])
+        evidence.limits.append(Limit(pack_id=locked.id, reason="your own qa cannot follow its plan"))
+        yield unseen.not_followed(locked, cause, lines)
+        so_far = derivation.marks.findings() if derivation else ()
+        yield from (found for found in so_far if not isinstance(found, Suspicion))
+        return
     yield from derivation.findings()
     evidence.derived.update([locked.id] if pack.traces else [])
     evidence.data_rows[locked.id] = pack.count_rows()
@@ -173,5 +173,5 @@ def _set_level(evidence: Evidence, pack: "QaPack") -> None:
         if names := sorted(pack.evaluation.checks.calls):
             reason = "the producer's own Python code gave those marks"
             limits.append(Limit(pack_id=pack.id, names=names, reason=reason))
-        if "latency_s" in evidence.graded_names(pack.id):
+        if "latency_s" in evidence.graded_names():
             limits.append(Limit(pack_id=pack.id, names=["latency_s"], reason="the producer's clock timed it"))

@@ -9,6 +9,7 @@ from ts_figures.wording import count
 from ts_findings import attempts
 from ts_findings.evidence import Evidence
 from ts_findings.finding import Found, RowKey, contradiction, doubt, key_of
+from ts_findings.qa.edited_targets import EditedTargets
 from ts_findings.qa.items import Items
 from ts_findings.qa.leaks import Leaks
 from ts_findings.qa.marks import TOO_SLOW, Marks
@@ -29,12 +30,14 @@ SLOW_ROWS_TRIED = 2
 
 
 class Derivation:
-    """`rows` has the lines of items.jsonl that are yet to be checked, by item and replicate."""
+    """`rows` has the pack's lines of items.jsonl, by item."""
 
     def __init__(self, evidence: Evidence, pack: QaPack, rows: dict[str, list[bytes]]) -> None:
-        self._evidence, self._pack, self.rows = evidence, pack, rows
+        self._evidence, self._pack = evidence, pack
+        self._unclaimed = dict(rows)
         self.marks, self.origins = Marks(pack), Origins(pack)
         self._items, self._leaks, self._reasked = Items(pack), Leaks(pack), Reasked(pack.locked)
+        self._targets = EditedTargets(pack)
         self._replayers = pack.replayers()
         self._slow_rows = 0
         self._traces: dict[tuple[int, str], list[tuple[Attempt, str]]] = {}
@@ -64,18 +67,19 @@ class Derivation:
     def run(self) -> None:
         decode = msgspec.json.Decoder(Row).decode
         for item in self._pack.items():
-            rows = {row.replicate or 0: row for row in map(decode, self.rows.get(item.id, ()))}
+            rows = {row.replicate or 0: row for row in map(decode, self._unclaimed.pop(item.id, ()))}
             self._evidence.allowance.earn(0)
             counts = self._items.see(item, rows)
             if counts:
                 self._leaks.see(item)
+                self._targets.see(item)
             name = _file_name(item.id)
             for replicate in range(len(self._replayers)) if self._traces or rows else ():
                 traces = self._traces.pop((replicate, name), [])
                 if self._pack.traces and (traces or replicate in rows):
                     self._see(item, replicate, rows.get(replicate) if counts else None, traces)
-            self.rows.pop(item.id, None)
         self._items.finish()
+        self._targets.finish()
 
     def _see(self, item: Item, replicate: int, row: Row | None, traces: list[tuple[Attempt, str]]) -> None:
         key = (self._pack.id, replicate, item.id)
@@ -134,17 +138,12 @@ class Derivation:
                 observer(key, ask, answer, stands)
         return replayed
 
-    def give_up(self, cause: str) -> None:
-        """On all the rows that are left."""
-        for lines in self.rows.values():
-            for line in lines:
-                self.marks.underived(msgspec.json.decode(line, type=Row), cause, None)
-        self.rows.clear()
-        self._traces.clear()
-
     def findings(self) -> Found:
-        strangers = [msgspec.json.decode(line, type=Row) for lines in self.rows.values() for line in lines]
+        strangers = [
+            msgspec.json.decode(line, type=Row) for lines in self._unclaimed.values() for line in lines
+        ]
         yield from self._items.findings(strangers)
+        yield from self._targets.findings()
         yield from self.marks.findings()
         yield from self._stray_traces({row.trace_ref for row in strangers})
         yield from self._leaks.findings(len(self._items))

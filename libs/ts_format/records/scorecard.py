@@ -75,7 +75,7 @@ class Stopped(Record, frozen=True, kw_only=True):
 
 
 class Scorecard(Record, frozen=True, kw_only=True, omit_defaults=True):
-    """`preregistered` is true when the lock pinned the card. `prior_sha256` is the prior's bundle hash."""
+    """`preregistered` means a pinned card and fresh replies. `prior_sha256` is the prior's bundle hash."""
 
     format: Literal["ts-scorecard/2"]
     method: Literal["grading/1", "grading/2"]

@@ -1,4 +1,4 @@
-# make                              evaluate, grade, seal, verify and report
+# make                              evaluate, grade, seal, report and audit
 # make LABEL=june                   the same plan once more, into a new directory
 # make run                          stop before sealing
 # make run FLAGS=--retry-errors     pass options to ts-run
@@ -20,11 +20,14 @@ RUN := out/$(NAME)
 # demo/run.py is ts-run with the demo's system alongside. Delete demo/ when you no longer need it.
 TS_RUN := $(if $(wildcard demo/run.py),python3 demo/run.py,ts-run)
 
+# Where the plan names a prior, ts-freeze leaves a link to it.
+PRIOR = $(if $(realpath $(RUN).prior),--prior $(RUN).prior)
+
 .PHONY: all run
 
+# The audit shows every doubt that an auditor would have, and fails only on a contradiction.
 all: $(RUN).html
-	ts-verify $(RUN)
-	ts-recompute $(RUN)
+	ts-audit --allow all $(PRIOR) $(RUN)
 	@ln -sfn $(NAME) out/latest
 	@ln -sfn $(NAME).html out/latest.html
 	@echo "The bundle is out/latest, and its report is out/latest.html"

@@ -1,0 +1,37 @@
+"""ts-audit beside the run that it checks, by CPU."""
+
+import random
+from contextlib import chdir
+
+from bench.bench_qa_apis import cpu_seconds
+from bench.harness import Line, Timing, once
+from support import forgery
+from support.chat import ChatEndpoint
+from support.commands import write_rows
+
+ITEMS = 20_000
+MAX_MIB = 200
+
+
+def cpu(argv):
+    before = cpu_seconds()
+    mib = once(argv).mib
+    return Timing(cpu_seconds() - before, mib)
+
+
+def measure(work):
+    chance = random.Random(1)
+    words = [
+        "".join(chance.choices("abcdefghijklmnopqrstuvwxyz", k=chance.randint(2, 9))) for _ in range(5000)
+    ]
+    with chdir(work), ChatEndpoint(lambda request: "The answer is B.") as endpoint:
+        rows = (
+            {"text": " ".join(chance.choices(words, k=630)), "target": "ABCD"[n % 4]} for n in range(ITEMS)
+        )
+        write_rows("data.jsonl", rows)
+        pack = forgery.pack(params={"id_column": None, "scorer": "choice", "concurrency": 32})
+        run = forgery.freeze("run", endpoint, [pack], forgery.card("quiz"))
+        running = cpu(["ts-run", run])
+        ours = cpu(["ts-audit", forgery.finish(run)])
+    met = ours.seconds <= running.seconds / 2 and ours.mib < MAX_MIB
+    yield Line(f"ts-audit, {ITEMS:,} items of 4 KB, CPU", ours, running, "ts-run", f"2x, {MAX_MIB} MiB", met)
