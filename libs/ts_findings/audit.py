@@ -26,6 +26,7 @@ OF_ANY_BUNDLE: list[Check] = [
 OF_THE_GRADED_BUNDLE: list[Check] = [
     plan.expected_hash,
     plan.thresholds,
+    plan.attestations_fit,
     plan.timestamps,
     prior.chosen_in_advance,
     figures.todays_methods,
