@@ -17,11 +17,17 @@ WORDS: dict[NoteCode, str] = {
 HOW_TO_READ = (
     "The ranks hold together at 95%. They compare item by item, which is tighter than the intervals."
 )
+NAMED_AT_MOST = 10
 NUMBERS = ("estimate", "n", "missing", "$ per 1,000", "p95 latency")
 
 
 def in_words(notes: Sequence[Note], metric: str) -> list[str]:
-    return [WORDS[note.code].format(metric=metric, names=", ".join(note.names)) for note in notes]
+    return [WORDS[note.code].format(metric=metric, names=_some(note.names)) for note in notes]
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - NAMED_AT_MOST
+    return ", ".join(names[:NAMED_AT_MOST]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def heading(ranking: Ranking) -> str:

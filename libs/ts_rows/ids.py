@@ -46,7 +46,7 @@ class Ids:
 
     def places_among(self, others: "Ids") -> Ints:
         """Where each is among the others, or -1."""
-        if b",".join(self._chunks) == b",".join(others._chunks):
+        if self is others or b",".join(self._chunks) == b",".join(others._chunks):
             return np.arange(self.size)
         place = dict(zip(others, count()))
         return np.fromiter(map(place.get, self, repeat(-1)), np.intp, self.size)

@@ -72,7 +72,8 @@ class Layout:
     def _pairs(self, partner: Ints) -> tuple[Ints, Ints]:
         a, b = self.sides
         in_b = np.flatnonzero(partner >= 0)
-        count = len(self.values)
+        if (count := len(self.values)) == 1:
+            return partner[in_b], in_b
         # Members are ordered by item and then by cell, so these keys are sorted.
         keys = a.cells.item * count + a.frame.cells.index
         wanted = partner[in_b] * count + b.frame.cells.index[in_b]
