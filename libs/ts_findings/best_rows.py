@@ -13,38 +13,21 @@ from ts_format.records.manifest import Declaration
 from ts_format.records.row import Row
 
 Merits = tuple[float, ...]
+"""A row's merit in each outcome and bounded score runs from 0 to 1, and is -1 if it is missing."""
 
 
-class BestRows:
-    """A row's merit in each outcome and bounded score runs from 0 to 1, and is -1 if it is missing."""
-
-    def __init__(self, run: Run, pack_ids: Collection[str]) -> None:
-        assert run.lock
-        known = {pack.id: declared(pack, None).values() for pack in run.lock.packs if pack.id in pack_ids}
-        self._merits: defaultdict[str, dict[RowKey, Merits]] = defaultdict(dict)
-        distinct: dict[Merits, Merits] = {}
-        for row in run.lines(layout.ITEMS, Row):
-            if (key := key_of(row))[0] in known:
-                merits = tuple([_merit(row, each) for each in known[key[0]]])
-                self._merits[key[0]][key] = distinct.setdefault(merits, merits)
-
-    def among(self, rows: Collection[RowKey], count: int) -> set[RowKey]:
-        """That many in each pack, for each value. Mostly the same rows are best in all."""
-        by_pack: defaultdict[str, dict[RowKey, Merits]] = defaultdict(dict)
-        for key in rows:
-            if merits := self._merits[key[0]].get(key):
-                by_pack[key[0]][key] = merits
-        return {key for candidates in by_pack.values() for key in _best(candidates, count)}
-
-    def besides(self, marked: Collection[RowKey], count: int) -> set[RowKey]:
-        others = [key for rows in self._merits.values() for key in rows if key not in marked]
-        return self.among(others, count)
+def best_rows(run: Run, pack_ids: Collection[str], count: int, besides: Collection[RowKey]) -> set[RowKey]:
+    """That many in each pack, for each value. Mostly the same rows are best in all."""
+    assert run.lock
+    known = {pack.id: declared(pack, None).values() for pack in run.lock.packs if pack.id in pack_ids}
+    by_pack: defaultdict[str, defaultdict[Merits, list[RowKey]]] = defaultdict(lambda: defaultdict(list))
+    for row in run.lines(layout.ITEMS, Row):
+        if (key := key_of(row))[0] in known and key not in besides:
+            by_pack[key[0]][tuple([_merit(row, each) for each in known[key[0]]])].append(key)
+    return {key for alike in by_pack.values() for key in _best(alike, count)}
 
 
-def _best(candidates: dict[RowKey, Merits], count: int) -> set[RowKey]:
-    alike: defaultdict[Merits, list[RowKey]] = defaultdict(list)
-    for key, merits in candidates.items():
-        alike[merits].append(key)
+def _best(alike: dict[Merits, list[RowKey]], count: int) -> set[RowKey]:
     # Ties go by a hash, since ids are often in the order of their strata.
     tied = {merits: heapq.nlargest(count, keys, key=_scattered) for merits, keys in alike.items()}
     best: set[RowKey] = set()

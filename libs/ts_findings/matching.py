@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,13 +22,13 @@ ANY_REPLY = ""
 class Matched(NamedTuple):
     """`unlogged` has a row for each exchange that took no line.
 
-    `surplus` has, for each request, the rows that made it and how many replies to it are left over.
+    `surplus` counts the replies that are left over, by the row whose request they answer.
     `unmatched` counts the replies to requests that no row made.
     """
 
     exchanges: int
     unlogged: list[RowKey]
-    surplus: list[tuple[list[RowKey], int]]
+    surplus: Counter[RowKey]
     unmatched: int
     undelivered: int
 
@@ -43,15 +43,14 @@ class Claims:
     def __init__(self) -> None:
         self.blanked: set[RowKey] = set()
         self.respelt: set[RowKey] = set()
-        self._rows: defaultdict[str, list[RowKey]] = defaultdict(list)
+        self._rows: dict[str, RowKey] = {}
         self._wanted: dict[tuple[str, int, str | None], int] = {}
 
     def add(self, row: RowKey, ask: Ask, answer: Answer, stands: bool) -> None:
-        target = witness.target(ask.system.url)
+        target, purpose = witness.target(ask.system.url), ask.purpose()
         for exchange in answer.exchanges:
-            request = witness.request_hash(target, ask.as_sent(exchange))
-            if (rows := self._rows[request])[-1:] != [row]:
-                rows.append(row)
+            request = witness.request_hash(target, purpose, ask.as_sent(exchange))
+            self._rows[request] = row
             if exchange.status is None:
                 continue
             is_used = stands and exchange is answer.exchanges[-1]
@@ -70,7 +69,7 @@ class Claims:
         """Memory grows with the bundle, and not with the log."""
         wanted, rows = self._wanted, self._rows
         exchanges, unmatched, undelivered = sum(wanted.values()), 0, 0
-        surplus: Counter[str] = Counter()
+        surplus: Counter[RowKey] = Counter()
         for request, line in replies:
             if not line.delivered:
                 undelivered += 1
@@ -81,12 +80,11 @@ class Claims:
             elif line.status in NO_ANSWER_STATUSES:
                 pass
             elif request in rows:
-                surplus[request] += 1
+                surplus[rows[request]] += 1
             else:
                 unmatched += 1
-        unlogged = [row for claim, left in wanted.items() if left for row in rows[claim[0]][-1:] * left]
-        by_request = [(rows[request], count) for request, count in surplus.items()]
-        return Matched(exchanges, unlogged, by_request, unmatched, undelivered)
+        unlogged = [rows[claim[0]] for claim, left in wanted.items() for _ in range(left)]
+        return Matched(exchanges, unlogged, surplus, unmatched, undelivered)
 
 
 def _could_be_answer(ask: Ask, exchange: Exchange) -> bool:

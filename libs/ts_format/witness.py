@@ -10,7 +10,7 @@ import msgspec
 from ts_format import layout
 
 TOKEN_VARIABLE, PLAN_VARIABLE = "TS_WITNESS_TOKEN", "TS_PLAN_SHA256"
-TOKEN_HEADER, INTENT_HEADER = "ts-witness-token", "ts-witness-intent"
+TOKEN_HEADER, INTENT_HEADER, PURPOSE_HEADER = "ts-witness-token", "ts-witness-intent", "ts-witness-purpose"
 LINE_HEADER, SIGNATURE_HEADER = "ts-witness-line", "ts-witness-signature"
 CLOSE_PATH = "/.witness/close"
 NAMESPACE = "evidence-witness"
@@ -73,8 +73,10 @@ def canonical(body: bytes) -> bytes:
         return body
 
 
-def request_hash(target: str, body: bytes) -> str:
-    return hashlib.sha256(b"POST %s\n%s" % (target.encode(), canonical(body))).hexdigest()
+def request_hash(target: str, purpose: str, body: bytes) -> str:
+    return hashlib.sha256(
+        b"POST %s\n%s\n%s" % (target.encode(), purpose.encode(), canonical(body))
+    ).hexdigest()
 
 
 def reply_hash(body: bytes) -> str:

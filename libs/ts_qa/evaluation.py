@@ -98,7 +98,7 @@ class Evaluation:
         for name, need in self.checks.score(item, messages, reply).items():
             if isinstance(need, AskJudge):
                 question, judge = Question(item, need.messages, []), self.systems[JUDGE]
-                ask = Ask(f"judge {name}", judge, question, judge.fingerprint(question))
+                ask = Ask(f"judge {name}", judge, question, judge.fingerprint(question), self.settings.seed)
                 said = transcript.add(ask, (yield ask))
                 verdicts[name] = need.verdict(said) if isinstance(said, Reply) else need.failed(said.message)
             elif isinstance(need, CallPython):
@@ -127,7 +127,9 @@ class Evaluation:
         continues = turn <= len(prompt.follow_ups)
         confidence = self.checks.uses_confidence and not continues
         question = Question(item, messages, prompt.tools, seed, confidence, continues)
-        return Ask(f"turn {turn}", self._system, question, self._system.fingerprint(question))
+        return Ask(
+            f"turn {turn}", self._system, question, self._system.fingerprint(question), self.settings.seed
+        )
 
 
 def _as_messages(reply: Reply) -> list[Message]:

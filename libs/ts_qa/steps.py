@@ -1,5 +1,6 @@
 """What an item needs from the world, and what it gets back."""
 
+import hashlib
 from typing import Any, NamedTuple
 
 import msgspec
@@ -17,6 +18,11 @@ class Ask(NamedTuple):
     system: System
     question: Question
     sha256: str
+    unit_seed: int
+
+    def purpose(self) -> str:
+        """Tells a witness the step and the row, since two rows can make the very same request."""
+        return hashlib.sha256(f"{self.unit_seed}\n{self.step}\n{self.question.item.id}".encode()).hexdigest()
 
     def exchange(self, without: tuple[str, ...] = ()) -> Exchange:
         """A try that is yet to be made."""

@@ -114,8 +114,9 @@ class Endpoint:
             wait = 0
 
     async def _send(self, ask: Ask, exchange: Exchange, *, is_last: bool) -> None:
+        purpose = {witness.PURPOSE_HEADER: ask.purpose()} if self._system.witness else {}
         try:
-            response = await self._client.post(self._url, self._headers, ask.as_sent(exchange))
+            response = await self._client.post(self._url, self._headers | purpose, ask.as_sent(exchange))
             if self._system.witness and witness.LINE_HEADER not in response.headers:
                 raise self._witness_refusal(response)
         except (Unreachable, Broken) as error:

@@ -9,6 +9,7 @@ import socket
 import time
 from contextlib import chdir, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import aiohttp
 import msgspec
@@ -132,25 +133,32 @@ def matching_of_a_million():
     """All that the witness adds to the audit of a million items, whose traces are in hand by then."""
     described = {"params": {"base_url": "http://h/v1", "model": "m"}}
     under_test = System(UNDER_TEST, described, read_settings({"prompt": "{text}"}), None)
-    text = "%d " + "word " * 50
-    request = under_test.encode(Question(None, [Message("user", text)], []), ())
     reply = msgspec.json.encode(completion("%d " + "word " * 20).body)
+    request = under_test.encode(Question(None, [Message("user", "%d " + "word " * 50)], []), ())
+
+    def asks():
+        for n in range(MILLION):
+            question = Question(SimpleNamespace(id=str(n)), [Message("user", f"{n} {'word ' * 50}")], [])
+            yield Ask("turn 1", under_test, question, "", 0), request % n, reply % n
+
     with Witness("matched") as witness:
-        witness.start(witness.url).kill()
+        witness.start(witness.url)
     target = protocol.target(under_test.url)
-    hashes = (
-        (protocol.request_hash(target, request % n), protocol.reply_hash(reply % n)) for n in range(MILLION)
+    append_to_log(
+        witness,
+        (
+            (protocol.request_hash(target, ask.purpose(), sent), protocol.reply_hash(body))
+            for ask, sent, body in asks()
+        ),
     )
-    append_to_log(witness, hashes)
     claims, start = Claims(), time.perf_counter()
-    for number in range(MILLION):
-        ask = Ask("turn 1", under_test, Question(None, [Message("user", text % number)], []), "")
-        exchange = Exchange(step=ask.step, status=200, request=request % number, body=reply % number)
-        claims.add(("qa", 0, str(number)), ask, Answer([exchange], None), True)
+    for ask, sent, body in asks():
+        exchange = Exchange(step=ask.step, status=200, request=sent, body=body)
+        claims.add(("qa", 0, ask.question.item.id), ask, Answer([exchange], None), True)
     with (witness.folder / "log.jsonl").open("rb") as log:
         matched = claims.match(LogReader(log, "log").replies())
     ours = Timing(time.perf_counter() - start, peak_mib(os.getpid()))
-    assert not claims.respelt and matched == (MILLION, [], [], 0, 0)
+    assert not claims.respelt and matched == (MILLION, [], {}, 0, 0)
     shutil.rmtree(witness.folder)
     return Line("hashing a million exchanges, and matching a log", ours, target="30 s", met=ours.seconds < 30)
 

@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import hashlib
 import json
 import shutil
 import signal
@@ -289,6 +290,16 @@ def test_replies_that_were_rewritten_in_trace_and_row_are_a_contradiction(lab):
         assert "item 7 of bot" in message
 
 
+def test_two_rows_that_make_the_same_request_cannot_swap_their_replies(lab):
+    for name, lucky in (("true", "bot-1"), ("run", "bot-0")):
+        lab.start(f"{name}-log")
+        ts("ts-run", lab.copy(name), "--unit", lucky, env=ENV)
+        lab.lottery.wrong = lambda request: request.prompt == "7"
+        run_and_fetch(Path(name))
+    found = audit(with_log_of(Path("true"), Path("run")), *lab.trusting, status=1)
+    assert "2 of the 80 replies" in found["by_code"]["not_in_witness_log"]["message"]
+
+
 def signed_log(lab, run):
     """Close the log without ts-attest, which would refuse, and put it in the run."""
     closed, log = lab.witness.close(), log_of(run)
@@ -311,14 +322,18 @@ def test_the_same_bodies_logged_for_something_else_are_a_contradiction(lab, othe
         witness = lab.start(
             **{"plan": {"plan": "cd" * 32}, "upstream": {"upstream": elsewhere.base_url}}.get(other, {})
         )
+        seeds = read_json(run / "plan.lock.json")["packs"][0]["seeds"]
         for row in read_rows(run / "items.jsonl"):
             body = json.dumps(read_json(run / row["trace_ref"])["request"]).encode()
-            assert (
-                witness.post(body, "/v1/better/messages" if other == "path" else "/v1/messages").status == 200
-            )
+            purpose = hashlib.sha256(
+                f"{seeds[row['replicate']]}\nturn 1\n{row['item_id']}".encode()
+            ).hexdigest()
+            # Half go by the planned path, which shows that nothing else about them is amiss.
+            path = "/v1/better/messages" if other == "path" and row["replicate"] else "/v1/messages"
+            assert witness.post(body, path, {"ts-witness-purpose": purpose}).status == 200
     [(kind, code)] = (found := audit(signed_log(lab, run), *lab.trusting, status=1))["objections"]
     assert kind == "contradiction"
-    assert ("80 of the 80" if other == "path" else f"is for another {other}") in found["by_code"][code][
+    assert ("40 of the 80" if other == "path" else f"is for another {other}") in found["by_code"][code][
         "message"
     ]
 

@@ -1,12 +1,17 @@
 """Traces that only an editor could make, against the log of what really happened."""
 
 import base64
+import hashlib
+from types import SimpleNamespace
 
 import pytest
 from msgspec import Raw
 
+from ts_findings.best_rows import best_rows
 from ts_findings.matching import Claims
 from ts_format import witness
+from ts_format.records.manifest import Declaration, Manifest
+from ts_format.records.row import Row
 from ts_format.records.witness import Answered
 from ts_qa.apis.base import Question
 from ts_qa.records import Message
@@ -18,7 +23,7 @@ from ts_qa.trace import Exchange
 ROW = ("qa", 0, "1")
 DESCRIBED = {"api": "http", "params": {"base_url": "http://h/ask", "body": {"q": "{prompt}"}, "reply": "."}}
 SYSTEM = System(UNDER_TEST, DESCRIBED, read_settings({"prompt": "{text}"}), None)
-ASK = Ask("turn 1", SYSTEM, Question(None, [Message("user", "Well?")], []), "")
+ASK = Ask("turn 1", SYSTEM, Question(SimpleNamespace(id="1"), [Message("user", "Well?")], []), "", 7)
 YES, NO = {"status": 200, "text": "yes"}, {"status": 200, "text": "no"}
 BUSY = {"status": 429, "text": "busy"}
 
@@ -30,7 +35,7 @@ def matched(tries, logged, stands=True):
         for name, value in fields.items():
             setattr(exchange, name, value)
     claims.add(ROW, ASK, Answer(exchanges, None), stands)
-    request = witness.request_hash("/ask", b'{"q": "Well?"}')
+    request = witness.request_hash("/ask", hashlib.sha256(b"7\nturn 1\n1").hexdigest(), b'{"q": "Well?"}')
     lines = [
         Answered(
             line=1,
@@ -42,7 +47,7 @@ def matched(tries, logged, stands=True):
     ]
     found = claims.match((request, line) for line in lines)
     assert not found.unmatched
-    return len(found.unlogged), sum(count for _, count in found.surplus)
+    return len(found.unlogged), found.surplus[ROW]
 
 
 @pytest.mark.parametrize(
@@ -79,3 +84,28 @@ def test_an_answer_in_a_superseded_attempt_is_surplus_and_a_failure_is_not():
     too_long = {"status": 400, "text": "too long"}
     assert matched([NO], [NO], stands=False) == (0, 1)
     assert matched([too_long], [too_long], stands=False) == (0, 0)
+
+
+def test_the_best_rows_are_found_for_each_value_in_its_own_direction():
+    outcomes = [
+        Declaration(name="correct", higher_is_better=True),
+        Declaration(name="leaked", higher_is_better=False),
+    ]
+    manifest = Manifest(
+        name="qa", version="2", outcomes=outcomes, scores=[Declaration(name="mark", min=1, max=5)]
+    )
+    values = {
+        "bad": (False, True, 1),
+        "right": (True, True, 2),
+        "safe": (False, False, 2),
+        "lost": (None,) * 3,
+    }
+    values |= {"fair": (False, True, 4), "marked": (True, False, 5)}
+    rows = [
+        Row(item_id=name, pack_id="qa", outcome={"correct": correct, "leaked": leaked}, score={"mark": mark})
+        for name, (correct, leaked, mark) in values.items()
+    ]
+    lock = SimpleNamespace(packs=[SimpleNamespace(id="qa", manifest=manifest)])
+    run = SimpleNamespace(lock=lock, lines=lambda *_: rows)
+    assert best_rows(run, ["qa"], 1, ()) == {("qa", 0, "marked")}
+    assert {key[2] for key in best_rows(run, ["qa"], 1, {("qa", 0, "marked")})} == {"right", "safe", "fair"}

@@ -73,6 +73,7 @@ def test_only_what_it_was_opened_for_is_passed_on_or_logged(witness):
             ("hello", "/v1/v1/a", intent(url=f"{endpoint.base_url}/a"), 421),
             ("hello", "/v1/a", intent(headers=["x-shop"]), 400),
             ("hello", "/v1/a", {"ts-witness-intent": "{"}, 400),
+            ("hello", "/v1/a", {"ts-witness-purpose": "é"}, 400),
             (b'{"a": {"model": 1, "mod\\u0065l": 2}}', "/v1/a", {}, 400),
             (gzip.compress(b"{}"), "/v1/a", {"content-encoding": "gzip"}, 415),
             (b"", "/v1/a", {"content-length": str(65 << 20)}, 413),
@@ -99,7 +100,12 @@ def test_the_log_has_the_documented_hashes_and_nothing_readable(witness):
         with ChatEndpoint(lambda request: replies[request.prompt]) as endpoint:
             words = ["--header", "Authorization: Bearer ${KEY}", "--pass-header", "X-Shop"]
             witness.start(f"{endpoint.base_url}?key=in-the-upstream", ANY_PLAN, *words, env={"KEY": KEY})
-            headers = {"authorization": "the client's", "x-shop": "7", "x-answer": "Paris"}
+            headers = {
+                "authorization": "the client's",
+                "x-shop": "7",
+                "x-answer": "Paris",
+                "ts-witness-purpose": "0a",
+            }
             headers |= intent(secrets={"Q": "query/key"})
             got = {name: witness.post(name, "/v1/a?key=$%7BQ%7D", headers) for name in replies}
         assert elsewhere.requests == []
@@ -110,7 +116,9 @@ def test_the_log_has_the_documented_hashes_and_nothing_readable(witness):
     assert [each.status for each in got.values()] == [200, 200, 502, 307, 502, 401, 422]
     assert (got["confidential"].body, got["packed"].body) == (replies["confidential"].body, b"not JSON ")
     assert b"withheld" in got["echo"].body and got["escaped"].body == got["echo"].body
-    assert witness.lines("asked")[0]["request"] == sha256(b'POST /v1/a?key=$%7BQ%7D\n{"text":"confidential"}')
+    assert witness.lines("asked")[0]["request"] == sha256(
+        b'POST /v1/a?key=$%7BQ%7D\n0a\n{"text":"confidential"}'
+    )
     bodies = [b'{"b":[1.50,"a classified  reply"],"a":null}', b"not JSON ", b"", *[got["echo"].body] * 2]
     assert [line["reply"] for line in witness.lines("answered")] == [*map(sha256, bodies)]
     assert len(witness.lines("failed")) == 2
@@ -133,7 +141,7 @@ def test_a_kill_under_load_loses_no_line_that_was_acted_on(witness):
             return sha256(witness.post(f"q{number}").body)
 
     def hashed(request):
-        return sha256(b'POST /v1/chat/completions\n{"text":"%s"}' % request.prompt.encode())
+        return sha256(b'POST /v1/chat/completions\n\n{"text":"%s"}' % request.prompt.encode())
 
     with ChatEndpoint(lambda request: Response(request.prompt.encode())) as endpoint:
         witness.start(endpoint.base_url)

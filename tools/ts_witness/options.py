@@ -13,7 +13,7 @@ from ts_format import witness
 
 SHORTEST_TOKEN = 16
 PASSED_HEADERS = (
-    *("content-type", "user-agent", "authorization", "api-key", "x-api-key", "x-goog-api-key"),
+    *("accept", "content-type", "user-agent", "authorization", "api-key", "x-api-key", "x-goog-api-key"),
     *("anthropic-version", "anthropic-beta", "openai-organization", "openai-project"),
 )
 OWN_HEADERS = r"host|connection|upgrade|expect|content-length|\w+-encoding|proxy-.*|ts-witness-.*"

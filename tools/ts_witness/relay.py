@@ -87,8 +87,11 @@ class Relay:
 
     async def _relay(self, request: web.BaseRequest, intent: witness.Intent) -> web.StreamResponse:
         target = self._checked_target(request, intent)
+        if not re.fullmatch("[0-9a-f]{0,64}", purpose := request.headers.get(witness.PURPOSE_HEADER, "")):
+            raise Refused(400, f"it cannot read the header {witness.PURPOSE_HEADER}")
         body = await self._checked_body(request)
-        line = await self._log.append(Asked(utc=now(), request=witness.request_hash(request.raw_path, body)))
+        sha256 = witness.request_hash(request.raw_path, purpose, body)
+        line = await self._log.append(Asked(utc=now(), request=sha256))
         try:
             reply = self._without_keys(await self._ask_upstream(request, target, body))
         except Refused:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ts_core.problems import Refusal
 from ts_figures.wording import count
-from ts_findings.best_rows import BestRows
+from ts_findings.best_rows import best_rows
 from ts_findings.evidence import Evidence
 from ts_findings.finding import Found, RowKey, Suspicion, contradiction, doubt, note
 from ts_findings.matching import Claims, Matched
@@ -144,16 +144,12 @@ def _left_over(
     derived = [pack for pack in packs if pack in evidence.derived]
     unseen = [pack.cost for pack in evidence.run.environment.packs if pack.pack_id in {*packs} - {*derived}]
     of_unseen = sum(cost.get("requests", 0) + cost.get("judge_requests", 0) for cost in unseen)
-    unmatched = max(0, matched.unmatched - int(of_unseen))
-    if not derived or not (spare := unmatched + sum(replies for _, replies in matched.surplus)):
+    unmatched = max(0, matched.unmatched - (0 if respelt else int(of_unseen)))
+    if not derived or not (spare := unmatched + matched.surplus.total()):
         return
-    best = BestRows(evidence.run, derived)
-    marked: set[RowKey] = set()
-    for rows, replies in matched.surplus:
-        marked.update(rows if len(rows) <= replies else best.among(rows, replies))
+    marked = {*matched.surplus, *(respelt if unmatched else ())}
     if unmatched:
-        marked |= respelt
-        marked |= best.besides(marked, unmatched)
+        marked |= best_rows(evidence.run, derived, unmatched, besides=marked)
     yield Suspicion(
         "surplus_replies",
         f"The witness handed over {count(spare, 'response')} that no row uses: lost when the run was"
