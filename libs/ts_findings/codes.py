@@ -58,6 +58,10 @@ ADVICE = {
     "undelivered_replies": "",
     "witness_not_checked": "Get the witness's key from its operator, and give it with --witnesses.",
     "not_witnessed": "",
+    # The auditor's rerun
+    "rerun_inconsistent": "Check that you asked the same system. If so, go by your own figure, and ask why.",
+    "rerun_inconclusive": "Ask about more items, with a larger --sample in ts-freeze --from.",
+    "not_rerun": "",
     # Models and containment
     "other_model": "Ask for a run in which only the agreed model answers.",
     "several_models": "If the product really is all of these, allow it. If not, ask for a run on one.",

@@ -13,6 +13,7 @@ from ts_qa.values import Json, Mistake
 Positive = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(ge=0.001, le=86_400)]
 Ending = Literal["complete", "cut_off", "blocked", "retry", "missing"]
+EARLIER_RUNS = ("rescore", "reuse")
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -74,6 +75,10 @@ def inputs_of_call(call: str) -> list[str]:
     return [f"{module}.py", module] if module else []
 
 
+def without_earlier_runs(params: Json) -> Json:
+    return {name: value for name, value in params.items() if name.removesuffix("_pack") not in EARLIER_RUNS}
+
+
 def read_settings(params: Json) -> Settings:
     own = set(Settings.__struct_fields__) - {"check"}
     given = {name: value for name, value in params.items() if value is not None}
@@ -84,7 +89,7 @@ def read_settings(params: Json) -> Settings:
     settings: Settings = _convert(fields, Settings)
     if settings.rescore and settings.reuse:
         raise Mistake("give rescore or reuse, not both: only reuse asks for what the run lacks", "reuse")
-    for name in ("rescore", "reuse"):
+    for name in EARLIER_RUNS:
         if f"{name}_pack" in given and name not in given:
             raise Mistake(f"{name}_pack needs {name}, the input that is the earlier run", f"{name}_pack")
     return settings

@@ -10,6 +10,7 @@ Exit 0 for a pass, 1 for a contradiction, a doubt or too low a level, and 2 for 
       --tsa-ca FILE       require a timestamp from an authority under these PEM certificates
       --witnesses FILE    require the level witnessed, by witnesses in this allowed_signers file
       --prior BUNDLE      the earlier bundle that the grades were compared with
+      --rerun RUN         your own run of a sample, from ts-freeze --from BUNDLE, to compare the record with
       --input NAME=PATH   your copy of a data set, or of a private pack's input; may be repeated
       --private DIR       the traces of the private packs, which you have been shown
       --require LEVEL     exit 1 below this level: files, figures, replies or witnessed
@@ -39,10 +40,17 @@ def audit(args: cli.Args) -> int:
     if required and required not in LEVELS:
         cli.misuse(f"there is no level {required!r}{suggestion(required, LEVELS)}")
     required = "witnessed" if args.flag("--witnesses") else required
+    rerun = None
+    if (again := args.value("--rerun")) is not None:
+        from ts_audit.rerun import Rerun
+
+        rerun = Rerun(again)
     try:
-        found, _ = checks.audit(path, options(args, path))
+        found, _ = checks.audit(path, options(args, path), [rerun.check] if rerun else [])
     except NoAnswer as error:
         raise Refusal(Problem("cannot_check", str(error))) from None
+    if rerun and rerun.mismatch:
+        raise Refusal(Problem("other_bundle", rerun.mismatch, again or ""))
     too_low = bool(required) and found.level not in LEVELS[LEVELS.index(required) :]
     if args.flag("--json"):
         cli.print_json(found)

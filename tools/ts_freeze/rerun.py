@@ -29,10 +29,8 @@ from ts_plan.qa_inputs import UserInputs
 from ts_plan.seeds import unit_seed
 from ts_qa.dataset import Line
 from ts_qa.evaluation import Evaluation
-from ts_qa.settings import read_settings
+from ts_qa.settings import EARLIER_RUNS, read_settings, without_earlier_runs
 from ts_qa.values import Mistake
-
-EARLIER_RUNS = ("reuse", "rescore")
 
 
 class Choices(NamedTuple):
@@ -170,9 +168,7 @@ class Refreezer:
         earlier = [old.params.get(name) for name in EARLIER_RUNS]
         pack = replace(
             old,
-            params={
-                key: it for key, it in old.params.items() if key.removesuffix("_pack") not in EARLIER_RUNS
-            },
+            params=without_earlier_runs(old.params),
             inputs={name: pin for name, pin in old.inputs.items() if name not in earlier},
         )
         settings, paths = read_settings(pack.params), self._unpack_inputs(pack)
