@@ -21,8 +21,8 @@ class Outline(NamedTuple):
     """`analysis` is what the plan fixed, and `options` what was asked for afterwards.
 
     `summaries` are the numbers of a pack without rows. `calibrates` is what a confidence is about.
-    `classes` has the known classes of each of the `labels` whose figures are asked for. Before a run none
-    are known, and those in the names that a card reads, `named`, are taken on trust.
+    `classes` has the known classes of each of the `labels` whose figures are asked for. Where none are
+    known yet, those in the names that a card reads, `named`, are taken on trust.
     A pool of one `system`'s packs has only `parts`.
     """
 

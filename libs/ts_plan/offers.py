@@ -1,7 +1,7 @@
 """What a pack offers to a score card: expected from its manifest, or known from its estimates."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ts_figures import kinds, outline
@@ -13,13 +13,17 @@ from ts_format.records.plan import Analysis
 
 
 class PackFacts(NamedTuple):
-    """One pack of a plan. `strata` is the manifest's keys and then the plan's."""
+    """One pack of a plan. `strata` is the manifest's keys and then the plan's.
+
+    `classes` has those that each label could have, if they are known.
+    """
 
     id: str
     manifest: Manifest
     strata: list[str]
     replicates: int
     system: str | None = None
+    classes: Mapping[str, Sequence[str]] = {}
 
 
 class Offer(NamedTuple):
@@ -48,14 +52,16 @@ class Offer(NamedTuple):
 def from_manifests(packs: Sequence[PackFacts], analysis: Analysis, card: Card | None = None) -> list[Offer]:
     references = [each for indicator in card.indicators for each in indicator.references()] if card else []
     named = {reference.name for reference in references if reference.name}
-    outlines = [
-        outline.from_manifest(*pack[:4], analysis)._replace(named=named, system=pack.system) for pack in packs
-    ]
+    outlines = []
+    for facts in packs:
+        plain = outline.from_manifest(*facts[:4], analysis)
+        classes = {label: facts.classes.get(label, ()) for label in plain.classes}
+        outlines.append(plain._replace(named=named, system=facts.system, classes=classes))
     figures: dict[str, dict[str, Figure]] = defaultdict(dict)
     for figure in kinds.figures_in(outlines):
         figures[figure.pack_id][figure.name] = figure
     offers = []
-    for (pack_id, manifest, _, replicates, _), pack in zip(packs, outlines, strict=True):
+    for (pack_id, manifest, _, replicates, *_), pack in zip(packs, outlines, strict=True):
         values = {key.name: key.values for key in manifest.strata}
         offer = Offer(
             id=pack_id,

@@ -260,7 +260,14 @@ def _check_card(
     analysis = plan.value.analysis
     if packs and all(all(each) for each in msgspec.structs.astuple(analysis) if isinstance(each, list)):
         facts = [
-            PackFacts(pack.id, each.manifest, each.strata, pack.replicates, system_under_test(pack.systems))
+            PackFacts(
+                pack.id,
+                each.manifest,
+                each.strata,
+                pack.replicates,
+                system_under_test(pack.systems),
+                each.data.evaluation.checks.classes() if each.data else {},
+            )
             for each in packs
             for pack in [each.entry.pack]
         ]

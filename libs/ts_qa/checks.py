@@ -120,6 +120,9 @@ class Checks:
         """The verdicts on an item that has no reply to score."""
         return {name: scorer.unknown(item) for name, scorer in self._scorers.items()}
 
+    def classes(self) -> dict[str, list[str]]:
+        return {name: self._scorers[name].classes() for name in self.labels}
+
     def targets(self, item: Item) -> Json:
         """What a line of expected.jsonl says of the labels."""
         found = {name: {"target": self._scorers[name].unknown(item).target[0]} for name in self.labels}

@@ -40,6 +40,10 @@ def test_a_choice_check_gives_labels_that_a_card_can_grade():
         assert (
             "no pack has the label 'corect'" in ts("ts-validate", plan(endpoint, ["corect"]), status=1).stdout
         )
+        assert (
+            "f1(correct=spam)"
+            in ts("ts-validate", plan(endpoint, grades="f1(correct=spma)"), status=1).stdout
+        )
         ts("ts-freeze", plan(endpoint), "-o", "run")
         ts("ts-run", "run")
     assert [

@@ -90,7 +90,7 @@ class OfClass(OfLabel, frozen=True, kw_only=True):
         for label, classes in pack.classes.items():
             start = f"{cls.figure}({label}="
             named = [name[len(start) : -1] for name in pack.named if name.startswith(start)]
-            for each in sorted({*classes, *named}):
+            for each in classes or named:
                 yield cls(pack_id=pack.id, of=label, arguments={"class": each})
 
     @property

@@ -107,6 +107,10 @@ class Scorer:
     def prepare(self) -> None:
         """Called once every item of the data set is admitted, and before any is scored."""
 
+    def classes(self) -> list[str]:
+        """With `gives_label`, all that a target could be."""
+        raise NotImplementedError
+
     def unknown(self, item: Item) -> Verdict:
         """The verdict with every value missing."""
         return Verdict(outcome={declared["name"]: None for declared in self.outcomes})

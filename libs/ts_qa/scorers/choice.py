@@ -35,6 +35,7 @@ class Scorer(TextScorer):
         self._by_key: dict[str, str] = {}
         # Whether some row's target can only be its option's text. Then one such as "A" is a text too.
         self._targets_are_texts = False
+        self._most_options = 0
         self._numbers_in_every_prompt: set[str] | None = None
         if check.choices is not None:
             self._choose_among(self._listed, "it has")
@@ -53,6 +54,7 @@ class Scorer(TextScorer):
 
     def admit(self, item: Item, messages: Sequence[Message]) -> None:
         super().admit(item, messages)
+        self._most_options = max(self._most_options, len(item.options))
         if item.options or self._listed:
             self.targets(item)
             given = super().targets(item) if item.options and self.check.target_index_from is None else []
@@ -80,6 +82,9 @@ class Scorer(TextScorer):
                     "if the model is to answer with them, list them in `choices`",
                     "target_column",
                 )
+
+    def classes(self) -> list[str]:
+        return sorted({*self._listed, *self._by_key.values(), *map(letter, range(self._most_options))})
 
     def targets(self, item: Item) -> list[str]:
         """Each as the choices spell it. With the row's own options, that is its letter."""
