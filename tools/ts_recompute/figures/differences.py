@@ -31,11 +31,13 @@ def difference(a: Metric, b: Metric, stratum: Stratum, m: float) -> Difference |
 
 def unpaired(a: Measure, b: Measure, m: float, independent: bool) -> Difference:
     point = None if a.point is None or b.point is None else b.point - a.point
-    at_a, at_b, for_a, for_b = a.filled_range(), b.filled_range(), a.limits(m), b.limits(m)
-    found = Difference(point, subtract(at_b, at_a), EVERYTHING, a.n + b.n, a.missing + b.missing)
-    if not b.whole_range().finite:
-        if a.point is None or b.point is None:
-            return found
+    filled, for_a, for_b = subtract(b.filled_range(), a.filled_range()), a.limits(m), b.limits(m)
+    found = Difference(point, filled, EVERYTHING, a.n + b.n, a.missing + b.missing)
+    if a.parameters and b.parameters and b.whole_range().finite:
+        at_a, at_b = a.parameters.filled_range(a.point), b.parameters.filled_range(b.point)
+    elif a.point is None or b.point is None:
+        return found
+    else:
         at_a, at_b = Span(a.point, a.point), Span(b.point, b.point)
     if not independent:
         return found._replace(limits=subtract(for_b, for_a))
