@@ -26,6 +26,7 @@ EXPRESSIONS = [
     "(a > 0.5 and b == 1) + a",
 ]
 LANGUAGES, TOPICS = ["en", "no", "yo"], ["cards", "loans"]
+WEIGHTS = {"cards": 1, "loans": 2.5}
 CLASSES = ["bug", "praise", "query", "refund"]
 CLASS_FIGURES = [
     "macro_f1(kind)",
@@ -35,6 +36,18 @@ CLASS_FIGURES = [
     "auroc(latency)",
 ]
 CLASS_FIGURES += [f"{figure}(kind=bug)" for figure in ("precision", "recall", "f1")]
+AVERAGES = ["macro(correct by language)", "macro(correct by topic)", "macro(rating by topic)"]
+AVERAGES += [
+    "p50(latency)",
+    "p90(rating)",
+    "largest_gap(correct by language)",
+    "largest_gap(rating by topic)",
+]
+AVERAGES += ["smallest_ratio(correct by language)", "smallest_ratio(rating by topic)"]
+THRESHOLDS = {"rating": (1, 5), "macro(rating by topic)": (1, 5), "p90(rating)": (1, 5)}
+THRESHOLDS |= dict.fromkeys(["latency", "p50(latency)", "largest_gap(rating by topic)"], (0, 4))
+THRESHOLDS |= dict.fromkeys(["kappa(kind)", "kappa(correct)"], (-1, 1))
+NO_DIFFERENCE = ("corrected", "kappa(correct)", "p50", "p90", "largest_gap", "smallest_ratio")
 
 
 def maybe(chance, odds):
@@ -159,18 +172,31 @@ def random_reference(chance, replicates, frozen):
     names += ["pass@2(correct)", "pass^2(correct)"] if replicates > 1 else ["corrected(correct)"] * 2
     if maybe(chance, 0.35):
         names = CLASS_FIGURES + ["kappa(correct)"] * (replicates == 1)
+    elif maybe(chance, 0.4):
+        names = AVERAGES
+    elif maybe(chance, 0.1):
+        names, pack_id = ["macro(correct by pack)"], "all-packs"
     ref = {"name": chance.choice(names), "pack_id": pack_id}
-    bounds = {"rating": (1, 5), "latency": (0, 4), "kappa(kind)": (-1, 1), "kappa(correct)": (-1, 1)}.get(
-        ref["name"], (0, 1)
-    )
-    source = chance.choice(["estimate", "worst_stratum", "paired_difference"] * 3 + ["calibration", "other"])
+    bounds = THRESHOLDS.get(ref["name"], (0, 1))
+    has_cells = " by " not in ref["name"]
+    sources = ["estimate", "paired_difference"] * 3 + [
+        "worst_stratum",
+        "worst_stratum",
+        "gap",
+        "ratio",
+    ] * has_cells
+    source = chance.choice(sources + ["calibration", "other"] * (pack_id != "all-packs"))
+    if source in ("gap", "ratio") and frozen:
+        stratum, versus = ({"language": language} for language in chance.sample(LANGUAGES, 2))
+        ref |= {"source": source, "stratum": stratum, "versus": versus}
+        return ref, (-0.4, 0.4) if source == "gap" else (0.5, 1.5), True
     if source == "calibration":
         return {**ref, "name": "correct", "source": source}, (0, 1), True
     if source == "other" and replicates > 1:
         return {**ref, "name": "correct", "source": "replicate_variance"}, (0, 1), False
     if source == "other" and frozen:
         return {"name": chance.choice(["bleu", "rare"]), "pack_id": "summary"}, (0, 1), False
-    language = chance.choice(LANGUAGES) if frozen else None
+    language = chance.choice(LANGUAGES) if frozen and has_cells else None
     if source == "worst_stratum":
         ref |= {
             "source": source,
@@ -183,9 +209,9 @@ def random_reference(chance, replicates, frozen):
         return ref, bounds, True
     if language and maybe(chance, 0.5):
         ref["stratum"] = {"language": language} | ({"topic": "cards"} if maybe(chance, 0.2) else {})
-    if source == "paired_difference" and ref["name"] not in ("corrected(correct)", "kappa(correct)"):
+    if source == "paired_difference" and not ref["name"].startswith(NO_DIFFERENCE):
         ref["source"] = source
-        if maybe(chance, 0.6):
+        if maybe(chance, 0.6) and pack_id != "all-packs":
             ref["against"] = "two" if pack_id == "one" else "one"
         return ref, (-0.4, 0.4), True
     return ref | ({"bundle": "prior"} if maybe(chance, 0.15) else {}), bounds, True
@@ -240,9 +266,12 @@ def frozen_run(chance, project, replicates, card, **plan):
     if not stops:
         packs.append(evidence.add_pack(project, "summary", {"emits_items": False}, outputs, replicates=2))
     analysis = {"pass_at": [2]} if replicates > 1 else {"judged": [{"judge": "correct", "human": "human"}]}
-    analysis["by"] = chance.choice([[], ["topic"], ["language", "topic"]])
+    analysis["by"] = chance.choice([[], ["topic"]] * (not plan) + [["language", "topic"]])
     analysis["classes"] = ["kind"]
     analysis["auroc"] = [{"score": score, "outcome": "correct"} for score in ("rating", "latency")]
+    analysis["macro"] = ["language", "pack", chance.choice(["topic", {"by": "topic", "weights": WEIGHTS}])]
+    analysis["quantile"] = [{"score": "latency", "q": 0.5}, {"score": "rating", "q": 0.9}]
+    analysis["gap"] = ["topic", {"by": "language", "min_n": chance.choice([1, 5, 15])}]
     run = evidence.freeze(project, packs, card, analysis=analysis, seed=chance.randrange(1000), **plan)
     evidence.run_to_the_end(run)
     ts("ts-estimate", run, *chance.choice([[], [], ["--by", "language"], ["--auroc", "confidence=human"]]))
@@ -262,6 +291,8 @@ def bare_run(chance, project, replicates, _card):
     run = write_rows(Path(project, "run/items.jsonl"), rows).parent.resolve()
     options = "--by language --by topic --calibrate correct --range rating=1:5 --classes kind "
     options += "--auroc rating=correct --auroc latency=correct --auroc confidence=correct "
+    options += "--macro language --macro topic --macro pack --gap language --gap topic "
+    options += "--quantile latency=0.5 --quantile rating=0.9 "
     ts(
         "ts-estimate",
         run,
@@ -299,7 +330,6 @@ def random_stopping_bundle(chance, early):
     card["indicators"] = [each for each in indicators if not early or "latency" not in json.dumps(each)]
     plain = {"id": "plain", "metric": {"name": "correct", "pack_id": "one"}}
     plain["assessment"] = [{"level": "A", "condition": "greater_equal_ci_lower", "threshold": 0.5}]
-    plain["metric"]["stratum"] = {"language": "en", "topic": "cards"}  # so that it has the cells of any card
     of_prior = card | {"indicators": [plain]}
     prior = frozen_run(chance, "before", replicates, of_prior, stop_early=maybe(chance, 0.6))
     ts("ts-grade", prior)

@@ -16,11 +16,11 @@ from .records import Pin, load
 LOCK, PLAN_HASH, CARD, AUDIT = "plan.lock.json", "PLAN.sha256", "score_card.json", "audit.json"
 ITEMS, NOT_DUE, SUMMARIES, SOURCES = "items.jsonl", "not-due.jsonl", "summaries.jsonl", "sources.json"
 LEDGER, ENVIRONMENT, MANIFEST = "ledger/RUNLOG.jsonl", "environment.json", "MANIFEST.json"
-ESTIMATES, SCORECARD, LOOKS = "estimates.json", "scorecard.json", "looks.json"
+ESTIMATES, SCORECARD, LOOKS, LABELS = "estimates.json", "scorecard.json", "looks.json", "labels.json"
 
 PARSED_FILES = {LOCK, PLAN_HASH, CARD, AUDIT, ITEMS, SUMMARIES, SOURCES, ENVIRONMENT, MANIFEST, ESTIMATES}
 PARSED_FILES |= {SCORECARD, "RUNLOG.jsonl", "attempt.json", "started.json", "gate.jsonl"}
-PARSED_FILES |= {NOT_DUE, LOOKS, "expected.jsonl", "result.json"}
+PARSED_FILES |= {NOT_DUE, LOOKS, LABELS, "expected.jsonl", "result.json"}
 """Any file of another name is at most hashed."""
 
 MAX_DOCUMENT_BYTES = 1 << 30
@@ -88,6 +88,10 @@ class Bundle:
         ]
         canonical = json.dumps(listed, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
         return Pin("folder", hashlib.sha256(canonical.encode()).hexdigest(), sum(f["size"] for f in listed))
+
+
+def in_seeded_order(order: str, names: Iterable[str]) -> list[str]:
+    return sorted(names, key=lambda name: hashlib.sha256(f"{order}:{name}".encode()).digest())
 
 
 def parse(text: bytes) -> Json:

@@ -74,7 +74,7 @@ def check_up_to_figures(source: Files | str, findings: Findings) -> Run:
         return Run(bundle, lock, [])
     require(ESTIMATES in bundle.names, ESTIMATES, "is missing, though the plan or the grades call for it")
     with reading(ESTIMATES):
-        return Run(bundle, lock, check_estimates(bundle, lock, sorted(packs, key=lambda pack: pack.id)))
+        return Run(bundle, lock, check_estimates(bundle, lock, packs))
 
 
 def check_bare_rows(bundle: Bundle, tables: dict[str, Table]) -> list[Pack]:

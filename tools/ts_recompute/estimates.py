@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from .bundle import CARD, ENVIRONMENT, ESTIMATES, ITEMS, LOCK, SOURCES, SUMMARIES, Bundle
-from .figures import Figures
+from .bundle import CARD, ENVIRONMENT, ESTIMATES, ITEMS, LABELS, LOCK, SOURCES, SUMMARIES, Bundle
+from .figures import Figures, with_pools
 from .figures.base import Choices
 from .figures.mean import Mean
 from .findings import UNCHECKED, Findings, Json, brief, reading
@@ -74,7 +74,12 @@ def check_estimates(bundle: Bundle, lock: Lock | None, packs: list[Pack]) -> lis
         references=pinned_references(bundle) if lock and lock.score_card else [],
         methods=methods_of(bundle, ESTIMATES),
     )
-    derived = [Figures(pack, choices, findings) for pack in packs]
+    if lock and (LABELS in bundle.names or any(entry.labels for entry in lock.analysis.judged)):
+        from .figures.people import read_labels
+
+        choices = choices._replace(people=read_labels(bundle, lock, packs))
+    derived = with_pools(of_packs := [Figures(pack, choices, findings) for pack in packs])
+    packs = sorted(packs, key=lambda pack: pack.id)
     sections: dict[str, Sequence[Any]] = {
         "estimates": [estimate for figures in derived for estimate in estimates_of(figures)],
         "calibration": [entry for figures in derived for entry in figures.calibration.values()],
@@ -88,13 +93,13 @@ def check_estimates(bundle: Bundle, lock: Lock | None, packs: list[Pack]) -> lis
         findings.checked["figure"] += len(entries)
     heading = Heading(
         plan_sha256=bundle.sha256(LOCK) if lock else None,
-        inputs=bundle.hashes([ITEMS, LOCK, ENVIRONMENT, SUMMARIES] if lock else [ITEMS, SOURCES]),
+        inputs=bundle.hashes([ITEMS, LOCK, ENVIRONMENT, SUMMARIES, LABELS] if lock else [ITEMS, SOURCES]),
         caveats=list(caveats_of(derived, sections["confusion"])),
         m=packs[0].part.m if packs else 1,
     )
     findings.compare(ESTIMATES, "", stated, heading, "the files")
     check_options(findings, choices.options, derived)
-    return derived
+    return of_packs
 
 
 def pinned_references(bundle: Bundle) -> list[Reference]:

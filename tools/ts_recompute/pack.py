@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from .bundle import ITEMS
 from .findings import ABSENT, require
-from .records import Declared, LockedPack, Manifest, Sources, Stratum
-from .rows import Column, Table, grouped, present
+from .records import Declared, Judged, LockedPack, Manifest, Sources, Stratum
+from .rows import Column, Table, grouped, pick, present
 
 Rows = Sequence[int]
 """Some of a pack's rows, by their places in its table."""
@@ -23,6 +23,9 @@ class Part(NamedTuple):
     not_due: Table = Table()
     share: float = 1
     m: float = 1
+    plan_sha256: str | None = None
+    order: object = None
+    """Two packs have the same looks if they agree in either of the last two."""
 
 
 WHOLE = Part()
@@ -39,9 +42,13 @@ class Pack:
         part: Part = WHOLE,
     ) -> None:
         self.origin, self.part = origin, part
-        self.id, self.table, self.ids, self.summaries = pack_id, table, table.ids, summaries
+        self.members: dict[str, Pack] = {}
+        """Of a pool, its packs by their task."""
+        self.id, self.table, self.summaries = pack_id, table, summaries
+        self.ids: list[Any] = table.ids
         self.manifest = origin.manifest if isinstance(origin, LockedPack) else Manifest(pack_id, "")
         self.frozen_strata = origin.strata if isinstance(origin, LockedPack) else []
+        self.keys = {*self.frozen_strata, *table.maps["stratum"]}
         in_manifest = self.manifest.outcomes + self.manifest.scores
         declared = origin.declared if isinstance(origin, Sources) else in_manifest
         self.declared: dict[str, Declared] = {entry.name: entry for entry in declared}
@@ -51,7 +58,7 @@ class Pack:
         self.items, self.replicates = len(set(self.ids)), len(set(self.replicate_of))
         self.has_uneven_replicates = table.size < self.items * self.replicates
         named = {(item, cluster) for item, cluster in zip(self.ids, table.fields["cluster"]) if cluster}
-        self.cluster_of = dict(named)
+        self.cluster_of: dict[Any, str] = dict(named)
         self.cells_by_keys: dict[tuple[str, ...], dict[tuple[str, ...], Rows]] = {(): {(): range(table.size)}}
         self.outcomes, self.scores = sorted(table.maps["outcome"]), sorted(table.maps["score"])
         if not self.outcomes and not self.scores and not summaries:
@@ -90,6 +97,24 @@ class Pack:
         return [
             error is not None or not present(values) for error, *values in zip(self.table.errors, *columns)
         ]
+
+    def by_item(self, values: Column, stratum: Stratum) -> dict[str, list[Any]]:
+        """The observed and the missing values of each item that has any in the cell."""
+        if not stratum:
+            return grouped(self.ids, values)
+        return grouped(pick(self.ids, rows := self.rows_in(stratum)), pick(values, rows))
+
+    def declared_values(self, key: str) -> list[str]:
+        return [value for own in self.manifest.strata if own.name == key for value in own.values or []]
+
+    def is_judged_by(self, entry: Judged) -> bool:
+        return entry.pack_id in (None, self.id) and entry.judge in self.outcomes and self.replicates == 1
+
+    def share_units(self, strata: list[Stratum]) -> bool:
+        """Whether an item or a cluster has rows in two of these cells."""
+        items = [pick(self.ids, self.rows_in(stratum)) for stratum in strata]
+        units = [unit for its in items for unit in set(self.clusters(its) or its)]
+        return len(set(units)) < len(units)
 
     @cached_property
     def rows_of_item(self) -> dict[str, list[int]]:

@@ -26,8 +26,8 @@ def converted(kind: Any, value: Json, place: str) -> Any:
         return [converted(kind.__args__[0], member, place) for member in value]
     if container is dict and isinstance(value, dict):
         return {key: converted(kind.__args__[1], member, place) for key, member in value.items()}
-    if kind is Declared and isinstance(value, str):
-        return Declared(value)
+    if kind in (Declared, Macro, Gap) and isinstance(value, str):
+        return kind(value)
     if hasattr(kind, "_fields") and isinstance(value, dict):
         if odd := (value.keys() | kind._field_defaults.keys()) ^ set(kind._fields):
             raise ValueError(f"{place} has or lacks {', '.join(sorted(odd))}")
@@ -108,6 +108,7 @@ class LockedPack(NamedTuple):
     shards: int = 1
     items: Optional[int] = None
     strata: list[str] = []
+    systems: dict[str, str] = {}
     egress: list[Egress] = []
     resources: Resources = Resources()
     calibrates: Optional[str] = None
@@ -115,7 +116,6 @@ class LockedPack(NamedTuple):
     data: Json = None
     params: Json = None
     publish_ids: Json = None
-    systems: Json = None
     timeout_s: Json = None
 
     @property
@@ -127,6 +127,22 @@ class Judged(NamedTuple):
     judge: str
     human: str
     pack_id: Optional[str] = None
+    labels: Optional[int] = None
+
+
+class Macro(NamedTuple):
+    by: str
+    weights: dict[str, float] = {}
+
+
+class Quantile(NamedTuple):
+    score: str
+    q: float
+
+
+class Gap(NamedTuple):
+    by: str
+    min_n: int = 30
 
 
 class Auroc(NamedTuple):
@@ -140,6 +156,9 @@ class Analysis(NamedTuple):
     judged: list[Judged] = []
     classes: list[str] = []
     auroc: list[Auroc] = []
+    macro: list[Macro] = []
+    quantile: list[Quantile] = []
+    gap: list[Gap] = []
     comparisons: Json = None
 
 
@@ -237,6 +256,9 @@ class Options(NamedTuple):
     judged: list[Judged] = []
     classes: list[str] = []
     auroc: list[Auroc] = []
+    macro: list[str] = []
+    quantile: list[Quantile] = []
+    gap: list[str] = []
 
 
 # score_card.json and audit.json
@@ -252,6 +274,7 @@ class Reference(NamedTuple):
     min_n: int = 30
     higher_is_better: bool = True
     against: Optional[str] = None
+    versus: Stratum = {}
 
 
 class Rule(NamedTuple):

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from .bundle import ENVIRONMENT, ESTIMATES, LOCK, LOOKS, SCORECARD, SOURCES, Bundle
+from .bundle import ENVIRONMENT, ESTIMATES, LABELS, LOCK, LOOKS, SCORECARD, SOURCES, Bundle
 from .findings import UNCHECKED, Contradiction, Json, reading, require
 
 FORMATS = {
     LOCK: ["ts-lock/1", "ts-lock/2"],
     ENVIRONMENT: ["ts-environment/1"],
     LOOKS: ["ts-looks/1"],
+    LABELS: ["ts-labels/1"],
     SOURCES: ["ts-sources/1", "ts-sources/2"],
     ESTIMATES: ["ts-estimates/1", "ts-estimates/2"],
     SCORECARD: ["ts-scorecard/1", "ts-scorecard/2"],

@@ -21,6 +21,10 @@ def kinds_for(pack: Pack, choices: Choices) -> list[str]:
         "judged_1" if first_judge else "judged": asked.judged,
         "classes": asked.classes,
         "auroc": asked.auroc,
+        "macro": asked.macro,
+        "pools": pack.members,
+        "quantile": asked.quantile,
+        "extremes": asked.gap,
         "calibration": choices.to_calibrate(pack),
         "replicates": pack.replicates > 1,
         "summary": pack.summaries,
@@ -54,7 +58,10 @@ class Figures:
         """The whole sample comes first."""
         if name not in self.measured:
             metric = self.metrics[name]
-            whole, *parts = (Cell(stratum, metric.measure(stratum)) for stratum in self.strata)
+            whole, *parts = (
+                Cell(stratum, metric.measure(stratum))
+                for stratum in (self.strata if metric.has_cells else [{}])
+            )
             self.measured[name] = [whole, *(cell for cell in parts if cell.measure.n)]
             self.findings.uses(metric.method, whole.measure.parameters or metric)
         return self.measured[name]
@@ -68,17 +75,28 @@ class Figures:
         return {entry.metric: entry for entry in self.gathered("replicate_variance")}
 
 
+def with_pools(derived: list[Figures]) -> list[Figures]:
+    """Those of a run's packs, and of any averages over them, in the order of their ids."""
+    if any(
+        "pack" in [*own.choices.options.macro, *(m.by for m in own.choices.frozen.macro)] for own in derived
+    ):
+        from .pools import pools_of
+
+        first, pools = derived[0], pools_of([figures.pack for figures in derived])
+        derived = derived + [Figures(pool, first.choices, first.findings) for pool in pools]
+    return sorted(derived, key=lambda figures: figures.pack.id)
+
+
 def key_sets(pack: Pack, choices: Choices) -> list[list[str]]:
     """The sets of stratum keys whose cells have figures."""
     by = choices.asked.by
-    own = {*pack.frozen_strata, *pack.table.maps["stratum"]}
     singles = [[key] for key in pack.frozen_strata + by]
-    wanted = [set(), own & set(by), *map(set, singles)]
+    wanted = [set(), pack.keys & set(by), *map(set, singles)]
     for ref in choices.references:
-        reads_cells = ref.source in ("estimate", "worst_stratum", "paired_difference")
+        reads_cells = ref.source in ("estimate", "worst_stratum", "paired_difference", "gap", "ratio")
         if reads_cells and (ref.pack_id in (None, pack.id) or ref.against == pack.id):
             wanted.append(set(ref.stratum))
             if ref.source == "worst_stratum":
                 wanted += [{*ref.stratum, *keys} for keys in ([ref.keys] if ref.keys else singles)]
-    distinct = {frozenset(keys) for keys in wanted if keys <= own}
+    distinct = {frozenset(keys) for keys in wanted if keys <= pack.keys}
     return sorted(map(sorted, distinct), key=lambda keys: (len(keys), keys))

@@ -25,6 +25,9 @@ def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
 
 
 class Auroc(Influenced):
+    def missing_like(self, value: object) -> object:
+        return None, None
+
     def filling(self, units: Units, upper: bool) -> Filling:
         # With the negatives' scores turned over, each group's placement is the share of the other below it.
         groups = [

@@ -21,6 +21,8 @@ class Choices(NamedTuple):
     references: list[Reference]
     """Those of a pinned card."""
     methods: Methods
+    people: Any = None
+    """If the plan asks for their labels: see people.py."""
 
     @property
     def asked(self) -> Analysis:
@@ -74,6 +76,8 @@ class Difference(NamedTuple):
     """Items that only one side has."""
     dropped: int = 0
     """Of a paired difference, the items that only the baseline has."""
+    with_dropped: Any = None
+    """Of a figure that is no mean, the difference with those items counted as missing."""
 
 
 class Name(NamedTuple):
@@ -90,6 +94,9 @@ class Metric(ABC):
     """One named figure of one pack. Nothing here assumes that it is a mean."""
 
     method: str
+    is_mean = True
+    """If so, a grade can allow for an item that was not seen by its share of the whole."""
+    has_cells = True
 
     def __init__(self, pack: Pack, name: Name) -> None:
         self.pack = pack
@@ -104,7 +111,7 @@ class Metric(ABC):
         return None
 
     def awaits_a_term(self) -> bool:
-        """Whether an item that is not due would add one to this average."""
+        """Whether an item that is not due belongs to a class or a stratum that takes no part yet."""
         return False
 
     # A figure that has differences gives these three.

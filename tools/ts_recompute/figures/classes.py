@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from copy import copy
 from functools import cache
 from typing import Any, NamedTuple
 
 from ..findings import ABSENT
-from ..formulas.influence import Filling, Ratio, Units
+from ..formulas.influence import Filling, Ratio, Units, Values
 from ..formulas.spans import mean
 from ..pack import Pack
 from ..rows import present
@@ -57,6 +57,11 @@ class ClassFigure(Influenced):
         both = copy(self)
         both.classes, both.lost = sorted({*self.classes, *other.classes}), self.lost + other.lost
         return both
+
+    def with_more_rows(self, items: Iterable[Values]) -> Influenced:
+        more = copy(self)
+        more.lost += sum(item.count(LOST) for item in items if self.figure in AVERAGES)
+        return more
 
     def ratio(self, units: Units, own: str, upper: bool) -> Ratio:
         ratio, rows = Ratio(units), by_class(units)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from math import hypot
+from typing import Any
 
 from ..bundle import CARD
 from ..findings import require
@@ -11,33 +13,42 @@ from ..records import Stratum
 from .base import Difference, Measure, Metric
 
 
-def difference(a: Metric, b: Metric, stratum: Stratum, m: float) -> Difference | None:
-    """None if either side has no rows in the stratum."""
+def difference(a: Any, b: Any, stratum: Stratum, m: float) -> Difference:
     require(type(a) is type(b), CARD, f"{b.name} is another kind of figure on each side")
     a, b = a.alongside(b), b.alongside(a)
     in_a, in_b = a.items(stratum), b.items(stratum)
-    if not in_a or not in_b:
-        return None
     if shared := [item for item in in_b if item in in_a]:
-        named = a.pack.cluster_of | b.pack.cluster_of
-        clusters = [named.get(item, (item,)) for item in shared] if named else None
-        found = b.paired(a, [(in_a[item], in_b[item]) for item in shared], clusters, m)
+        found: Difference = b.paired(
+            a, [(in_a[item], in_b[item]) for item in shared], shared_clusters(a, b, shared), m
+        )
         found = found._replace(dropped=len(in_a) - len(shared))
+        if found.dropped and not b.is_mean:
+            found = found._replace(with_dropped=b.with_dropped(a, in_a, in_b, m))
     else:
         common = set(map(a.pack.cluster_of.get, in_a)) & set(map(b.pack.cluster_of.get, in_b))
         found = unpaired(a.measure(stratum), b.measure(stratum), m, independent=common <= {None})
     return found._replace(unpaired=len(in_a.keys() ^ in_b.keys()))
 
 
+def shared_clusters(a: Metric, b: Metric, items: Iterable[str]) -> list[Any] | None:
+    named = a.pack.cluster_of | b.pack.cluster_of
+    return [named.get(item, (item,)) for item in items] if named else None
+
+
 def unpaired(a: Measure, b: Measure, m: float, independent: bool) -> Difference:
     point = None if a.point is None or b.point is None else b.point - a.point
-    filled, for_a, for_b = subtract(b.filled_range(), a.filled_range()), a.limits(m), b.limits(m)
-    found = Difference(point, filled, EVERYTHING, a.n + b.n, a.missing + b.missing)
-    if a.parameters and b.parameters and b.whole_range().finite:
-        at_a, at_b = a.parameters.filled_range(a.point), b.parameters.filled_range(b.point)
-    elif a.point is None or b.point is None:
-        return found
-    else:
+    at_a, at_b = (
+        side.parameters.filled_range(side.point) if side.parameters else EVERYTHING for side in (a, b)
+    )
+    filled = subtract(at_b, at_a) if point is None or a.missing + b.missing else Span(point, point)
+    found, for_a, for_b = (
+        Difference(point, filled, EVERYTHING, a.n + b.n, a.missing + b.missing),
+        a.limits(m),
+        b.limits(m),
+    )
+    if not b.whole_range().finite:
+        if a.point is None or b.point is None:
+            return found
         at_a, at_b = Span(a.point, a.point), Span(b.point, b.point)
     if not independent:
         return found._replace(limits=subtract(for_b, for_a))

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from ..formulas.influence import Filling, Influence, Units, Values, proportion, units_of
+from ..formulas.influence import Filling, Influence, Units, Values, groupings, proportion, units_of
 from ..formulas.spans import UNIT, subtract
 from ..pack import Pack
 from ..records import Declared, Stratum
-from ..rows import Column, grouped, pick
+from ..rows import Column
 from .base import Difference, Measure, Metric, Name
+from .differences import shared_clusters
 
 
 class Sample:
     """The counted rows of one cell. Each value is a pair, which is missing if it holds a None."""
 
     def __init__(self, pack: Pack, values: Column, stratum: Stratum) -> None:
-        rows = pack.rows_in(stratum)
-        by_item = grouped(pick(pack.ids, rows), pick(values, rows))
+        by_item = pack.by_item(values, stratum)
         self.items = {item: tuple(its) for item, its in by_item.items()}
         clusters = pack.clusters(self.items)
         self.groupings = [units for (units,) in groupings([list(self.items.values())], clusters)]
@@ -38,11 +39,6 @@ def observed(item: Values) -> Values:
     return tuple(value for value in item if None not in value)
 
 
-def groupings(sides: list[list[Values]], clusters: list[Any] | None) -> list[list[Units]]:
-    """With items as the units, and again with clusters if there are any."""
-    return [units_of(sides, None), *([] if clusters is None else [units_of(sides, clusters)])]
-
-
 class Samples:
     """A column's cells, each made once for all the figures that read it."""
 
@@ -57,8 +53,7 @@ class Samples:
 
 
 class Influenced(Metric):
-    method = "influence/1"
-    bounds = UNIT
+    method, is_mean, bounds = "influence/1", False, UNIT
 
     def __init__(self, samples: Samples, name: Name) -> None:
         super().__init__(samples.pack, name)
@@ -81,6 +76,20 @@ class Influenced(Metric):
         )
         parameters = Influence("influence", by_items, next(iter(by_clusters), None))
         return Measure(self.point(sample.observed), parameters, *sample.counts)
+
+    def with_dropped(self, a: Any, in_a: dict[str, Values], in_b: dict[str, Values], m: float) -> Difference:
+        """The difference once this side has been given, as missing, each item that only `a` has."""
+        rows = self.pack.replicates or 1
+        given = {item: (self.missing_like(in_a[item][-1]),) * rows for item in in_a.keys() - in_b.keys()}
+        pairs = [(its, in_b.get(item) or given[item]) for item, its in in_a.items()]
+        a, b = (side.with_more_rows(given.values()) for side in (a, self))
+        return b.paired(a, pairs, shared_clusters(a, b, in_a), m)
+
+    def missing_like(self, value: Any) -> Any:
+        return value[0], None
+
+    def with_more_rows(self, items: Iterable[Values]) -> Influenced:
+        return self
 
     def paired(
         self, a: Any, pairs: list[tuple[Any, Any]], clusters: list[Any] | None, m: float

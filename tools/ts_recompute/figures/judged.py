@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import hypot
 from typing import NamedTuple
 
-from ..findings import ABSENT
+from ..bundle import ESTIMATES
+from ..findings import ABSENT, require
 from ..formulas.spans import UNIT, Parameters, Span, mean
 from ..formulas.wilson import Proportion, Wilson
 from ..pack import Pack, Rows
@@ -25,11 +26,11 @@ def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
         yield Kappa(Samples(pack, pairs), name, classes=[False, True])
 
 
-def entries_for(pack: Pack, choices: Choices) -> Iterator[Judged]:
-    entries = [e for e in choices.asked.judged if e.pack_id in (None, pack.id)]
-    for outcome in pack.outcomes if pack.replicates == 1 else []:
-        if first := next((entry for entry in entries if entry.judge == outcome), None):
-            yield first
+def entries_for(pack: Pack, choices: Choices) -> Iterable[Judged]:
+    """The first for each outcome."""
+    return {
+        entry.judge: entry for entry in reversed(choices.asked.judged) if pack.is_judged_by(entry)
+    }.values()
 
 
 class Corrected(NamedTuple):
@@ -44,12 +45,15 @@ class Corrected(NamedTuple):
         for q, n in (judge.p_low, judge.n_low), (judge.p_high, judge.n_high):
             for_q = judge._replace(p_low=q, n_low=n, p_high=q, n_high=n).limits(m)
             a, b = passed.p_low, failed.p_low
-            move = min((a - b) * (limit - q) for limit in for_q)
+            move = min(slope * (limit - q) for slope in self.slopes(a, b) for limit in for_q)
             lows.append(mixed(q, a, b) - hypot(q * (a - for_a.low), (1 - q) * (b - for_b.low), move))
             a, b = passed.p_high, failed.p_high
-            move = max((a - b) * (limit - q) for limit in for_q)
+            move = max(slope * (limit - q) for slope in self.slopes(a, b) for limit in for_q)
             highs.append(mixed(q, a, b) + hypot(q * (for_a.high - a), (1 - q) * (for_b.high - b), move))
         return Span(max(0.0, min(lows)), min(1.0, max(highs)))
+
+    def slopes(self, a: float, b: float) -> list[float]:
+        return [a - b]
 
     def whole_range(self) -> Span:
         return UNIT
@@ -73,8 +77,13 @@ class CorrectedRate(Metric):
         super().__init__(pack, name)
         self.method, self.wilson = choices.methods.judge_corrected, Wilson(choices.methods.wilson)
         self.verdicts, self.labels = pack.values("outcome", entry.judge), pack.values("outcome", entry.human)
+        if entry.labels:
+            require(entry in choices.frozen.judged, ESTIMATES, "only a plan can ask for people's labels")
+            self.labels, self.arguments["labels"] = choices.people.column(pack, entry.human), entry.labels
 
-    def caveat(self, whole: Measure) -> str:
+    def caveat(self, whole: Measure) -> str | None:
+        if "labels" in self.arguments:
+            return "labels_missing" if whole.missing else None
         return "labels_assumed_random"
 
     def measure(self, stratum: Stratum) -> Measure:
@@ -101,6 +110,10 @@ class CorrectedRate(Metric):
         upper = {row: verdicts[row] is not False for row in rows}
         passed, failed = self.among(rows, True), self.among(rows, False)
         parameters = Corrected("corrected_with_missing", self.rate(lower, upper), passed, failed)
+        if (clusters := self.pack.clusters(pick(self.pack.ids, rows))) is not None:
+            from .judged_clusters import with_clusters
+
+            parameters = with_clusters(parameters, clusters, pick(verdicts, rows), pick(labels, rows))
         return parameters, sum(verdicts[row] is None or labels[row] is None for row in rows)
 
     def among(self, rows: Rows, verdict: bool) -> Proportion:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from copy import copy
 from math import fsum, sqrt
 from typing import Any
 
-from ..formulas.influence import Filling, Units
+from ..formulas.influence import Filling, Units, summed
 from ..formulas.spans import Span
 from .base import Metric, Name
 from .influenced import Influenced, Samples
@@ -71,10 +70,3 @@ class Kappa(Influenced):
     def point(self, observed: Units) -> float | None:
         filling = self.filling(observed, False)
         return 2 * filling.p - 1 if filling.w else None
-
-
-def summed(pairs: Any) -> dict[Any, float]:
-    sums: dict[Any, float] = defaultdict(float)
-    for key, amount in pairs:
-        sums[key] += amount
-    return sums

@@ -13,23 +13,32 @@ from ..formulas.stretched_t import stretched_t
 from ..formulas.wilson import Wilson
 from ..pack import Pack
 from ..records import Declared, Stratum
-from ..rows import Column, grouped, pick, present
+from ..rows import Column, pick, present
 from .base import Choices, Difference, Measure, Metric, Name
 
 MAX_VALUE = 1e50
 
 
-def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
+def metrics(pack: Pack, choices: Choices) -> Iterator[Mean]:
     for name in pack.outcomes:
         yield Mean(pack, choices, Name(name, "outcome", name), pack.values("outcome", name))
     for name in pack.scores:
-        own = pack.declared.get(name, Declared(name))
-        low, high = choices.options.ranges.get(name, [None, None])
-        bounds = Span(float(present([own.min, low, -inf])[0]), float(present([own.max, high, inf])[0]))
-        values = pack.values("score", name)
+        bounds, values = range_of(pack, choices, name), pack.values("score", name)
         bottom, top = max(bounds.low, -MAX_VALUE), min(bounds.high, MAX_VALUE)
         pack.require(all(bottom <= x <= top for x in present(values)), f"a {name} is out of range")
         yield Mean(pack, choices, Name(name, "score", name, "score"), values, bounds)
+
+
+def range_of(pack: Pack, choices: Choices, score: str) -> Span:
+    own, (low, high) = (
+        pack.declared.get(score, Declared(score)),
+        choices.options.ranges.get(score, [None, None]),
+    )
+    return Span(float(present([own.min, low, -inf])[0]), float(present([own.max, high, inf])[0]))
+
+
+def bounded_means(pack: Pack, choices: Choices) -> list[Mean]:
+    return [metric for metric in metrics(pack, choices) if metric.bounds.finite]
 
 
 class Item(NamedTuple):
@@ -56,8 +65,7 @@ class Mean(Metric):
         return "no_limits" if whole.limits(1) == self.bounds else None
 
     def items(self, stratum: Stratum) -> dict[str, Item]:
-        rows, bounds = self.pack.rows_in(stratum), self.bounds
-        values = grouped(pick(self.pack.ids, rows), pick(self.values, rows))
+        values, bounds = self.pack.by_item(self.values, stratum), self.bounds
         return {item: averaged(bounds, *its) for item, its in values.items()}
 
     def passes(self, stratum: Stratum) -> int | None:

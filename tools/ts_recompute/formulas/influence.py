@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import fsum, sqrt
 from typing import Any, NamedTuple
 
@@ -35,6 +35,18 @@ def units_of(sides: list[list[Values]], clusters: list[Any] | None) -> list[Unit
     return [Units([[item[side] for item in group] for group in alike], copies) for side in range(len(sides))]
 
 
+def groupings(sides: list[list[Values]], clusters: list[Any] | None) -> list[list[Units]]:
+    """With items as the units, and again with clusters if there are any."""
+    return [units_of(sides, None), *([] if clusters is None else [units_of(sides, clusters)])]
+
+
+def summed(pairs: Iterable[tuple[Any, float]]) -> dict[Any, float]:
+    sums: dict[Any, float] = defaultdict(float)
+    for key, amount in pairs:
+        sums[key] += amount
+    return sums
+
+
 class Filling:
     """A figure as a share of its range, with its missing values at their worst for one limit."""
 
@@ -52,14 +64,16 @@ class Filling:
     def with_size(self, units: Units, upper: bool) -> tuple[float, float]:
         """`p` and `n_eff`."""
         p = min(max(self.p, 0.0), 1.0)
-        if (distance := 1 - p if upper else p) <= 1e-12:
-            return float(upper), 0.0
+        return (float(upper), 0.0) if (1 - p if upper else p) <= 1e-12 else (p, self.size(units, upper))
+
+    def size(self, units: Units, upper: bool) -> float:
+        p = min(max(self.p, 0.0), 1.0)
         if not (parts := [(units.copies[g], self.e[g], w) for g, w in self.w.items() if w > 0]):
-            return p, 0.0
+            return 0.0
         variance = (1 - 1 / sum(n for n, _, _ in parts)) * fsum(n * e * e for n, e, _ in parts)
         s = fsum(n * w**3 for n, _, w in parts) / fsum(n * w * w for n, _, w in parts)
-        c = max(4 * distance * distance, 0.01)
-        return p, (p * (1 - p) + c * s) / (variance + c * s * s)
+        c = max(4 * (1 - p if upper else p) ** 2, 0.01)
+        return (p * (1 - p) + c * s) / (variance + c * s * s)
 
 
 def proportion(units: Units, lower: Filling, upper: Filling, bounds: Span) -> Proportion:

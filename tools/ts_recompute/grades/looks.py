@@ -54,6 +54,10 @@ def check_looks(bundle: Bundle, lock: Lock, runs: dict[str, list[Figures]]) -> N
 def at_look(graded: Figures, share: float, m: float) -> Figures:
     """The items of a look are among those of every later one, so its rows are among the run's own."""
     pack, choices = graded.pack, graded.choices._replace(options=Options())
+    if choices.people:
+        choices = choices._replace(
+            people=type(choices.people)(choices.people.lock)
+        )  # nobody had labelled yet
     if (share, m, choices) == (pack.part.share, pack.part.m, graded.choices):
         return graded
     part = pack.part.listing.look(share, m)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ..figures import Figures
-from ..figures.base import Cell
-from ..formulas.spans import EVERYTHING, Span
+from ..figures.base import Cell, Metric
+from ..formulas.spans import EVERYTHING, Span, subtract
 from ..records import Reference, Stratum
 from ..rows import UNSET
 
@@ -26,6 +26,16 @@ class Request(NamedTuple):
         return self.figures.estimates(self.name)
 
     @property
+    def metric(self) -> Metric:
+        return self.figures.metrics[self.name]
+
+    @property
+    def whole(self) -> Span:
+        """What the reference could be, whatever the rows."""
+        own = self.cells[0].measure.whole_range()
+        return subtract(own, own) if self.baseline else EVERYTHING if self.ref.versus else own
+
+    @property
     def is_early(self) -> bool:
         return self.ref.bundle == "this" and self.figures.pack.part.share < 1
 
@@ -36,7 +46,7 @@ class Request(NamedTuple):
         return self.is_early and any(side.metrics[self.name].awaits_a_term() for side in sides)
 
     def measured(self, value: float | None, limits: Span, n: int, missing: int) -> Measured:
-        pack_id, kind = self.figures.pack.id, self.figures.metrics[self.name].kind
+        pack_id, kind = self.figures.pack.id, self.metric.kind
         return Measured(
             self.variable, self.ref, pack_id, self.ref.stratum, kind, self.m, n, missing, value, *limits
         )
@@ -82,14 +92,13 @@ def read_estimate(request: Request) -> Reading:
     cells, stratum = request.cells, request.ref.stratum
     whole, unplaced = cells[0].measure.whole_range(), unplaced_among(cells, set(stratum), stratum)
     if not (found := next((cell.measure for cell in cells if cell.stratum == stratum), None)):
-        return stretched(request.measured(None, whole, 0, 0)._replace(unplaced=unplaced), whole, whole)
+        return stretched(
+            request, request.measured(None, whole, 0, 0)._replace(unplaced=unplaced), whole, whole
+        )
     measured = request.measured(found.point, found.limits(request.m), found.n, found.missing)
     if not found.parameters:
         return Reading(found.point, found.filled_range(), None, [measured])
-    measured = measured._replace(unplaced=unplaced)
-    if request.awaits_a_term:
-        return Reading(found.point, whole, whole, [measured])
-    return stretched(measured, found.filled_range(), whole)
+    return stretched(request, measured._replace(unplaced=unplaced), found.filled_range(), whole)
 
 
 def read_calibration(request: Request) -> Reading:
@@ -115,8 +124,11 @@ def unplaced_among(cells: list[Cell], keys: set[str], wanted: Stratum) -> int:
     )
 
 
-def stretched(measured: Measured, filled: Span, whole: Span, dropped: int = 0) -> Reading:
+def stretched(request: Request, measured: Measured, filled: Span, whole: Span, dropped: int = 0) -> Reading:
     """Allow for unplaced and dropped items, and for missing values that no range bounds."""
+    if not request.metric.is_mean:
+        filled, limits = (whole, whole) if measured.unplaced else (filled, Span(measured.low, measured.high))
+        return Reading(measured.value, filled, limits, [measured])
     unseen = measured.unplaced + dropped
 
     def stretch(span: Span) -> Span:

@@ -110,7 +110,7 @@ def check_grades(
         prior_sha256=prior_sha256 or absent_prior,
         stopped=[
             {"pack_id": pack.id, "items": pack.items, "of": pack.items + pack.part.not_due.size}
-            for pack in (figures.pack for figures in derived["this"])
+            for pack in sorted((figures.pack for figures in derived["this"]), key=lambda pack: pack.id)
             if pack.part.share < 1
         ],
     )

@@ -4,24 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from functools import cache
+from importlib import import_module
 
 from ..bundle import CARD
-from ..figures import Figures
+from ..figures import Figures, with_pools
 from ..findings import Findings, require
 from ..formulas.spans import EVERYTHING, Span
 from ..records import Indicator, Options, Reference
 from ..upgrades import Methods
-from .difference import read_difference
-from .reading import Reading, Request, read_calibration, read_estimate, read_spread
-from .worst_stratum import read_worst_stratum
+from .reading import Reading, Request
 
-SOURCES: dict[str, Callable[[Request], Reading]] = {
-    "estimate": read_estimate,
-    "worst_stratum": read_worst_stratum,
-    "calibration": read_calibration,
-    "replicate_variance": read_spread,
-    "paired_difference": read_difference,
+SOURCES = {
+    "estimate": (".reading", "read_estimate"),
+    "calibration": (".reading", "read_calibration"),
+    "replicate_variance": (".reading", "read_spread"),
+    "worst_stratum": (".worst_stratum", "read_worst_stratum"),
+    "paired_difference": (".difference", "read_difference"),
+    "gap": (".contrast", "read_contrast"),
+    "ratio": (".contrast", "read_contrast"),
 }
+"""Each is loaded only for a card that names it."""
 
 
 class Runs:
@@ -45,7 +47,7 @@ class Runs:
                 choices = choices._replace(options=options, methods=self.methods)
             changed = choices != figures.choices
             packs.append(Figures(figures.pack, choices, figures.findings) if changed else figures)
-        return packs
+        return with_pools(packs)
 
 
 def needs_prior(indicator: Indicator) -> bool:
@@ -63,7 +65,6 @@ def read_indicator(runs: Runs, indicator: Indicator, findings: Findings) -> Read
     for variable, ref in indicator.references.items():
         if not (request := request_for(runs, ref, variable)):
             return None
-        findings.uses(ref.source, SOURCES[ref.source])
         requests.append(request)
     text = indicator.expression
     found = read_expression(text, requests, findings) if text else read(requests[0], 1)
@@ -75,7 +76,15 @@ def read_indicator(runs: Runs, indicator: Indicator, findings: Findings) -> Read
 
 
 def read(request: Request, m: float) -> Reading:
-    return SOURCES[request.ref.source](request._replace(m=m * request.figures.pack.part.m))
+    found = reader_of(request)(request._replace(m=m * request.figures.pack.part.m))
+    return found._replace(filled=request.whole, limits=request.whole) if request.awaits_a_term else found
+
+
+def reader_of(request: Request) -> Callable[[Request], Reading]:
+    module, function = SOURCES[request.ref.source]
+    reader: Callable[[Request], Reading] = getattr(import_module(module, __package__), function)
+    request.figures.findings.uses(request.ref.source, reader)
+    return reader
 
 
 def read_expression(text: str, requests: list[Request], findings: Findings) -> Reading:

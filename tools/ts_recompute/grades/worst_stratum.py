@@ -38,7 +38,7 @@ def read_worst_stratum(request: Request) -> Reading:
     (stratum, worst), headline = worst_of(eligible, ref.higher_is_better), limits_over(eligible)
     measured = measured._replace(stratum=stratum, n=worst.n, value=worst.point, **turned(headline)._asdict())
     too_early = request.is_early and (small or measured.absent or awaits_a_cell(request, key_sets, cells))
-    if too_early or request.awaits_a_term or (not whole.finite and (measured.missing or measured.unplaced)):
+    if too_early or (request.metric.is_mean and not whole.finite and (measured.missing or measured.unplaced)):
         return Reading(worst.point, whole, whole, [measured])
 
     # A small cell that fails blocks a pass, and so does what was never seen.

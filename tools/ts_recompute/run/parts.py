@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections.abc import Iterable
 from math import ceil
 
-from ..bundle import ITEMS, LOCK, LOOKS, NOT_DUE, Bundle
+from ..bundle import ITEMS, LOCK, LOOKS, NOT_DUE, Bundle, in_seeded_order
 from ..findings import reading, require
 from ..pack import Part
 from ..records import Attempt, Lock, LockedPack
@@ -20,23 +18,18 @@ class Listing:
         self.plan, self.order, self.entries = plan, order, entries
         names = [cluster or item for item, cluster in zip(entries.ids, entries.fields["cluster"])]
         groups = grouped(names, entries.ids)
-        self.groups: list[list[str]] = [groups[name] for name in self.in_order(groups)]
-
-    def in_order(self, names: Iterable[str]) -> list[str]:
-        return sorted(names, key=lambda name: hashlib.sha256(f"{self.order}:{name}".encode()).digest())
-
-    def has_the_looks_of(self, other: Listing) -> bool:
-        return self.plan == other.plan or (self.order, len(self.groups)) == (other.order, len(other.groups))
+        self.groups: list[list[str]] = [groups[name] for name in in_seeded_order(self.order, groups)]
 
     def sample(self, count: int) -> Part:
-        return self.part({self.in_order(group)[0] for group in self.groups[:count]}, 1, 1)
+        return self.part({in_seeded_order(self.order, group)[0] for group in self.groups[:count]}, 1, 1)
 
     def look(self, share: float, m: float) -> Part:
         due = self.groups[: ceil(len(self.groups) * share)]
         return self.part({item for group in due for item in group}, share, m)
 
     def part(self, due: set[str], share: float, m: float) -> Part:
-        return Part(self, due, self.entries.where(item not in due for item in self.entries.ids), share, m)
+        not_due = self.entries.where(item not in due for item in self.entries.ids)
+        return Part(self, due, not_due, share, m, self.plan, (self.order, len(self.groups)))
 
 
 def part_due(bundle: Bundle, lock: Lock, pack: LockedPack, attempts: list[Attempt], entries: Table) -> Part:

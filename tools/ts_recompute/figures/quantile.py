@@ -1,0 +1,120 @@
+"""A quantile of a score, with limits from the limits of the share at or below it. See averages.md."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from itertools import accumulate
+from math import inf, lgamma
+from typing import Any
+
+from ..formulas.distributions import beta_cdf
+from ..formulas.influence import Filling, Ratio, groupings, summed
+from ..formulas.spans import Span
+from ..pack import Pack
+from ..records import Stratum
+from ..rows import present
+from .base import Choices, Measure, Metric, Name
+from .mean import range_of
+
+FACTORS = [1, 2, 4, 16, 256, 65536]
+
+
+def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
+    for score, q in reversed(choices.asked.quantile):  # of two with one name, the last to come stands
+        if score in pack.scores:
+            name = Name(f"p{100 * q:.10g}({score})", "quantile", score, "score", {"q": q})
+            yield Quantile(pack, name, range_of(pack, choices, score))
+
+
+class OrderStatistics(dict[str, Any]):
+    def limits(self, m: float) -> Span:
+        fitting = (pair for factor, pair in zip(FACTORS, self["limits"]) if factor * self["m"] >= m)
+        return Span(*next(fitting, self["range"]))
+
+    def whole_range(self) -> Span:
+        return Span(*self["range"])
+
+    def filled_range(self, point: float | None) -> Span:
+        return Span(*self["filled"])
+
+
+class Distribution:
+    """The distinct values in order, and `F` at each."""
+
+    def __init__(self, items: list[list[float]]) -> None:
+        weights = summed((x, 1 / len(item)) for item in items for x in item)
+        self.values: list[float] = sorted(weights)
+        totals = list(accumulate(weights[x] for x in self.values))
+        self.shares = [total / totals[-1] for total in totals]
+
+    def quantile(self, q: float) -> float:
+        return self.values[bisect_left(self.shares, q - 1e-9)]
+
+    def first(self, holds: Callable[[float], bool]) -> float:
+        """The smallest value at whose `F` it holds."""
+        low, high = 0, len(self.values)
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (low, middle) if holds(self.shares[middle]) else (middle + 1, high)
+        return self.values[low] if low < len(self.values) else inf
+
+
+class Quantile(Metric):
+    method, is_mean = "woodruff/1", False
+
+    def __init__(self, pack: Pack, name: Name, bounds: Span) -> None:
+        super().__init__(pack, name)
+        self.values, self.bounds, self.q = pack.values("score", name.of), bounds, name.arguments["q"]
+
+    def caveat(self, whole: Measure) -> str | None:
+        return None if whole.limits(1).finite else "too_few_for_quantile"
+
+    def measure(self, stratum: Stratum) -> Measure:
+        by_item = self.pack.by_item(self.values, stratum)
+        items, clusters = list(by_item.values()), self.pack.clusters(by_item)
+        lows, highs = (self.side(items, clusters, upper) for upper in (False, True))
+        bottom, top = self.bounds
+        filled, *limits = ([max(low, bottom), min(high, top)] for low, high in zip(lows, highs))
+        parameters = OrderStatistics(
+            method="order_statistics", range=[bottom, top], m=self.pack.part.m, filled=filled, limits=limits
+        )
+        observed = list(filter(None, map(present, items)))
+        rows, distinct = sum(map(len, items)), None if clusters is None else len(set(clusters))
+        point = Distribution(observed).quantile(self.q) if observed else None
+        return Measure(point, parameters, len(items), rows, rows - sum(map(len, observed)), distinct)
+
+    def side(self, items: list[list[Any]], clusters: list[Any] | None, upper: bool) -> list[float]:
+        """The filled point, and then the limit for each of FACTORS."""
+        q, end = self.q, inf if upper else -inf
+        if not items:
+            return [end] * (1 + len(FACTORS))
+        filled = [[end if x is None else x for x in item] if None in item else item for item in items]
+        point = (distribution := Distribution(filled)).quantile(q)
+        n = size([tuple([x <= point for x in item]) for item in filled], clusters, not upper)
+
+        def limit(tail: float) -> float:
+            def exceeds(share: float) -> bool:
+                """Whether the share's limit on the other side is above q."""
+                return chance_below(q, share, n) < tail if upper else chance_below(1 - q, 1 - share, n) > tail
+
+            return -inf if exceeds(0) else distribution.first(exceeds)
+
+        return [point, *(limit(0.025 / (factor * self.pack.part.m)) for factor in FACTORS)]
+
+
+def size(items: list[tuple[bool, ...]], clusters: list[Any] | None, upper: bool) -> float:
+    sizes = []
+    for (units,) in groupings([items], clusters):
+        rate, filling = Ratio(units), Filling()
+        for g, at_or_below, k in units.rows:
+            rate.add(g, k * at_or_below, k)
+        rate.add_to(filling, 1, upper)
+        sizes.append(filling.size(units, upper) if rate.is_known else 1)
+    return min(sizes)
+
+
+def chance_below(x: float, p: float, n: float) -> float:
+    """Clopper and Pearson's lower limit for the share p is the x at which this is 0.025/m."""
+    a, b = n * p, n - n * p + 1
+    return beta_cdf(x, a, b, lgamma(a) + lgamma(b) - lgamma(a + b)) if p > 0 else 1.0
