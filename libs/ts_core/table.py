@@ -7,7 +7,9 @@ from collections.abc import Collection, Sequence
 from ts_core.cli import printable
 
 # An underscore within a word is plain. Addresses and :emoji: are markup on GitHub.
-MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=#]", re.IGNORECASE)
+MARKUP = re.compile(
+    r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+](?!\d)|^[=#]", re.IGNORECASE
+)
 MENTION = re.compile(r"[@#](?=\w)")
 FORMULA = re.compile(r"[\s\x00-\x1f]*[-+=@\uff0b\uff0d\uff1d\uff20]|[\t\r]")
 

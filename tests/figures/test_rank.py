@@ -96,6 +96,8 @@ def test_cost_and_latency_are_shown_where_known_and_names_stay_text_in_markdown(
         ("gpt_4o-mini 0.5%", "gpt_4o-mini 0.5%"),
         ("_a_ `b` [c](d) $e$ &amp;", r"\_a\_ \`b\` \[c\](d) \$e\$ \&amp;"),
         ("http://x www.x :smile:", r"http\://x www\.x \:smile:"),
+        ("-0.4% to +2%", "-0.4% to +2%"),
+        ("- a", r"\- a"),
         ("@team #12", "@&#8288;team #&#8288;12"),
         ("# a\nb\\", r"\# a\\nb\\"),
     ],

@@ -1,16 +1,23 @@
 """Macro averages, quantiles and gaps, from the plan to the grade."""
 
+import json
+
 import pytest
 
-from support import cards
+from support import cards, evidence
 from support.cards import AT_LEAST, AT_MOST, indicator, ladder, rows
-from support.commands import read_json, ts, ts_json
+from support.commands import read_json, ts, ts_json, write, write_rows
 
 MANIFEST = {
     "outcomes": [{"name": "correct", "higher_is_better": True}],
     "scores": [{"name": "wait", "min": 0}],
     "strata": [{"name": "lang", "values": ["en", "sw"]}],
 }
+COPY = """
+import json, os, shutil, sys
+name = json.loads(sys.argv[sys.argv.index("--test-params") + 1])["file"]
+shutil.copyfile(f"{os.environ['TS_INPUT_DIR']}/data/{name}", f"{os.environ['TS_OUTPUT_DIR']}/items.jsonl")
+"""
 EN, SW = {"lang": "en"}, {"lang": "sw"}
 
 
@@ -115,3 +122,40 @@ def test_validation_names_each_mistake_without_loading_numpy():
         "for 80% write 0.8",
     ):
         assert words in done.stdout
+
+
+def test_each_systems_packs_are_a_pool_and_pools_pair_by_the_data_that_they_ask():
+    """Each pack hands back the file of its system, from an input that is the same for both."""
+    entries = []
+    for task, size in (("easy", 100), ("hard", 400)):
+        for system, share in (("old", 0.5), ("new", 0.7)):
+            right = round(size * share) + (20 if task == "easy" else 0)
+            write_rows(f"project/{task}/{system}.jsonl", rows(right, size - right))
+            entry = {"pack": "copy", "inputs": {"data": task}, "systems": {"bot": system}}
+            entries.append(entry | {"id": f"{task}_{system}", "params": {"file": f"{system}.jsonl"}})
+    manifest = {"name": "copy", "version": "1", "outcomes": ["correct"]}
+    manifest |= {
+        "input_systems": [{"name": "bot", "type": "x"}],
+        "input_schema": [{"name": "file", "type": "string"}],
+    }
+    write("project/packs/copy/manifest.yaml", json.dumps(manifest))
+    write("project/packs/copy/entrypoint.py", COPY)
+    better = {"source": "paired_difference", "name": "macro(correct by pack)", "pack_id": "all-of-new"}
+    run = evidence.freeze(
+        "project",
+        entries,
+        card(better=(better | {"against": "all-of-old"}, ladder(AT_LEAST, 0.1))),
+        analysis={
+            "macro": [
+                {"by": "pack", "weights": {each["id"]: 3 if "easy" in each["id"] else 1 for each in entries}}
+            ]
+        },
+        systems={"old": {"type": "x"}, "new": {"type": "x"}},
+    )
+    evidence.run_to_the_end(run)
+    assert "all-of-old: the average over packs" in ts("ts-estimate", run).stdout
+    (grade,) = ts_json("ts-grade", run)["indicators"]
+    assert (grade["level"], grade["value"], grade["measured"][0]["n"]) == ("A", pytest.approx(0.2), 500)
+    ranking = ts_json("ts-rank", run, "--macro", "pack")
+    assert [(each["system"], each["worst_rank"]) for each in ranking["systems"]] == [("new", 1), ("old", 2)]
+    assert [each["point"] for each in ranking["systems"]] == pytest.approx([0.85, 0.65])

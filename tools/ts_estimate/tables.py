@@ -51,7 +51,18 @@ def _worth_showing(figures: list[Estimate], asked_keys: set[str]) -> list[Estima
         and (figure.missing or figure.k not in (0, figure.rows))
         and not (has_rate and figure.estimator == "stretched_t")
     }
-    return [figure for figure in figures if figure.metric in in_full or asked_keys.issuperset(figure.stratum)]
+    # A fault that never happened, such as a cut-off reply, needs no average and no gap.
+    never = {
+        each.of
+        for each in overall
+        if (each.figure, each.higher_is_better, each.k, each.missing) == ("outcome", False, 0, 0)
+    }
+    return [
+        figure
+        for figure in figures
+        if (figure.metric in in_full or asked_keys.issuperset(figure.stratum))
+        and not (figure.of in never and "by" in figure.arguments)
+    ]
 
 
 def _heading(pack: PackRows, has_looks: bool) -> str:

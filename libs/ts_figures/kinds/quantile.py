@@ -26,6 +26,7 @@ TIMES = (1, 2, 4, 16, 256, 65536)
 class Quantile(Figure, frozen=True, kw_only=True):
     figure: ClassVar = "quantile"
     kind: ClassVar = "score"
+    shown_by_stratum: ClassVar = False
     is_mean: ClassVar = False
 
     @classmethod
