@@ -235,6 +235,8 @@ def _judged_faults(plan: Plan, index: int, packs: list[CheckedPack]) -> Iterator
             yield f"no pack has the outcome {judged.human!r}{hint}"
     if judged.labels and folded(judged.human).replace("-", "").replace("_", "") in SHEET_COLUMNS:
         yield f"the sheet of ts-label has its own column {judged.human!r}; give the labels another name"
+    if judged.judge in plan.analysis.classes:
+        yield f"{judged.judge!r} is also in `classes`, and both would give kappa({judged.judge})"
     if judged.labels and plan.stop_early:
         yield "people label a run once it has ended, so `labels` cannot go with `stop_early`"
     if all(pack.entry.pack.replicates > 1 for pack in chosen):
