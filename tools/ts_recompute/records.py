@@ -72,6 +72,7 @@ class Manifest(NamedTuple):
     outcomes: list[Declared] = []
     scores: list[Declared] = []
     strata: list[StratumKey] = []
+    libraries: list[str] = []
     calibrates: Optional[str] = None
     emits_items: bool = True
     resumes: bool = False
@@ -81,7 +82,6 @@ class Manifest(NamedTuple):
     input_schema: Json = None
     input_systems: Json = None
     labels: Json = None
-    libraries: Json = None
     locale: Json = None
     moves_traces: Json = None
     parts: bool = False
@@ -109,14 +109,19 @@ class LockedPack(NamedTuple):
     items: Optional[int] = None
     strata: list[str] = []
     systems: dict[str, str] = {}
+    params: dict[str, Json] = {}
     egress: list[Egress] = []
     resources: Resources = Resources()
     calibrates: Optional[str] = None
     emits_items: bool = True
     data: Json = None
-    params: Json = None
     publish_ids: Json = None
     timeout_s: Json = None
+
+    @property
+    def reuses_replies(self) -> bool:
+        is_qa = self.manifest.name == "qa" or "ts_qa" in self.manifest.libraries
+        return is_qa and bool(self.params.get("rescore") or self.params.get("reuse"))
 
     @property
     def pin(self) -> str:

@@ -32,7 +32,7 @@ def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
         for mean in bounded_means(pack, choices) if key in pack.keys - {"pack"} else []:
             pairs = [(value, x) for (value,), x in zip(pack.table.stratum_values([key]), mean.values)]
             seen = {value for value, x in pairs if x is not ABSENT and (value, x) != (UNSET, None)}
-            listed = pack.declared_values(key)
+            listed, seen = pack.declared_values(key), seen if seen - {UNSET} else set()
             terms = Terms(MANIFEST if listed else ROWS, dict.fromkeys(listed or sorted(seen), 1))
             name = Name(f"macro({mean.of} by {key})", "macro", mean.of, mean.kind, {"by": key})
             yield MacroAverage(
@@ -52,7 +52,7 @@ class MacroAverage(Influenced):
     def __init__(
         self, pack: Pack, name: Name, scale: tuple[Declared, Any], pairs: Column, terms: Terms
     ) -> None:
-        weights = terms.weights or {UNSET: 1}
+        weights: dict[Any, float] = terms.weights or {ABSENT: 1}  # a stratum with no rows
         self.weights = {value: weight / fsum(weights.values()) for value, weight in weights.items()}
         super().__init__(Samples(pack, list(map(self.counted, pairs))), name)
         self.label, self.pairs, self.terms, (self.declared, self.bounds) = name, pairs, terms, scale
