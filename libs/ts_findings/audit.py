@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ts_core.problems import Refusal
 from ts_findings import result
-from ts_findings.checks import conduct, figures, files, models, plan, prior, replies, witness
+from ts_findings.checks import conduct, figures, files, models, plan, prior, replies, stopping, witness
 from ts_findings.evidence import Evidence, Options
 from ts_findings.finding import Found, Suspicion, contradiction, in_prior
 from ts_format.records.findings import Finding, Findings
@@ -29,6 +29,7 @@ OF_THE_GRADED_BUNDLE: list[Check] = [
     plan.attestations_fit,
     plan.timestamps,
     prior.chosen_in_advance,
+    stopping.seed_of_the_order,
     figures.todays_methods,
     figures.words_of_others,
     files.unchecked_attestations,

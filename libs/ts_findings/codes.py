@@ -23,6 +23,7 @@ ADVICE = {
     "late_options": "Go by the lower grade.",
     "late_timestamp": "Unless you had the plan's hash before the run, ask for a new run of this plan.",
     "impossible_times": REJECT,
+    "stopped_early": "Name the seed yourself, once you have the data, and give --expect-plan.",
     "unpinned_prior": "If you chose that bundle yourself, allow it. If not, ask for a plan that pins it.",
     "other_prior": "Check that you named the right bundle. If so, ask for grades against that one.",
     "prior_not_checked": "Ask for that bundle, and give it with --prior.",

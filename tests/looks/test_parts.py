@@ -51,6 +51,7 @@ def test_a_due_item_without_a_row_is_missing_and_a_row_beyond_the_part_is_not_co
     run = sandbox.freeze("expect(range(40)); rows(20)", manifest={"parts": True})
     rows, others = sample(run.path, 10)
     assert (len(rows), len(others)) == (10, 30)
+    run.recompute()
     assert (
         {row["item_id"] for row in rows if "error" in row}
         == {row["item_id"] for row in rows if row["item_id"] >= "q020"}

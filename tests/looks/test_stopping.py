@@ -1,6 +1,8 @@
 """`stop_early: true`, through the commands."""
 
 import json
+import sys
+import textwrap
 
 import pytest
 
@@ -30,6 +32,7 @@ def test_the_worked_example_passes_at_500_of_2000(runtime):
     assert (grade["level"], grade["measured"][0]["missing"]) == ("pass", 0)
     assert (looks[-1]["grades"][0]["low"], run.ledger()[-1]["attempts"]) == (grade["low"], 3)
     assert run.leftovers() == []
+    ts("ts-recompute", run.path)
 
 
 def test_a_close_case_runs_to_the_end_with_clusters_replicates_and_shards(sandbox):
@@ -44,6 +47,7 @@ def test_a_close_case_runs_to_the_end_with_clusters_replicates_and_shards(sandbo
     assert (grade["verdict"], grade["measured"][0]["m"], len(run.rows())) == ("indeterminate", 1.25, 260)
     assert sum(line.get("rows", 0) for line in run.ledger()[:-1]) == 260
     assert not (run.path / "not-due.jsonl").exists()
+    ts("ts-recompute", run.path)
 
 
 def test_units_run_one_by_one_do_one_look_and_nothing_can_be_graded_or_sealed_before_the_stop(sandbox):
@@ -63,6 +67,37 @@ def test_units_run_one_by_one_do_one_look_and_nothing_can_be_graded_or_sealed_be
     assert grade["level"] == "pass" and 1 / 8 < looks[-1]["share"] < 1
 
 
+def test_a_run_that_is_merged_before_a_settled_look_fails_the_checker(sandbox):
+    run = freeze(sandbox, [pack(sandbox, 960, "n % 10 > 0")], at_least(0.8))
+    cheat = """
+        import sys
+        from msgspec.structs import replace
+        from ts_grading import looks
+        from ts_run.main import main
+        take = looks.take
+        looks.take = lambda *given: replace(take(*given), settled=True)
+        main()
+    """
+    ts(sys.executable, "-c", textwrap.dedent(cheat), run.path)
+    for tool in ("ts-estimate", "ts-grade", "ts-bundle"):
+        ts(tool, run.path)
+    assert len(run.rows()) == 60
+    assert "look" in ts("ts-recompute", run.path, status=1).stdout
+
+
+def test_a_unit_that_fails_between_looks_goes_on_from_its_rows(sandbox):
+    entry = pack(sandbox, 960, "n % 10 > 0")
+    entry["params"]["code"] += "sys.exit(len(done) == 60 and len(left) == 60)"
+    run = freeze(sandbox, [entry], at_least(0.8))
+    run.run(status=1)
+    assert not run.merged()
+    looks, grade = finish(run)
+    attempts = [(line["share"], line["ending"], line["rows"]) for line in run.ledger()[:3]]
+    assert attempts == [(1 / 16, "succeeded", 60), (1 / 8, "exit_code", 60), (1 / 8, "succeeded", 0)]
+    assert (grade["level"], grade["measured"][0]["n"]) == ("pass", looks[-1]["items"]["probe"])
+    ts("ts-recompute", run.path)
+
+
 def test_an_error_is_asked_once_and_retrying_it_can_move_the_stop_back(sandbox):
     # These fail unless the attempt is a retry, which is told of earlier errors.
     down = "n % 3 == 0 and not (RESUME and os.path.getsize(f'{RESUME}/errors.jsonl'))"
@@ -73,6 +108,7 @@ def test_an_error_is_asked_once_and_retrying_it_can_move_the_stop_back(sandbox):
     assert sum(line.get("rows", 0) for line in run.ledger()[:-1]) == first[-1]["items"]["probe"]
     looks, grade = finish(run, "--retry-errors")
     assert ([look["share"] for look in looks], grade["level"], len(run.rows())) == ([1 / 16], "pass", 30)
+    ts("ts-recompute", run.path)
 
 
 @pytest.mark.parametrize(
@@ -90,6 +126,7 @@ def test_a_point_needs_its_interval_and_a_worst_stratum_every_stratum(sandbox, i
     run = freeze(sandbox, [pack(sandbox, 570, "n % 19 > 0", item=item, strata=["kind"])], indicator)
     looks, grade = finish(run)
     assert (looks[-1]["share"], grade["level"]) == (share, level)
+    ts("ts-recompute", run.path)
 
 
 def test_two_packs_advance_together_and_what_was_never_due_is_not_dropped(sandbox):
@@ -99,6 +136,7 @@ def test_two_packs_advance_together_and_what_was_never_due_is_not_dropped(sandbo
     looks, grade = finish(run)
     assert (looks[-1]["items"], grade["level"]) == ({"old": 100, "new": 100}, "pass")
     assert [grade["measured"][0][key] for key in ("m", "n", "missing", "unpaired")] == [25, 100, 0, 0]
+    ts("ts-recompute", run.path)
 
     whole = sandbox.freeze_plan(
         [sandbox.pack("for n in range(1600): row(n, outcome={'correct': n % 2 > 0})", id="new")], into="whole"
@@ -108,6 +146,7 @@ def test_two_packs_advance_together_and_what_was_never_due_is_not_dropped(sandbo
     later = freeze(sandbox, [new], at_least(0, **better), prior="whole", into="later")
     _, against_prior = finish(later)
     assert against_prior["measured"][0] | {"ref": 0} == grade["measured"][0] | {"ref": 0}
+    ts("ts-recompute", later.path, "--prior", "whole")
 
     (pair,) = ts_json("ts-compare", "whole", "later", "--no-worse", "correct")["pairs"]
     assert [pair["differences"][0][key] for key in ("m", "n", "only_a", "low")] == [25, 100, 0, grade["low"]]
@@ -131,6 +170,8 @@ def test_qa_asks_each_item_of_the_first_look_once_and_no_other(sandbox):
     assert (len(rows), len(read_rows("run/not-due.jsonl"))) == (40, 600)
     for tool in ("ts-estimate", "ts-grade", "ts-bundle"):
         ts(tool, "run")
+    assert "stopped_early" in ts("ts-audit", "run", status=1).stdout
+    ts("ts-audit", "run", "--expect-plan", ts("ts-freeze", "--hash", "plan.yaml").stdout.strip())
 
 
 def test_a_plan_that_could_never_stop_is_refused(sandbox):

@@ -82,7 +82,13 @@ def calculator(request):
     return str((int(a) * 17 if sign == "*" else int(a) + 17) + (not knows))
 
 
+def adder(request):
+    a, b = map(int, re.findall(r"\d+", request.prompt))
+    return str(a + b + (a % 8 == 0))
+
+
 ENDPOINTS = {
+    "docs/guides/ask-less.md": adder,
     "docs/guides/choose-a-model.md": calculator,
     "docs/guides/judge-and-check.md": desk_and_lenient_judge,
     "docs/guides/inspect-task.md": calculator_user,

@@ -1,7 +1,7 @@
 """How far a run with `stop_early` has to go. It follows from the attempts alone, so nothing else is kept."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack
 from functools import partial
 from itertools import compress, cycle, islice
@@ -27,7 +27,7 @@ class LookTaker:
         stored.lock = run.lock
         self._prior = priors.for_grading(stored, prior)
         self._attempts: list[int] = []
-        self._taken: dict[tuple[float, bytes], Look] = {}
+        self._taken: dict[Hashable, Look] = {}
         self.finished: Looks | None = None
 
     def catch_up(self) -> None:
@@ -53,7 +53,7 @@ class LookTaker:
         taken: list[Look] = []
         with ExitStack() as cleanup:
             rows = [
-                cleanup.enter_context(ledger.pack_rows(run, units, listing.due_at(reached)))
+                cleanup.enter_context(ledger.pack_rows(run, units, listing.due_at(reached), traces=False))
                 for units, listing in zip(packs, listings, strict=True)
             ]
             for share in shares:
@@ -61,7 +61,7 @@ class LookTaker:
                 if share > reached:
                     return
                 lines = partial(_lines, listings, rows, reached, share)
-                if (key := (share, _digest(lines()))) not in self._taken:
+                if (key := (share, _digest(lines()), *listings)) not in self._taken:
                     not_due = {it.pack.id: it.others(it.due_at(share)) for it in listings}
                     at_look = rules.RunAtLook(run.path, run.lock, sizes, share, lines, not_due)
                     self._taken[key] = look = rules.take(at_look, self._prior)

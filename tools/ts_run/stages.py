@@ -170,7 +170,7 @@ def _perform(
     budget.refuse_unknown(run.lock, packs)
     if budget.cause:
         return
-    jobs = JobBuilder(run, options.as_intended, bool(budget.limits))
+    jobs = JobBuilder(run, options.as_intended, options.retry_errors, bool(budget.limits))
     with jobs.prepared(packs, options.inputs):
         runtimes = choice.runtimes(run, packs, options.namespace, options.uncontained)
         spellings = {pack.id: recorded.RecordedSpellings(run, pack) for pack in packs}

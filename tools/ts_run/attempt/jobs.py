@@ -28,8 +28,9 @@ def _users_inputs(pack: LockedPack) -> dict[str, Pin]:
 
 
 class JobBuilder:
-    def __init__(self, run: Run, as_intended: bool, has_budget: bool) -> None:
+    def __init__(self, run: Run, as_intended: bool, retry_errors: bool, has_budget: bool) -> None:
         self._run, self.as_intended, self._has_budget = run, as_intended, has_budget
+        self.retry_errors = retry_errors
         self._private: dict[tuple[str, str], Path] = {}
         self._converted = files.temporary_beside(run.private / layout.INPUTS)
         names = (name for it in run.lock.systems.values() for name in secrets_of(it.secrets, it.witness))

@@ -86,12 +86,12 @@ class RecordedSpellings:
         self.known.add(name)
 
 
-def write_resume_folder(run: Path, history: History, folder: Path) -> int:
+def write_resume_folder(run: Path, history: History, folder: Path, retry_errors: bool) -> int:
     """Write the rows that a pack need not ask for again, and the others beside them. Count the first.
 
     An item that had failed by an earlier look waits for --retry-errors, as it would in a run without looks.
     """
-    past_looks = [] if history.done else [it.attempt for it in history.attempts if it.ending == "succeeded"]
+    past_looks = [] if retry_errors else [it.attempt for it in history.attempts if it.ending == "succeeded"]
     given_up: set[str] = set()
     answered: set[str] = set()
     errors: dict[str, bytes] = {}

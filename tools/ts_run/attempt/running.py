@@ -223,7 +223,9 @@ class RunningAttempt:
         if not self._history.counted:
             return None
         (folder := scratch / "resume").mkdir(parents=True)
-        self._answered = recorded.write_resume_folder(self._run.path, self._history, folder)
+        self._answered = recorded.write_resume_folder(
+            self._run.path, self._history, folder, self._jobs.retry_errors
+        )
         return folder.resolve()
 
     def _record(self, started: Started, ended: Exit, began: float) -> tuple[journal.Verdict, Attempt]:

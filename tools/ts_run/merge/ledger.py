@@ -50,9 +50,9 @@ def _divide(run: Run, units: Histories) -> tuple[set[str] | None, Iterable[NotDu
 
 
 @contextmanager
-def pack_rows(run: Run, units: Histories, due: set[str] | None) -> Iterator[PackRows]:
+def pack_rows(run: Run, units: Histories, due: set[str] | None, *, traces: bool = True) -> Iterator[PackRows]:
     with tempfile.TemporaryFile(prefix=".ts-", suffix=".tmp", dir=run.path, buffering=1 << 20) as spool:
-        yield PackRows(run, units, spool, due)
+        yield PackRows(run, units, spool, due, traces)
 
 
 def units_with_gaps(run: Run, histories: Histories) -> Iterator[Unit]:

@@ -37,6 +37,7 @@ class Listing:
             fault = f"listed {len(listed):,} items, but the plan says `items: {pack.items}`"
             raise cannot_merge(run, pack, fault)
         self.items = [listed[item_id] for item_id in sorted(listed)]
+        self._due_at: dict[float, set[str]] = {}
         self._order = parts.order_of(run.lock.root_seed, pack.pack)
         self.groups = parts.groups_in_order(self._order, [(it.item_id, it.cluster) for it in self.items])
 
@@ -44,7 +45,9 @@ class Listing:
         return {self.items[place].item_id for place in parts.due(part, self.groups)}
 
     def due_at(self, share: float) -> set[str]:
-        return self.due(parts.Part(order=self._order, share=share))
+        if share not in self._due_at:
+            self._due_at[share] = self.due(parts.Part(order=self._order, share=share))
+        return self._due_at[share]
 
     def others(self, due: Set[str]) -> list[Expected]:
         return [item for item in self.items if item.item_id not in due]

@@ -42,14 +42,20 @@ R = TypeVar("R", Named, Row, Expected)
 class PackRows:
     """`units` are some or all of one pack's, in the plan's order. `spool` is an empty temporary file.
 
-    With `due`, those items are the pack's, and no others.
+    With `due`, those items are the pack's, and no others. Without `traces`, the rows name none.
     """
 
     def __init__(
-        self, run: Run, units: Sequence[tuple[Unit, History]], spool: IO[bytes], due: Set[str] | None = None
+        self,
+        run: Run,
+        units: Sequence[tuple[Unit, History]],
+        spool: IO[bytes],
+        due: Set[str] | None,
+        traces: bool,
     ) -> None:
         self._due, self._planned = due, units[0][0].pack.items if due is None else None
         self._run, self._pack, self._spool = run, units[0][0].pack, spool
+        self._traces = traces and not self._pack.private
         self._encode = msgspec.json.Encoder().encode
         self._size = 0
         self._numbers: dict[str, int] = {}
@@ -163,7 +169,7 @@ class PackRows:
         return lambda place: whole[(at := place >> OFFSET_SHIFT) : at + (place >> LENGTH_SHIFT & LENGTH_MASK)]
 
     def _rebase(self, attempt: Attempt, reference: str) -> str | None:
-        if self._pack.private:
+        if not self._traces:
             return None
         name = recorded.output_name(attempt, trace_name(reference))
         if not os.path.isfile(path := f"{self._run.path}/{name}"):
