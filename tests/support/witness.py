@@ -6,8 +6,9 @@ import socket
 import subprocess
 from pathlib import Path
 
+from support import forgery
 from support.attestation import ssh_key
-from support.commands import environment, read_rows, ts, write, write_rows
+from support.commands import environment, read_rows, write_rows
 
 TOKEN = "7c1e9a40d2b86f35a1c4"
 WITH_TOKEN = {"TS_WITNESS_TOKEN": TOKEN}
@@ -88,12 +89,5 @@ class Witness:
 def freeze(run, systems, packs, data, **plan):
     """`packs` has the keys of each qa pack by its id, which is also its default system's name."""
     write_rows("data.jsonl", data)
-    entries = [
-        {"id": name, "pack": "qa", "systems": {"system_under_test": name}, **entry}
-        | {"params": {"prompt": "{text}", "id_column": "id", **entry.get("params", {})}}
-        | {"inputs": {"data.jsonl": "data.jsonl", **entry.get("inputs", {})}}
-        for name, entry in packs.items()
-    ]
-    plan = {"plan_name": "p", "access_tier": "black_box", "systems": systems, "packs": entries, **plan}
-    ts("ts-freeze", write("plan.yaml", json.dumps(plan)), "-o", run)
-    return Path(run).resolve()
+    entries = [forgery.pack(name, bot=name, **entry) for name, entry in packs.items()]
+    return forgery.freeze(run, systems, entries, **plan)

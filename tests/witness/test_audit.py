@@ -14,30 +14,21 @@ from types import SimpleNamespace
 
 import pytest
 
-from support import providers
+from support import forgery, providers
 from support.attestation import ssh_key
 from support.chat import ChatEndpoint, Response, failure
-from support.commands import environment, read_json, read_rows, ts, ts_json, write
+from support.commands import environment, read_json, read_rows, ts, write
 from support.qa import items, many, system
 from support.runs import need_sandbox
 from support.witness import WITH_TOKEN, Witness, freeze
+from ts_format.witness import log_name
 
 KEY = "sk-test/91f0c2d7e4+"
 ENV = WITH_TOKEN | {"KEY": KEY}
 
 
 def card(threshold):
-    rule = {"level": "A", "condition": "greater_equal_ci_lower", "threshold": threshold}
-    indicator = {
-        "id": "accuracy",
-        "metric": {"name": "correct"},
-        "assessment": [rule, {"level": "B", "condition": "greater_equal", "threshold": 0}],
-    }
-    return str(
-        write(
-            "card.yaml", json.dumps({"score_card_name": "c", "levels": ["A", "B"], "indicators": [indicator]})
-        )
-    )
+    return forgery.card("bot", threshold=threshold, condition="greater_equal_ci_lower")
 
 
 def run_and_fetch(run):
@@ -46,14 +37,10 @@ def run_and_fetch(run):
     return run
 
 
-def seal(run):
-    for tool in ("ts-estimate", *(["ts-grade"] if (run / "score_card.json").exists() else []), "ts-bundle"):
-        ts(tool, run, status=None if tool == "ts-grade" else 0)
-    return run
-
-
 def audit(run, *words, status):
-    found = ts_json("ts-audit", run, *words, status=status)
+    ended, printed = forgery.call("ts_audit", run, "--json", *words)
+    assert ended == status, printed
+    found = json.loads(printed)
     found["by_code"] = {each["code"]: each for each in found["findings"]}
     found["objections"] = {(e["kind"], e["code"]) for e in found["findings"] if e["kind"] != "note"}
     return found
@@ -114,7 +101,7 @@ def test_every_api_is_witnessed_whatever_its_bodies_hold(witness):
         }
         run = freeze("run", systems, packs, items("plain", "né\n", "leak", "filtered", "bytes", "empty"))
         witness.start(origin, run)
-        seal(run_and_fetch(run))
+        forgery.finish(run_and_fetch(run))
     assert {request.path.partition("?")[2] for request in endpoint.requests} == {
         "v=1&key=sk-test%2F91f0c2d7e4%2B"
     }
@@ -141,7 +128,7 @@ def test_a_run_survives_the_killing_of_ts_run_and_of_the_witness(witness):
 
     with ChatEndpoint(respond, delay=0.02) as endpoint:
         systems = {"bot": system(endpoint) | {"witness": witness.url}}
-        run = freeze("run", systems, {"bot": {"params": {"concurrency": 4}}}, many(100), score_card=card(0.7))
+        run = freeze("run", systems, {"bot": {"params": {"concurrency": 4}}}, many(100), scores=card(0.7))
         witness.start(endpoint.base_url, run)
         with subprocess.Popen(["ts-run", run], env=environment(ENV), stderr=subprocess.DEVNULL) as first:
             assert held["20"].wait(120)
@@ -151,34 +138,38 @@ def test_a_run_survives_the_killing_of_ts_run_and_of_the_witness(witness):
             witness.kill()
             release.set()
             witness.start(endpoint.base_url, run)
-        seal(run_and_fetch(run))
-    assert len(witness.lines("asked")) >= 102
+        assert witness.post("as if this had been lost too, whatever the kills cost").status == 200
+        forgery.finish(run_and_fetch(run))
+    assert len(witness.lines("asked")) >= 103
     found = audit(run, "--witnesses", witness.signers, status=0)
-    assert [(grade["grade"], grade["level"]) for grade in found["grades"]] == [("A", "witnessed")]
+    assert "no grade falls" in found["by_code"]["surplus_replies"]["message"]
+    assert [(grade["grade"], grade["level"]) for grade in found["grades"]] == [("pass", "witnessed")]
 
 
 def test_the_judge_needs_a_witness_too_and_a_private_pack_raises_no_alarm(witness):
     need_sandbox()
-    with ChatEndpoint(lambda request: "yes. GRADE: PASS") as endpoint:
-        systems = {"bot": system(endpoint) | {"witness": witness.url}, "judge": system(endpoint)}
-        bot = {"system_under_test": "bot"}
-        packs = {
-            "bot": {},
-            "judged": {
-                "systems": bot | {"judge": "judge"},
-                "params": {"scorer": "judge", "rubric": "{target}"},
-            },
-            "hidden": {"systems": bot, "private": True},
-        }
-        run = freeze("run", systems, packs, many(3))
+    with ChatEndpoint(lambda request: "yes. GRADE: PASS") as endpoint, Witness("second") as second:
+        systems = {"bot": system(endpoint) | {"witness": witness.url}, "unseen": system(endpoint)}
+        systems["seen"] = system(endpoint) | {"witness": f"{second.url}/"}
+        bot, judged = {"system_under_test": "bot"}, {"scorer": "judge", "rubric": "{target}"}
+        packs = {name: {"systems": bot | {"judge": name}, "params": judged} for name in ("seen", "unseen")}
+        run = freeze("run", systems, packs | {"hidden": {"systems": bot, "private": True}}, many(3))
         witness.start(endpoint.base_url, run)
+        second.start(endpoint.base_url, run)
         ts("ts-run", run, "--input", "data.jsonl=data.jsonl", env=ENV)
-        seal(run_and_fetch(run))
-    found = audit(run, "--witnesses", witness.signers, status=1)
+        ts("ts-attest", "--witness", run, env=ENV)
+    copy = Path(shutil.copytree(run, "copy"))
+    both = write("both", witness.signers.read_text() + second.signers.read_text())
+    found = audit(forgery.finish(run), "--witnesses", both, status=1)
     levels = {pack["pack_id"]: pack["level"] for pack in found["packs"]}
-    assert levels == {"bot": "witnessed", "judged": "replies", "hidden": "figures"}
+    assert levels == {"seen": "witnessed", "unseen": "replies", "hidden": "figures"}
     assert not found["objections"] and "surplus_replies" not in found["by_code"]
-    assert "its system judge has no witness" in found["by_code"]["not_witnessed"]["message"]
+    assert "its system unseen has no witness" in found["by_code"]["not_witnessed"]["message"]
+
+    for end in ("", ".sig"):
+        shutil.copyfile(copy / (log_name(witness.url) + end), copy / (log_name(second.url) + end))
+    found = audit(forgery.finish(copy), "--witnesses", both, status=1)
+    assert "a copy of another witness's" in found["by_code"]["wrong_witness_log"]["message"]
 
 
 # Cheats
@@ -196,7 +187,7 @@ class Lottery:
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
-    """One frozen plan, of two replicates of 40 items, whose A needs nearly every answer to be right."""
+    """One frozen plan, of two replicates of 40 items, whose grade needs nearly every answer to be right."""
     need_sandbox()
     folder, lottery = tmp_path_factory.mktemp("lab"), Lottery()
     with chdir(folder):
@@ -206,7 +197,7 @@ def lab(tmp_path_factory):
             systems = {
                 "bot": system(endpoint, api="anthropic", model="m-1", max_tokens=9) | {"witness": witness.url}
             }
-            frozen = freeze("frozen", systems, {"bot": {"replicates": 2}}, many(40), score_card=card(0.9))
+            frozen = freeze("frozen", systems, {"bot": {"replicates": 2}}, many(40), scores=card(0.9))
 
         def start(log="log", upstream=endpoint.base_url, plan=frozen):
             witness.kill()
@@ -227,9 +218,9 @@ def unsealed_copy(lab):
 
 
 def test_the_run_that_the_cheats_imitate_passes(lab):
-    run = seal(unsealed_copy(lab))
+    run = forgery.finish(unsealed_copy(lab))
     found = audit(run, *lab.trusting, status=0)
-    assert [(grade["grade"], grade["level"]) for grade in found["grades"]] == [("A", "witnessed")]
+    assert [(grade["grade"], grade["level"]) for grade in found["grades"]] == [("pass", "witnessed")]
     unchecked = audit(run, status=0)
     assert unchecked["level"] == "replies" and "witness_not_checked" in unchecked["by_code"]
     _, stranger = ssh_key("stranger", "")
@@ -246,8 +237,8 @@ def test_a_unit_that_is_deleted_and_run_again_is_a_doubt(lab):
     ts("ts-run", run, "--unit", "bot-1", env=ENV)
     shutil.rmtree(run / "runs/bot-1")
     lab.lottery.wrong = lambda request: False
-    found = audit(seal(run_and_fetch(run)), *lab.trusting, status=1)
-    assert found["objections"] == {("doubt", "surplus_replies")} and found["grades"][0]["grade"] == "A"
+    found = audit(forgery.finish(run_and_fetch(run)), *lab.trusting, status=1)
+    assert found["objections"] == {("doubt", "surplus_replies")} and found["grades"][0]["grade"] == "pass"
     assert "40 responses that no row uses" in found["by_code"]["surplus_replies"]["message"]
     assert "the 40 rows" in found["by_code"]["surplus_replies"]["message"]
 
@@ -257,7 +248,7 @@ def test_the_best_of_three_runs_is_a_doubt_and_cannot_be_hidden_by_fetching_earl
     for name, misses in (("first", 9), ("second", 0), ("third", 5)):
         lab.lottery.wrong = lambda request, misses=misses: int(request.prompt) < misses
         ts("ts-run", lab.copy(name), env=ENV)
-    found = audit(seal(run_and_fetch(Path("second"))), *lab.trusting, status=1)
+    found = audit(forgery.finish(run_and_fetch(Path("second"))), *lab.trusting, status=1)
     assert found["objections"] == {("doubt", "surplus_replies")}
     assert "has been closed" in ts("ts-run", lab.copy("fourth"), env=ENV, status=1).stderr
 
@@ -266,38 +257,47 @@ def test_a_rehearsal_in_other_words_marks_the_best_rows(lab):
     witness = lab.start()
     for number in range(6):
         assert witness.post(f"{number}", "/v1/messages").status == 200
-    found = audit(seal(run_and_fetch(lab.copy())), *lab.trusting, status=1)
+    found = audit(forgery.finish(run_and_fetch(lab.copy())), *lab.trusting, status=1)
     assert found["objections"] == {("doubt", "surplus_replies")}
     assert "the 6 rows" in found["by_code"]["surplus_replies"]["message"]
     assert audit("run", *lab.trusting, "--allow", "surplus_replies", status=0)["level"] == "witnessed"
 
 
-def with_log_of(other, run):
-    shutil.rmtree(run / "attestations")
-    shutil.copytree(other / "attestations", run / "attestations")
-    return seal(run)
-
-
-def test_replies_that_were_rewritten_in_trace_and_row_are_a_contradiction(lab):
-    """The bundle is flawless in itself: it is a whole run, but not the one that the witness saw."""
+def test_a_reply_that_was_rewritten_in_trace_and_row_is_a_contradiction(lab):
     lab.start()
     lab.lottery.wrong = lambda request: request.prompt == "7"
-    run = with_log_of(run_and_fetch(lab.copy("true")), unsealed_copy(lab))
+    forger = forgery.Forger(forgery.finish(run_and_fetch(lab.copy())))
+    trace = forger.trace("7", "bot-1")
+    trace.write_text(trace.read_text().replace('"no"', '"yes"').replace('"value":false', '"value":true'))
+    forger.edit_rows(["7"], lambda row: row["outcome"].update(correct=True), "bot-1")
+    forger.mend()
     for words in (lab.trusting, ()):
-        found = audit(run, *words, status=1)
+        found = audit(forger.run, *words, status=1)
         assert found["objections"] == {("contradiction", "not_in_witness_log")}
-        assert "2 of the 80 replies" in (message := found["by_code"]["not_in_witness_log"]["message"])
-        assert "item 7 of bot" in message
+        assert "1 of the 80 replies" in (message := found["by_code"]["not_in_witness_log"]["message"])
+        assert "item 7 of bot, replicate 1" in message
 
 
 def test_two_rows_that_make_the_same_request_cannot_swap_their_replies(lab):
-    for name, lucky in (("true", "bot-1"), ("run", "bot-0")):
-        lab.start(f"{name}-log")
-        ts("ts-run", lab.copy(name), "--unit", lucky, env=ENV)
-        lab.lottery.wrong = lambda request: request.prompt == "7"
-        run_and_fetch(Path(name))
-    found = audit(with_log_of(Path("true"), Path("run")), *lab.trusting, status=1)
+    lab.start()
+    luck = iter([True, False])
+    lab.lottery.wrong = lambda request: request.prompt == "7" and next(luck)
+    forger = forgery.Forger(forgery.finish(run_and_fetch(lab.copy())))
+    first, second = forger.trace("7", "bot-0"), forger.trace("7", "bot-1")
+    kept = first.read_bytes()
+    first.write_bytes(second.read_bytes())
+    second.write_bytes(kept)
+    for unit in ("bot-0", "bot-1"):
+        latency = read_json(forger.trace("7", unit))["latency_s"]
+        forger.edit_rows(["7"], lambda row, latency=latency: swapped(row, latency), unit)
+    found = audit(forger.mend(), *lab.trusting, status=1)
+    assert found["objections"] == {("contradiction", "not_in_witness_log")}
     assert "2 of the 80 replies" in found["by_code"]["not_in_witness_log"]["message"]
+
+
+def swapped(row, latency):
+    row["outcome"]["correct"] = not row["outcome"]["correct"]
+    row["score"]["latency_s"] = latency
 
 
 def signed_log(lab, run):
@@ -305,7 +305,7 @@ def signed_log(lab, run):
     closed, log = lab.witness.close(), log_of(run)
     log.write_bytes(closed.body)
     Path(f"{log}.sig").write_bytes(base64.b64decode(closed.getheader("ts-witness-signature")))
-    return seal(run)
+    return forgery.finish(run)
 
 
 def test_one_logged_reply_does_not_serve_two_replicates(lab):
@@ -354,12 +354,14 @@ EDITS = {
 def test_an_edited_log_is_a_contradiction(lab, edit):
     log = log_of(run := unsealed_copy(lab))
     log.write_bytes(b"".join(EDITS[edit](log.read_bytes().splitlines(keepends=True))))
-    assert audit(seal(run), *lab.trusting, status=1)["objections"] == {("contradiction", "wrong_witness_log")}
+    assert audit(forgery.finish(run), *lab.trusting, status=1)["objections"] == {
+        ("contradiction", "wrong_witness_log")
+    }
     if edit in ("cut short", "emptied"):
         assert audit(run, status=1)["objections"] == {("contradiction", "wrong_witness_log")}
 
 
 def test_a_named_witness_with_no_log_is_a_doubt(lab):
     shutil.rmtree((run := unsealed_copy(lab)) / "attestations")
-    assert audit(seal(run), status=1)["objections"] == {("doubt", "no_witness_log")}
+    assert audit(forgery.finish(run), status=1)["objections"] == {("doubt", "no_witness_log")}
     assert audit(run, *lab.trusting, "--allow", "all", status=1)["level"] == "replies"
