@@ -52,7 +52,7 @@ class MacroAverage(Influenced):
     def __init__(
         self, pack: Pack, name: Name, scale: tuple[Declared, Any], pairs: Column, terms: Terms
     ) -> None:
-        weights: dict[Any, float] = terms.weights or {ABSENT: 1}  # a stratum with no rows
+        weights: dict[Any, float] = terms.weights or {ABSENT: 1.0}  # a stratum with no rows
         self.weights = {value: weight / fsum(weights.values()) for value, weight in weights.items()}
         super().__init__(Samples(pack, list(map(self.counted, pairs))), name)
         self.label, self.pairs, self.terms, (self.declared, self.bounds) = name, pairs, terms, scale

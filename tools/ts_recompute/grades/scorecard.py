@@ -97,12 +97,13 @@ def check_grades(
     absent_prior = None if prior_sha256 else stated.get("prior_sha256")
     check_indicators(grader, stated.pop("indicators"), absent_prior)
 
+    seen_before = lock and any(pack.reuses_replies for pack in lock.packs)
     complete = all(figures.pack.completeness == "checked" for figures in derived["this"])
     heading = Heading(
         method=methods.grading,
         score_card_name=card.score_card_name,
         levels=card.levels,
-        preregistered=pinned and not (methods.grading != "grading/1" and lock and reuses_replies(lock)),
+        preregistered=pinned and not (seen_before and methods.grading != "grading/1"),
         completeness="checked" if complete else "unchecked",
         inputs=bundle.hashes([ESTIMATES, CARD, LOCK, AUDIT]),
         access_tier=tier,
@@ -119,11 +120,6 @@ def check_grades(
         findings.compare(SCORECARD, "prior_sha256", heading.prior_sha256, lock.prior_sha256, "the plan")
     if not pinned:
         findings.not_checked.append("that the thresholds were fixed in advance: no plan pins the card")
-
-
-def reuses_replies(lock: Lock) -> bool:
-    packs = [p for p in lock.packs if "ts_qa" in (p.manifest.libraries or ()) or p.manifest.name == "qa"]
-    return any((pack.params or {}).get(name) for pack in packs for name in ("rescore", "reuse"))
 
 
 class Heading(NamedTuple):
