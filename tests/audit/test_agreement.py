@@ -1,6 +1,5 @@
 """ts-recompute against the pipeline, which it shares no code with."""
 
-import json
 import os
 import random
 from pathlib import Path
@@ -8,34 +7,13 @@ from pathlib import Path
 import pytest
 
 from support import kept
-from support.commands import read_json, ts, ts_json, write
-from support.random_evidence import random_bundle
+from support.commands import read_json, ts, ts_json
+from support.forging import changes
+from support.random_evidence import random_bundle, random_stopping_bundle
 from ts_recompute.check import recompute
 from ts_recompute.formulas.distributions import beta_quantile, t_quantile
 
 SEEDS = range(int(os.environ.get("TS_RANDOM_BUNDLES", "9")))
-
-
-def numbers_in(value):
-    """Each number's holder and key."""
-    for key, member in value.items() if isinstance(value, dict) else enumerate(value):
-        if isinstance(member, dict | list):
-            yield from numbers_in(member)
-        elif type(member) in (int, float) and key != "items_to_settle":
-            yield value, key
-
-
-def changes(path, sample=list):
-    """Rewrite the file once for each of its numbers, with that one changed a little."""
-    document = read_json(path)
-    for holder, key in sample(list(numbers_in(document))):
-        honest = holder[key]
-        scale = holder["squares"] ** 1.5 if key == "cubes" else abs(honest)
-        holder[key] += 1 if isinstance(honest, int) else 1e-8 * max(1, scale)
-        write(path, json.dumps(document))
-        yield key
-        holder[key] = honest
-    write(path, json.dumps(document))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -51,6 +29,15 @@ def test_it_agrees_on_a_random_plan_rows_and_card_and_not_once_a_number_is_chang
         for key in changes(run / name, lambda numbers: chance.sample(numbers, 4)):
             problems = recompute(str(run), *map(str, prior[1:])).problems
             assert name in {problem.path for problem in problems}, key
+
+
+@pytest.mark.parametrize("seed", SEEDS[2::9])
+def test_it_agrees_on_every_look_of_a_random_run_that_stops_early(seed):
+    run, prior = random_stopping_bundle(random.Random(seed), early=seed % 2 == 0)
+    checked = ts_json("ts-recompute", run, *prior)["checked"]
+    assert checked["look"] == len(read_json(run / "looks.json")["looks"])
+    assert checked["grade"] > 20
+    assert "the grades at each look that read the prior run" in ts("ts-recompute", run).stdout
 
 
 @pytest.mark.parametrize("bundle", ["format-1", "earlier-methods/0.1.0"])

@@ -12,11 +12,11 @@ import pytest
 
 from support import evidence
 from support.attestation import Authority, serving, ssh_key
-from support.bundles import canonical, reseal, sha256_of
+from support.bundles import reseal, sha256_of
 from support.commands import read_json, read_rows, ts, ts_json, write, write_rows
+from support.forging import RUN, edit_json, edit_rows, rehash, replace_everywhere
 from ts_format import trees
 
-RUN = Path("run")
 LADDER = [
     {"level": "A", "condition": "greater_equal_ci_lower", "threshold": 0.9},
     {"level": "B", "condition": "greater_equal", "threshold": 0},
@@ -63,40 +63,6 @@ def honest(tmp_path_factory):
 @pytest.fixture
 def copied(honest):
     shutil.copytree(honest, ".", dirs_exist_ok=True)
-
-
-def edit_json(name, change):
-    document = read_json(RUN / name)
-    change(document)
-    (RUN / name).write_bytes(canonical(document))
-
-
-def edit_rows(change, *, in_runs=False):
-    for path in [RUN / "items.jsonl", *(RUN.glob("runs/*/*/output/items.jsonl") if in_runs else [])]:
-        write_rows(path, change(read_rows(path)))
-
-
-def replace_everywhere(old, new):
-    for path in RUN.rglob("*.*"):
-        if path.parent.name != "attestations":
-            path.write_text(re.sub(old, new, path.read_text()))
-
-
-def rehash():
-    def refresh(document):
-        document["inputs"] = {
-            name: sha256_of(RUN / name) for name in document["inputs"] if (RUN / name).exists()
-        }
-
-    for path in RUN.glob("runs/*/*/attempt.json"):
-        edit_json(path.relative_to(RUN), refresh)
-    if (ledger := RUN / "ledger/RUNLOG.jsonl").exists():
-        events = read_rows(ledger)
-        for event in events[:-1]:
-            refresh(event)
-        write_rows(ledger, events)
-    for name in ("environment.json", "estimates.json", "scorecard.json"):
-        edit_json(name, refresh)
 
 
 def redo():

@@ -186,7 +186,7 @@ def random_reference(chance, replicates, frozen):
         "ratio",
     ] * has_cells
     source = chance.choice(sources + ["calibration", "other"] * (pack_id != "all-packs"))
-    if source in ("gap", "ratio") and frozen:
+    if source in ("gap", "ratio") and frozen and not ref["name"].startswith("kappa"):
         stratum, versus = ({"language": language} for language in chance.sample(LANGUAGES, 2))
         ref |= {"source": source, "stratum": stratum, "versus": versus}
         return ref, (-0.4, 0.4) if source == "gap" else (0.5, 1.5), True

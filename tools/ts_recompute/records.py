@@ -250,6 +250,27 @@ class Sources(NamedTuple):
     texts: dict[str, str] = {}
 
 
+# labels.json
+
+
+class Label(NamedTuple):
+    pack_id: str
+    item_id: str
+    human: str
+    value: bool
+
+
+class Sheet(NamedTuple):
+    name: Json
+    sha256: Json
+    labels: list[Label]
+
+
+class Labels(NamedTuple):
+    inputs: dict[str, str]
+    sheets: list[Sheet]
+
+
 # `options` in estimates.json
 
 

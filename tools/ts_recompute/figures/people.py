@@ -2,32 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from ..bundle import ITEMS, LABELS, LOCK, Bundle, in_seeded_order
-from ..findings import ABSENT, Json, reading
+from ..findings import ABSENT, reading
 from ..pack import Pack
-from ..records import Lock, load
+from ..records import Labels, Lock, load
 from ..rows import Column
 from ..upgrades import read_document
-
-
-class Label(NamedTuple):
-    pack_id: str
-    item_id: str
-    human: str
-    value: bool
-
-
-class Sheet(NamedTuple):
-    name: Json
-    sha256: Json
-    labels: list[Label]
-
-
-class Labels(NamedTuple):
-    inputs: dict[str, str]
-    sheets: list[Sheet]
 
 
 class People:
