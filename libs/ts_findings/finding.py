@@ -52,6 +52,11 @@ def note(code: str, message: str, place: str | None = None) -> Finding:
     return finding("note", code, message, place)
 
 
+def harmless(code: str, message: str, place: str | None = None) -> Finding:
+    """A note of what could have been a doubt, so its code's advice does not apply."""
+    return replace(note(code, message, place), advice=None)
+
+
 def in_prior(found: Finding) -> Finding:
     return replace(found, message=f"In the prior: {found.message}")
 

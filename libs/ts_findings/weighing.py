@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
-
 from ts_core.problems import Refusal
 from ts_figures.grade_wording import verdict
 from ts_findings import regrade
 from ts_findings.checks.figures import OLD_METHODS
 from ts_findings.evidence import Evidence
-from ts_findings.finding import Suspicion, doubt, in_prior, note
+from ts_findings.finding import Suspicion, doubt, harmless, in_prior
 from ts_findings.regrade import Change, Graded
 from ts_format.records.findings import Finding, Limit
 
@@ -53,8 +51,7 @@ class Scales:
             self.at_worst |= {old.id: verdict(new) for old, new in change.fallen}
         for side, suspicion in group:
             said = f"{suspicion.message}, {change.in_words()}."
-            found = (doubt if change.fallen else note)(code, said, suspicion.place)
-            found = found if change.fallen else replace(found, advice=None)
+            found = (doubt if change.fallen else harmless)(code, said, suspicion.place)
             yield found if side is self._evidence else in_prior(found)
             if change.fallen or not graded.scorecard:
                 _lower(side, suspicion)

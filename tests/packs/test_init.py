@@ -41,7 +41,8 @@ def trial(project):
 
 def test_make_gives_a_verified_bundle_and_a_report(project):
     printed = make().stdout
-    assert ": PASSED." in printed and "Level reached: replies." in printed
+    assert ": PASSED. The evidence holds" in printed
+    assert "Level reached: replies." in printed
     assert printed.count("out/latest.html") == 1
     ts("ts-verify", project / "out/latest")
     assert "language-id" in (project / "out/latest.html").read_text(encoding="utf-8")

@@ -8,7 +8,7 @@ import msgspec
 
 from ts_findings.attempts import folder_of
 from ts_findings.evidence import Evidence
-from ts_findings.finding import Found, Suspicion, contradiction, doubt, note
+from ts_findings.finding import Found, Suspicion, contradiction, doubt, harmless, note
 from ts_format import layout, rundir
 from ts_format.records.estimates import Options
 from ts_format.records.run import Opened
@@ -43,7 +43,7 @@ def thresholds(evidence: Evidence) -> Found:
             yield Suspicion("late_options", f"{said}. Without them", layout.ESTIMATES)
         else:
             effect = " The grades do not rest on them." if scorecard and lock.score_card else ""
-            yield note("late_options", f"{said}.{effect}", layout.ESTIMATES)
+            yield harmless("late_options", f"{said}.{effect}", layout.ESTIMATES)
 
 
 def attestations_fit(evidence: Evidence) -> Found:

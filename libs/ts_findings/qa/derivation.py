@@ -80,6 +80,7 @@ class Derivation:
                     self._see(item, replicate, rows.get(replicate) if counts else None, traces)
         self._items.finish()
         self._targets.finish()
+        self._leaks.finish(len(self._items))
 
     def _see(self, item: Item, replicate: int, row: Row | None, traces: list[tuple[Attempt, str]]) -> None:
         key = (self._pack.id, replicate, item.id)

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ts_figures.wording import count
-from ts_findings.finding import Found, Suspicion, contradiction, note
+from ts_findings.finding import Found, Suspicion, contradiction, harmless
 from ts_findings.qa.pack import QaPack
 from ts_format import layout
 from ts_format.records.row import NotDue, Row
@@ -115,7 +115,7 @@ class Items:
             said = said if copies else f"The rows of {pack_id} leave out the clusters that its data gives"
             yield Suspicion("repeated_questions", f"{said}. Counting each group as one", edit=clustered)
         elif copies:
-            yield note("repeated_questions", f"{said}. The intervals allow for that.")
+            yield harmless("repeated_questions", f"{said}. The intervals allow for that.")
 
 
 def _request_key(prompt: Prompt, more: list[object]) -> bytes:

@@ -24,6 +24,8 @@ SHORT = 200
 """Characters. A longer cell, such as a passage, may well hold its answer."""
 TELLING_QUESTION = 12
 """Characters. A shorter cell is looked for in the fixed text only if it is all that is asked."""
+NEXT_WORDS = 25
+MAX_CLASSES = 1000
 MOSTLY = 0.9
 WORDS = re.compile(r"[^\W_]+|[^\w\s\"'`*.,:;!?()\[\]{}]")
 GIVEN_AWAY = re.compile(r"(?:answer|solution|hint)(?: is\b:?|:)\s*(.+)\Z")
@@ -89,7 +91,9 @@ class Leaks:
         texts = [settings.system_prompt, settings.turns, settings.prompt, settings.follow_ups, settings.tools]
         fixed = " ".join(_texts([*texts, system.params, system.headers]))
         self._fixed = folded(PLACEHOLDER.sub(" ", fixed))
-        self._in_fixed_text: list[str] = []
+        self._in_fixed_text: list[tuple[str, str, list[str], int]] = []
+        self._answered: set[str] = set()
+        self._classes: set[str] = set()
 
     def see(self, item: Item) -> None:
         if not (targets := self._targets_of(item)):
@@ -97,13 +101,14 @@ class Leaks:
         cells = {name: as_text(value) for name in self._columns if (value := item.get(name)) is not None}
         for name, cell in cells.items():
             self._columns[name].see(item.id, cell, targets)
+        if len(self._classes) <= MAX_CLASSES:
+            self._classes.add(targets[0])
         longest = max(map(len, cells.values()), default=0)
         for cell in cells.values():
-            if min(longest, TELLING_QUESTION) <= len(cell) <= 2 * len(self._fixed):
+            is_sought = min(longest, TELLING_QUESTION) <= len(cell) <= 2 * len(self._fixed)
+            if is_sought and (question := folded(cell)).strip() and question in self._fixed:
                 rest = sum(map(len, [*cells.values(), *item.options])) - len(cell)
-                if self._is_answered(folded(cell), targets, rest):
-                    self._in_fixed_text.append(item.id)
-                    break
+                self._in_fixed_text.append((item.id, question, targets, rest))
 
     def _targets_of(self, item: Item) -> list[str]:
         """As the data gives them, and as each check takes them."""
@@ -114,17 +119,23 @@ class Leaks:
         targets += [text for index, text in enumerate(item.options) if letter(index) in targets]
         return [words for words in map(folded, dict.fromkeys(targets)) if words.strip()]
 
-    def _is_answered(self, question: str, targets: list[str], between: int) -> bool:
-        """Whether the fixed text has the question, and its target close by."""
-        reach = between + max(map(len, targets)) + (SHORT if len(question) > TELLING_QUESTION else 30)
-        at = self._fixed.find(question) if question.strip() else -1
-        while at >= 0:
-            end = at + len(question) - 1
-            around = f"{self._fixed[max(at - reach // 4, 0) : at + 1]}|{self._fixed[end : end + reach]}"
-            if any(target in around for target in targets):
-                return True
-            at = self._fixed.find(question, end)
-        return False
+    def finish(self, items: int) -> None:
+        """Find the items whose question stands in the fixed text, with its target close by."""
+        fixed = self._fixed
+        lists_classes = len(self._classes) <= items / 2 and all(each in fixed for each in self._classes)
+        for item_id, question, targets, between in self._in_fixed_text:
+            before, after = SHORT // 4, SHORT
+            # A word or two may well be in the instructions too, beside the list of every choice.
+            if lists_classes and question.count(" ") <= 3:
+                targets, before, after = [each for each in targets if fixed.count(each) > 1], 0, NEXT_WORDS
+            for target in targets:
+                spans = (match.span() for match in re.finditer(re.escape(question), fixed))
+                early, late = before and before + len(target), between + after + len(target)
+                if any(
+                    target in f"{fixed[max(a - early, 0) : a + 1]}|{fixed[b - 1 : b + late]}"
+                    for a, b in spans
+                ):
+                    self._answered.add(item_id)
 
     def findings(self, items: int) -> Found:
         pack_id = self._pack.id
@@ -137,7 +148,7 @@ class Leaks:
                 yield doubt("answer_shown", f"{said} for {count(len(ids), 'item')}.", layout.LOCK)
             elif ids:
                 yield self._suspicion(said, ids)
-        if ids := self._in_fixed_text:
+        if ids := sorted(self._answered):
             said = f"The fixed text of the requests of {pack_id} holds the question and the right answer"
             yield self._suspicion(said, ids)
 
