@@ -9,7 +9,7 @@ import pytest
 from support import evidence
 from support.bundles import sha256_of
 from support.commands import read_json, read_rows, ts, write, write_rows
-from support.forging import RUN, changes, edit_json, edit_rows, rehash, replace_everywhere
+from support.forging import RUN, changes, edit_json, edit_rows, numbers_in, rehash, replace_everywhere
 from ts_recompute.check import recompute
 
 ANALYSIS = {
@@ -223,22 +223,24 @@ def test_what_an_analysis_rests_on_cannot_be_edited(analysed, stopped, said):
     assert said in "\n".join(problems(stopped))
 
 
-def one_of_each_kind(numbers):
-    """Entries of one figure are alike, so one number under each key of each shape will do."""
-
-    def kind(holder, key):
-        return (key, holder.get("figure"), *holder) if isinstance(holder, dict) else (key, len(holder))
-
-    return {kind(*number): number for number in numbers}.values()
-
-
-@pytest.mark.parametrize(("run", "name"), [("stopped", "looks.json"), ("analysed", "estimates.json")])
-def test_changing_a_number_of_any_kind_fails(request, run, name):
-    shutil.copytree(request.getfixturevalue(run), RUN)
+def test_changing_any_number_of_a_look_fails(stopped):
+    shutil.copytree(stopped, RUN)
     assert not problems()
     tried = 0
-    for key in changes(RUN / name, one_of_each_kind):
+    for key in changes(RUN / "looks.json"):
         rehash()
         assert problems(), key
         tried += 1
-    assert tried > 8
+    assert tried > 20
+
+
+def test_every_number_of_every_figure_is_compared(analysed, stopped):
+    shutil.copytree(analysed, RUN)
+    assert not problems(stopped)
+    document = read_json(RUN / "estimates.json")
+    numbers = list(numbers_in(document))
+    for holder, key in numbers:
+        holder[key] += 1e-6
+    write(RUN / "estimates.json", json.dumps(document))
+    rehash()
+    assert len(problems(stopped)) == len(numbers) > 1000

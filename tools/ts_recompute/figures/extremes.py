@@ -101,6 +101,12 @@ class Strata(dict[str, Any]):
         return self.finished(None)
 
 
+class OfStrata(Measure):
+    def filled_range(self) -> Span:
+        """Even with nothing missing, a stratum that is small or unseen may be the extreme."""
+        return self.parameters.filled_range(None) if self.parameters else UNIT
+
+
 class Extreme(Metric):
     method, has_cells = "extremes/1", False
 
@@ -125,4 +131,4 @@ class Extreme(Metric):
         if len(points := present(cell.point for cell in self.strata.eligible)) > 1:
             low, high = min(points), max(points)
             point = high - low if self.strata.is_gap else low / high if high else None
-        return self.whole._replace(point=point, parameters=self.strata, clusters=None, k=None)
+        return OfStrata(point, self.strata, self.whole.n, self.whole.rows, self.whole.missing)

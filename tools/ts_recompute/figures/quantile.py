@@ -96,7 +96,9 @@ class Quantile(Metric):
         def limit(tail: float) -> float:
             def exceeds(share: float) -> bool:
                 """Whether the share's limit on the other side is above q."""
-                return chance_below(q, share, n) < tail if upper else chance_below(1 - q, 1 - share, n) > tail
+                if upper:
+                    return chance_below(q + 1e-9, share, n) < tail
+                return chance_below(1 - q + 1e-9, 1 - share, n) > tail
 
             return -inf if exceeds(0) else distribution.first(exceeds)
 
@@ -117,4 +119,4 @@ def size(items: list[tuple[bool, ...]], clusters: list[Any] | None, upper: bool)
 def chance_below(x: float, p: float, n: float) -> float:
     """Clopper and Pearson's lower limit for the share p is the x at which this is 0.025/m."""
     a, b = n * p, n - n * p + 1
-    return beta_cdf(x, a, b, lgamma(a) + lgamma(b) - lgamma(a + b)) if p > 0 else 1.0
+    return beta_cdf(x, a, b, lgamma(a) + lgamma(b) - lgamma(a + b)) if p > 0 and x < 1 else 1.0
