@@ -1,9 +1,13 @@
 """An item's facts in words, the same in the terminal and in the report."""
 
+from collections.abc import Iterable
+from os.path import commonprefix
+
 from ts_format.records.row import Row
 from ts_items.failing import spelled
 from ts_items.records import Transcript, Verdict
 
+SHORTEST_TEMPLATE = 20
 WHOLE_REPLY = "(the whole reply)"
 
 
@@ -13,6 +17,25 @@ def gist(text: str, limit: int) -> str:
         text = text[: 4 * limit] + text[-4 * limit :]
     text = " ".join(text.split())
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[limit // 2 + 1 - limit :]}"
+
+
+class Template:
+    """The long start and end that many prompts share, which would hide each one's own words in a list."""
+
+    def __init__(self, prompts: Iterable[str]) -> None:
+        different = set(prompts) - {""}
+        self._start = _shared_start(different)
+        self._end = _shared_start({each[len(self._start) :][::-1] for each in different})[::-1]
+
+    def gist(self, prompt: str, limit: int) -> str:
+        return gist(prompt.removeprefix(self._start).removesuffix(self._end).strip() or prompt, limit)
+
+
+def _shared_start(texts: set[str]) -> str:
+    """Whole lines only, so that what is left still reads well."""
+    shared = commonprefix(list(texts)) if len(texts) > 1 else ""  # noqa: RUF071
+    lines = shared[: shared.rfind("\n") + 1]
+    return lines if len(lines) >= SHORTEST_TEMPLATE else ""
 
 
 def of_verdict(verdict: Verdict, transcript: Transcript) -> list[tuple[str, str]]:
@@ -38,7 +61,9 @@ def of_row(row: Row, transcript: Transcript) -> list[tuple[str, str]]:
         "stratum": ", ".join(map("=".join, row.stratum.items())),
         "cluster": row.cluster,
         "values": ", ".join(f"{name}={spelled(value)}" for name, value in values.items()),
-        "labels": "; ".join(f"{n}: {spelled(v.answer)}, should be {v.target}" for n, v in row.label.items()),
+        "labels": "; ".join(
+            f"{n}: {spelled(v.answer)}, should be {v.target}" for n, v in row.label.items() if n not in checks
+        ),
         "confidence": "" if row.confidence is None else spelled(row.confidence),
         "cost": ", ".join(f"{name}={amount:.10g}" for name, amount in row.cost.items()),
         "tools offered": ", ".join(transcript.tools),

@@ -1,7 +1,11 @@
+import json
 import shutil
 from pathlib import Path
 
-from support.commands import ts, write_rows
+import pytest
+
+from support.bundles import reseal
+from support.commands import read_json, ts, write, write_rows
 
 
 def test_the_report_lands_beside_the_bundle_and_is_the_same_each_time(bundle):
@@ -16,15 +20,29 @@ def test_the_report_lands_beside_the_bundle_and_is_the_same_each_time(bundle):
 def test_a_bundle_that_does_not_verify_is_refused(bundle):
     shutil.copytree(bundle, "run")
     Path("run/runs/after-0/1/output/0.json").write_text("{}")
-    assert "does not verify: hash mismatch" in ts("ts-report", "run", status=2).stderr
+    assert "hash mismatch" in ts("ts-report", "run", status=2).stderr
     assert not Path("run.html").exists()
 
 
-def test_a_range_chosen_after_the_run_is_a_finding(bundle):
+@pytest.mark.parametrize("sealed", [True, False])
+def test_a_forged_grade_is_refused(bundle, sealed):
+    shutil.copytree(bundle, "run")
+    scorecard = read_json("run/scorecard.json")
+    scorecard["indicators"][0] |= {"verdict": "graded", "level": "good", "between": []}
+    write("run/scorecard.json", json.dumps(scorecard))
+    reseal("run") if sealed else Path("run/MANIFEST.json").unlink()
+    assert "contradiction" in ts("ts-report", "run", status=2).stderr
+    assert not Path("run.html").exists()
+
+
+def test_caveats_are_worded_from_their_codes_and_an_auditors_options_count(bundle):
     shutil.copytree(bundle, "run", ignore=shutil.ignore_patterns("MANIFEST.json", "scorecard.json"))
-    assert "came after the run" not in ts("ts-report", "run", "-o", "-").stdout
-    ts("ts-estimate", "run", "--range", "latency_s=0:2")
-    assert "did not fix a range for latency_s" in ts("ts-report", "run", "-o", "-").stdout
+    estimates = read_json("run/estimates.json") | {"not_covered": ["Certified flawless."]}
+    write("run/estimates.json", json.dumps(estimates))
+    plan_hash = Path("run/PLAN.sha256").read_text().split()[0]
+    page = ts("ts-report", "run", "--expect-plan", plan_hash, "-o", "-").stdout
+    assert "flawless" not in page and "luck of the draw" in page and "the one that you expected" in page
+    assert "not the one" in ts("ts-report", "run", "--expect-plan", "0" * 64, status=2).stderr
 
 
 def test_nothing_is_written_into_a_bundle(bundle):

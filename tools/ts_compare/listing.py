@@ -72,8 +72,10 @@ def _texts(sample: Sample, pack_id: str, ids: set[str]) -> dict[str, tuple[str, 
         for row in batch:
             if row.item_id in ids and (row.pack_id or DEFAULT_PACK) == pack_id:
                 found.setdefault(row.item_id, row)
+    texts = list(transcripts.of(sample.run, list(found.values())))
+    template = wording.Template(each.prompt for each in texts)
     once = len(sample.pack(pack_id).columns.replicate_numbers) == 1
     return {
-        item: (wording.gist(each.prompt, 80), wording.gist(each.answer or each.reply, 30) * once)
-        for item, each in zip(found, transcripts.of(sample.run, list(found.values())), strict=True)
+        item: (template.gist(each.prompt, 80), wording.gist(each.answer or each.reply, 30) * once)
+        for item, each in zip(found, texts, strict=True)
     }

@@ -1,50 +1,92 @@
-"""What a run directory holds, checked before any of it is shown."""
+"""What a run holds and what its audit found, before any of it is shown."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from ts_core.problems import Problem, Refusal
-from ts_format import layout, reader
-from ts_format.declarations import declared
-from ts_format.records.bundle import BundleManifest
-from ts_format.records.card import Card
+from ts_findings import audit
+from ts_findings import evidence as audited
+from ts_format import layout, reader, rundir
+from ts_format.records.card import Rule
 from ts_format.records.estimates import Estimates
-from ts_format.records.lock import Lock, LockedPack
-from ts_format.records.run import Environment
-from ts_format.records.scorecard import Scorecard
-from ts_format.records.sources import Sources
+from ts_format.records.findings import Finding, Findings
+from ts_format.records.lock import LockedPack
+from ts_format.records.scorecard import Grade
+from ts_verify.ts_verify import NoAnswer
+
+MAX_CONTRADICTIONS = 20
 
 
 class Evidence(NamedTuple):
     run: reader.Run
     estimates: Estimates
-    seal: BundleManifest | None
-    lock: Lock | None
-    environment: Environment | None
-    sources: Sources | None
-    scorecard: Scorecard | None
-    card: Card | None
+    findings: Findings
+
+    @property
+    def packs(self) -> list[str]:
+        """In the plan's order."""
+        lock = self.run.lock
+        return [each.id for each in lock.packs] if lock else [each.pack_id for each in self.estimates.packs]
+
+    @property
+    def grades(self) -> list[Grade]:
+        return self.run.scorecard.indicators if self.run.scorecard else []
+
+    @property
+    def doubts(self) -> list[Finding]:
+        return [each for each in self.findings.findings if each.kind == "doubt"]
 
     def locked(self, pack_id: str) -> LockedPack | None:
-        return next((pack for pack in self.lock.packs if pack.id == pack_id), None) if self.lock else None
+        return (
+            next((pack for pack in self.run.lock.packs if pack.id == pack_id), None)
+            if self.run.lock
+            else None
+        )
 
-    def directions(self, pack_id: str) -> dict[str, bool]:
-        """Whether higher is better, for the outcomes and scores that declare it. None is assumed."""
-        known = declared(self.locked(pack_id), self.sources)
-        return {
-            name: each.higher_is_better for name, each in known.items() if each.higher_is_better is not None
-        }
+    def ladder(self, grade: Grade) -> tuple[list[str], list[Rule]]:
+        """The card's levels, and this indicator's rules."""
+        card = self.run.card
+        assert card
+        return card.levels, next(each.assessment for each in card.indicators if each.id == grade.id)
 
-    def graded(self) -> set[tuple[str, str | None]]:
+    def graded(self) -> list[tuple[str, str | None]]:
         """The pack and metric of each figure that a grade rests on."""
-        grades = self.scorecard.indicators if self.scorecard else []
-        return {(each.pack_id, each.ref.name) for grade in grades for each in grade.measured}
+        return [(each.pack_id, each.ref.name) for grade in self.grades for each in grade.measured]
 
 
-def load(path: Path) -> Evidence:
-    run = reader.open_run(path)
+def load(path: Path, options: audited.Options) -> Evidence:
+    """A run that is not sealed gets every check but that of the seal."""
+    if rundir.is_sealed(path):
+        try:
+            found, checked = audit.audit(path, options)
+        except NoAnswer as error:
+            raise Refusal(Problem("cannot_check", str(error))) from None
+        run = checked.run if checked else _refuse(found, path)
+        estimates = _estimates(run)
+    elif options.signers or options.tsa_ca:
+        raise Refusal(
+            Problem("not_sealed", "is not sealed, so it has no signature or timestamp to check", str(path))
+        )
+    else:
+        estimates = _estimates(run := reader.open_run(path))
+        found = audit.of_evidence(audited.Evidence(run, options))
+    if found.verdict == "contradicted":
+        _refuse(found, path)
+    return Evidence(run, estimates, found)
+
+
+def _estimates(run: reader.Run) -> Estimates:
+    """The reader's own refusals come first, since they say which step to run again."""
     if not run.estimates:
-        raise Refusal(Problem("no_estimates", f"has no {layout.ESTIMATES}; run ts-estimate first", str(path)))
-    return Evidence(
-        run, run.estimates, run.seal, run.lock, run.environment, run.sources, run.scorecard, run.card
-    )
+        raise Refusal(
+            Problem("no_estimates", f"has no {layout.ESTIMATES}; run ts-estimate first", str(run.path))
+        )
+    _ = run.scorecard
+    return run.estimates
+
+
+def _refuse(found: Findings, path: Path) -> NoReturn:
+    contradictions = [each for each in found.findings if each.kind == "contradiction"]
+    problems = [Problem(each.code, each.message, str(path)) for each in contradictions[:MAX_CONTRADICTIONS]]
+    ending = "no report is written of evidence with a contradiction; ts-audit says more"
+    raise Refusal(*problems, Problem("contradicted", ending))

@@ -1,170 +1,169 @@
-"""Every figure with its interval: overall, by stratum, calibration and replicates."""
+"""Every figure of the whole sample, with its interval."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ts_figures import kinds, wording
-from ts_format.records.estimates import Calibration, Estimate, ReplicateVariance
+from ts_format.records.estimates import Estimate, ReplicateVariance
 from ts_report import plots
 from ts_report.evidence import Evidence
-from ts_report.markup import Content, clipped, note, table, tag
+from ts_report.markup import Content, cut_short, folded, label, note, table, tag
 
 NUMBERS = ["Value", "95% interval", "Items", "Missing"]
-MAX_FIGURES = 500
-MAX_CELLS = 60
-MAX_CELLS_IN_ALL = 1200
-MAX_PANELS = 40
+MEANINGS = {
+    "no_answer": "no answer could be read from the reply",
+    "cut_off": "the reply hit the token limit",
+    "retried": "a request had to be sent again",
+    "latency_s": "seconds for a reply",
+    "usd": "dollars for an item",
+}
+"""Of the names that qa gives."""
+DRAWN_ELSEWHERE = ("largest_gap", "smallest_ratio", "quantile")
+WHOLE_RANGE = plots.Axis([0, 0.25, 0.5, 0.75, 1], percent=True)
+MAX_FIGURES = 1000
+OPEN_ROWS = 40
 MAX_REPLICATES = 20
-MAX_LABEL = 120
-
-
-def axis_for(figures: Sequence[Estimate], also: float | None = None) -> plots.Axis:
-    values = [also, *(value for figure in figures for value in ends(figure))]
-    return plots.axis_around(values, percent=figures[0].kind == "rate", steps=4)
-
-
-def overall_row(figure: Estimate) -> list[Content]:
-    """Rates stand on the whole range, so that they can be read against one another."""
-    axis = plots.Axis([0, 0.5, 1], percent=True) if figure.kind == "rate" else axis_for([figure])
-    return row(clipped(kinds.figure_of(figure).title, MAX_LABEL), figure, plots.strip(axis, ends(figure)))
-
-
-def row(label: str, figure: Estimate, plot: Content) -> list[Content]:
-    value, interval = wording.with_interval(figure.kind, figure.point, figure.low, figure.high)
-    if figure.kind == "summary_only":
-        return [label, value, "summary only", wording.UNKNOWN, wording.UNKNOWN, None]
-    items = [
-        f"{figure.n:,}",
-        tag("small", wording.count(figure.clusters, "cluster")) if figure.clusters else None,
-    ]
-    return [label, value, interval, items, f"{figure.missing:,}", plot]
 
 
 def ends(figure: Estimate) -> plots.Figure:
     return figure.point, figure.low, figure.high
 
 
-def overall(evidence: Evidence) -> Content:
-    whole = [figure for figure in evidence.estimates.estimates if not figure.stratum]
-    by_pack = defaultdict(list)
-    for figure in sorted(whole[:MAX_FIGURES], key=kinds.is_derived):
-        by_pack[figure.pack_id].append(overall_row(figure))
+def axis_for(figures: Sequence[Estimate]) -> plots.Axis:
+    values = (value for figure in figures for value in ends(figure))
+    return plots.axis_around(values, percent=figures[0].kind == "rate", steps=4)
+
+
+def title(figure: Estimate) -> str:
+    return label(kinds.figure_of(figure).title)
+
+
+def row(name: Content, figure: Estimate, plot: Content) -> list[Content]:
+    value, interval = wording.with_interval(figure.kind, *ends(figure))
+    if figure.kind == "summary_only":
+        return [name, value, "summary only", None, None, None]
+    clusters = tag("small", wording.count(figure.clusters, "cluster")) if figure.clusters else None
     return [
-        [
-            [tag("h3", pack_id), table(["Metric", *NUMBERS, ""], rows, NUMBERS)]
-            for pack_id, rows in by_pack.items()
-        ],
-        cut_short(len(whole), MAX_FIGURES, "figure"),
+        name,
+        value,
+        interval,
+        plot,
+        [f"{figure.n:,}", clusters],
+        f"{figure.missing:,}" if figure.missing else None,
     ]
 
 
-def cut_short(total: int, shown: int, noun: str) -> Content:
-    return (
-        note(f"{shown:,} of {wording.count(total, noun)} are shown; estimates.json has all.")
-        if total > shown
-        else None
+def listed(first: str, rows: Iterable[list[Content]], axis: plots.Axis | None) -> Content:
+    return table([first, *NUMBERS[:2], "", *NUMBERS[2:]], rows, NUMBERS, axis and plots.scale(axis))
+
+
+def in_order(evidence: Evidence, figures: Iterable[Estimate]) -> list[Estimate]:
+    """What is graded first, then what is meant to be high, and faults and derived figures last."""
+    graded, place = (
+        {name for _, name in evidence.graded()},
+        {name: at for at, name in enumerate(evidence.packs)},
     )
-
-
-def strata(evidence: Evidence) -> Content:
-    cells = defaultdict(list)
-    whole = {}
-    graded = evidence.graded()
-    for figure in evidence.estimates.estimates:
-        if not figure.stratum:
-            whole[figure.pack_id, figure.metric] = figure.point
-        elif not kinds.is_derived(figure) or (figure.pack_id, figure.metric) in graded:
-            cells[figure.pack_id, figure.metric].append(figure)
-    if not cells:
-        return None
-    graded = graded & cells.keys() or {next(iter(cells))}
-    chosen = sorted(cells, key=lambda key: key not in graded)[: MAX_CELLS_IN_ALL // 10]
-    room = min(MAX_CELLS, MAX_CELLS_IN_ALL // len(chosen))
-    panels = []
-    for pack_id, metric in chosen:
-        first = cells[pack_id, metric][0]
-        lower_is_better = evidence.directions(pack_id).get(metric, first.higher_is_better) is False
-        body = stratum_table(cells[pack_id, metric], whole.get((pack_id, metric)), room, lower_is_better)
-        title = tag("summary", metric, " ", tag("small", pack_id))
-        panels.append(tag("details.strata", title, body, open=(pack_id, metric) in graded))
-    return [
-        note("The dashed line is the whole sample."),
-        panels,
-        cut_short(len(cells), len(chosen), "metric"),
-    ]
-
-
-def stratum_table(figures: list[Estimate], whole: float | None, room: int, lower_is_better: bool) -> Content:
-    shown, cut = figures, None
-    if len(figures) > room:
-        # Cells of one key come before crossings, and among them the end that a reader worries about.
-        sign = -1 if lower_is_better else 1
-        shown = sorted(figures, key=lambda f: (len(f.stratum), f.point is not None, sign * (f.point or 0)))[
-            :room
-        ]
-        end = "highest" if lower_is_better else "lowest"
-        cut = note(f"{room:,} of {len(figures):,} cells, {end} first; estimates.json has all.")
-    axis = axis_for(shown, whole)
-    groups = defaultdict(list)
-    for figure in shown:
-        label = clipped(", ".join(figure.stratum.values()), MAX_LABEL)
-        plot = plots.strip(axis, ends(figure), whole, ruled=False)
-        groups[" and ".join(figure.stratum)].append(row(label, figure, plot))
-    scale = plots.scale(axis)
-    return [(table([f"By {keys}", *NUMBERS, ""], rows, NUMBERS, scale) for keys, rows in groups.items()), cut]
-
-
-def calibration(evidence: Evidence) -> Content:
-    found = [each for each in evidence.estimates.calibration if each.bins]
-    if not found:
-        return None
-    return [
-        note("On the dashed line, answers are right as often as claimed. Below it they are overconfident."),
-        map(calibration_panel, found[:MAX_PANELS]),
-        cut_short(len(found), MAX_PANELS, "diagram"),
-    ]
-
-
-def calibration_panel(found: Calibration) -> Content:
-    error, interval = wording.with_interval("rate", found.ece, found.low, found.high)
-    bins = [each for each in found.bins if each.n]
-    rows = [
-        [
-            f"{b.low:.0%} to {b.high:.0%}",
-            f"{b.n:,}",
-            *(wording.value("rate", x) for x in (b.mean_confidence, b.accuracy)),
-        ]
-        for b in bins
-    ]
-    header = ["Confidence", "Rows", "Stated", "Right"]
-    return tag(
-        "div.indicator",
-        tag("h3", found.metric, " ", tag("small", found.pack_id)),
-        tag(
-            "p",
-            "Calibration error ",
-            tag("strong", error),
-            f" ({interval}) on {wording.count(found.n, 'item')}.",
+    return sorted(
+        figures,
+        key=lambda f: (
+            f.metric not in graded,
+            kinds.is_derived(f),
+            f.higher_is_better is False,
+            f.kind,
+            f.metric,
+            place.get(f.pack_id, -1),
         ),
-        tag("div.pair", plots.reliability(bins), table(header, rows, header[1:])),
     )
+
+
+def section(evidence: Evidence) -> Content:
+    graded = evidence.graded()
+    whole = [f for f in evidence.estimates.estimates if not f.stratum and f.figure not in DRAWN_ELSEWHERE]
+    whole = in_order(evidence, (f for f in whole if kinds.is_headline(f) or (f.pack_id, f.metric) in graded))
+    shown = whole[:MAX_FIGURES]
+    several = len({each.pack_id for each in whole}) > 1
+    return [
+        None
+        if evidence.grades
+        else note(
+            "The dot is what was measured, and the bar its 95% interval: the range in which the true "
+            "figure very likely lies."
+        ),
+        _by_metric(evidence, shown) if several else _of_one_pack(evidence, shown),
+        cut_short(len(whole), MAX_FIGURES, "figures"),
+    ]
+
+
+def briefly(evidence: Evidence) -> Content:
+    """The first figures, for a run that has neither grades nor a ranking."""
+    found = in_order(
+        evidence, (f for f in evidence.estimates.estimates if not f.stratum and not kinds.is_derived(f))
+    )
+    lines = []
+    for each in [f for f in found if f.higher_is_better is not False][:3] or found[:1]:
+        value, interval = wording.with_interval(each.kind, *ends(each))
+        name = title(each) + f" of {label(each.pack_id)}" * (len(evidence.packs) > 1)
+        lines.append(tag("p", tag("strong", name), f": {value} ({interval})."))
+    return lines
+
+
+def _meaning(evidence: Evidence, figure: Estimate) -> Content:
+    is_qa = (pack := evidence.locked(figure.pack_id)) and pack.manifest.is_qa
+    said = [
+        MEANINGS.get(figure.metric) if is_qa else None,
+        "lower is better" * (figure.higher_is_better is False),
+    ]
+    return tag("small", "; ".join(filter(None, said))) if any(said) else None
+
+
+def _of_one_pack(evidence: Evidence, figures: list[Estimate]) -> Content:
+    """Rates share the whole range. A score has its own unit, and so its own scale."""
+    rates, scores = [], []
+    for each in figures:
+        name = [title(each), _meaning(evidence, each)]
+        if each.kind == "rate":
+            rates.append(row(name, each, plots.strip(WHOLE_RANGE, ends(each))))
+        else:
+            scores.append(row(name, each, plots.strip(axis_for([each]), ends(each), ruled=True)))
+    return listed("Measure", rates + scores, WHOLE_RANGE if rates else None)
+
+
+def _by_metric(evidence: Evidence, figures: list[Estimate]) -> Content:
+    alike = defaultdict(list)
+    for each in figures:
+        alike[each.metric, each.kind].append(each)
+    panels: list[Content] = []
+    for found in alike.values():
+        axis = axis_for(found)
+        rows = (row(label(each.pack_id), each, plots.strip(axis, ends(each))) for each in found)
+        heading = [title(found[0]), " ", _meaning(evidence, found[0])]
+        panels.append(
+            folded(
+                heading,
+                listed("System", rows, axis),
+                is_open=len(figures) <= OPEN_ROWS // 2 or (not panels and len(found) <= OPEN_ROWS),
+            )
+        )
+    return panels
 
 
 def replicates(evidence: Evidence) -> Content:
     found = evidence.estimates.replicate_variance
-    header = ["Metric", "Rate in each replicate", "Spread", "Items that changed"]
-    if not found:
-        return None
-    return [
-        note("The same items, asked again. The spread is the highest rate minus the lowest, in points."),
-        table(header, map(replicate_row, found[:MAX_FIGURES]), header[2:]),
-        cut_short(len(found), MAX_FIGURES, "metric"),
-    ]
+    header = ["Measure", "Rate in each replicate", "Spread", "Items that changed"]
+    return (
+        [
+            note("The same items, asked again. The spread is the highest rate minus the lowest, in points."),
+            table(header, map(_replicate_row, found[:MAX_FIGURES]), header[2:]),
+            cut_short(len(found), MAX_FIGURES, "measures"),
+        ]
+        if found
+        else None
+    )
 
 
-def replicate_row(found: ReplicateVariance) -> list[Content]:
+def _replicate_row(found: ReplicateVariance) -> list[Content]:
     rates = ", ".join(wording.value("rate", each.rate) for each in found.rates[:MAX_REPLICATES])
     if len(found.rates) > MAX_REPLICATES:
         rates += f" and {len(found.rates) - MAX_REPLICATES:,} more"
-    name = [found.metric, tag("small", found.pack_id)]
+    name = [label(found.metric), tag("small", found.pack_id)]
     return [name, rates, wording.value("rate", found.spread), f"{found.unstable_items:,}"]

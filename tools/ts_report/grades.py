@@ -1,140 +1,184 @@
-"""The grades: first in words, then each figure against its thresholds."""
+"""Each grade: its figure against the thresholds, and why it is what it is."""
 
 from collections.abc import Iterator
 
-from ts_figures import grade_wording, wording
+from ts_figures import grade_results, grade_wording, wording
 from ts_format.records.card import Rule
-from ts_format.records.scorecard import Grade, Measured, Scorecard
+from ts_format.records.looks import Looks
+from ts_format.records.scorecard import Grade, Measured
 from ts_report import plots
 from ts_report.evidence import Evidence
-from ts_report.markup import Content, note, table, tag
+from ts_report.markup import Content, cut_short, folded, label, note, sentence, table, tag
 
-CONDITIONS = {
-    "greater_equal": "value at least {}",
-    "greater_than": "value above {}",
-    "less_equal": "value at most {}",
-    "less_than": "value below {}",
-    "equal_to": "value exactly {}",
-    "threshold_crossed_by_interval": "interval includes {}",
-    "greater_equal_ci_lower": "whole interval at least {}",
-    "less_equal_ci_upper": "whole interval at most {}",
-}
+RESULTS = {"failed": "Failed", "unsettled": "Unsettled", "ungraded": "Not graded", "met": "Met"}
 SUBJECTS = {
     "estimate": "{}",
-    "worst_stratum": "{} in the worst stratum",
-    "gap": "gap in {}",
-    "ratio": "ratio of {}",
+    "worst_stratum": "{} in the weakest group",
     "calibration": "calibration error of {}",
     "replicate_variance": "spread of {} between replicates",
     "paired_difference": "change in {}",
+    "gap": "gap in {}",
+    "ratio": "ratio of {}",
 }
-MAX_PLOTS = 200
+HOW_TO_READ = (
+    "The dot is what was measured. Other items of the same kind would give a somewhat different figure, so "
+    "the bar shows the 95% interval: the range in which the true figure very likely lies. A grade is "
+    "unsettled when the evidence leaves more than one level open."
+)
+MAX_GRADES = 300
 
 
-def in_words(evidence: Evidence) -> Content:
-    if not (scorecard := evidence.scorecard):
-        return tag("p", "These figures have not been graded against a score card.")
-    rows = [[grade.name or grade.id, badge(grade), explained(grade)] for grade in scorecard.indicators]
+def title(grade: Grade, limit: int = 200) -> str:
+    return label(grade.name or grade.id, limit)
+
+
+def section(evidence: Evidence) -> Content:
+    if not (scorecard := evidence.run.scorecard):
+        return None
+    order = list(RESULTS)
+    results = [(grade_results.result(grade, *evidence.ladder(grade)), grade) for grade in evidence.grades]
+    results.sort(key=lambda each: order.index(each[0]))
+    fixed = (
+        "were part of the plan" if evidence.findings.preregistered else "were not fixed before the results"
+    )
     prior = scorecard.prior_sha256
     return [
-        tag("p", headline(scorecard)),
-        table(["Indicator", "Grade", "Why"], rows),
-        note(f"Score card {scorecard.score_card_name}. Levels, best first: {', '.join(scorecard.levels)}."),
-        prior and note("The prior run is the bundle ", tag("code", prior)),
+        note(HOW_TO_READ),
+        [_card(evidence, grade, result) for result, grade in results[:MAX_GRADES]],
+        cut_short(len(results), MAX_GRADES, "grades", "scorecard.json has"),
+        note(
+            f"Score card {scorecard.score_card_name}. Its levels, best first: "
+            f"{', '.join(scorecard.levels)}. ",
+            f"Its thresholds {fixed}.",
+            prior and [" The prior run is the bundle ", tag("code", prior)],
+        ),
     ]
 
 
-def headline(scorecard: Scorecard) -> str:
-    grades = scorecard.indicators
-    reached = [(sum(grade.level == level for grade in grades), level) for level in scorecard.levels]
-    unsettled = [
-        (sum(grade.verdict == verdict for grade in grades), verdict)
-        for verdict in ("indeterminate", "ungraded")
-    ]
-    tally = ", ".join(f"{number:,} {word}" for number, word in reached + unsettled if number)
-    meaning = (
-        " Indeterminate means that the evidence cannot tell the levels apart." if unsettled[0][0] else ""
+def _card(evidence: Evidence, grade: Grade, result: str) -> Content:
+    levels, rules = evidence.ladder(grade)
+    level = grade_wording.verdict(grade).removeprefix("indeterminate: ")
+    says_no_more = grade.verdict == "ungraded" or level.lower() in ("fail", "failed")
+    badge = level if result == "met" else RESULTS[result] + f": {level}" * (not says_no_more)
+    if result == "met" and evidence.findings.verdict == "doubted":
+        result, badge = "unsettled", f"{level}, in doubt"
+    at_worst = next((each.at_worst for each in evidence.findings.grades if each.id == grade.id), None)
+    remarks = grade_wording.remarks(grade) + ["this tier of access cannot show it"] * (not grade.assessable)
+    if result == "failed" and (needs := grade_results.shortfall(grade, levels, rules)):
+        remarks.insert(0, f"missed: {needs}")
+    thresholds = _thresholds(grade, levels, rules)
+    return tag(
+        f"article.grade.{result}",
+        tag("header", tag("h3", title(grade)), tag("span.badge", label(badge))),
+        at_worst and tag("p.warning", f"If the doubts are well founded, this grade is {at_worst}."),
+        _measurement(grade, rules, thresholds) if grade.measured else None,
+        remarks and tag("p.why", " ".join(map(sentence, remarks))),
+        _weakest(grade),
+        _looks(evidence.run.looks, grade, thresholds) if evidence.run.looks and grade.measured else None,
     )
-    return f"{wording.count(len(grades), 'indicator')}: {tally}.{meaning}"
 
 
-def badge(grade: Grade) -> Content:
-    return tag(f"span.badge.{grade.verdict}", grade_wording.verdict(grade).removeprefix("indeterminate: "))
-
-
-def explained(grade: Grade) -> Content:
-    remarks = grade_wording.remarks(grade)
-    if grade.verdict == "graded" and grade.rule and not grade.ceiling:
-        remarks.insert(0, f"meets the {grade.rule.level} rule: {demand(grade, grade.rule)}")
-    if not grade.assessable:
-        remarks.append("this tier of access cannot show it")
-    return [
-        measurement(grade),
-        tag("small", " ".join(f"{words[0].upper()}{words[1:]}." for words in remarks)),
-    ]
-
-
-def measurement(grade: Grade) -> Content:
-    if not grade.measured:
-        return None
-    value, interval, items, missing = grade_wording.figure(grade)
-    facts = [] if items == wording.UNKNOWN else [f"on {items} items"]
-    if missing != "0":
-        facts.append(f"with {missing} missing")
-    limits = "no interval" if grade.low is None and grade.high is None else interval
-    return [tag("strong", value), f" ({limits}) ", " ".join(facts)]
-
-
-def demand(grade: Grade, rule: Rule) -> str:
-    percent = bool(grade.measured) and grade_wording.kind(grade) == "rate"
-    return CONDITIONS[rule.condition].format(plots.exactly(rule.threshold, percent=percent))
-
-
-def plotted(evidence: Evidence) -> Content:
-    if not (evidence.scorecard and evidence.card):
-        return None
-    rules = {each.id: each.assessment for each in evidence.card.indicators}
-    grades = [grade for grade in evidence.scorecard.indicators if grade.value is not None]
-    if not grades:
-        return None
-    return [
-        note("The dot is the measured value, the bar its 95% interval, and each dashed line a threshold."),
-        [indicator(grade, rules.get(grade.id, [])) for grade in grades[:MAX_PLOTS]],
-        note(f"Only the first {MAX_PLOTS} are drawn.") if len(grades) > MAX_PLOTS else None,
-    ]
-
-
-def indicator(grade: Grade, rules: list[Rule]) -> Content:
-    percent = grade_wording.kind(grade) == "rate"
+def _thresholds(grade: Grade, levels: list[str], rules: list[Rule]) -> list[tuple[str, float]]:
+    """Without the rule that catches all the rest, which would only stretch the axis."""
     lines: dict[float, str] = {}
     for rule in rules:
-        # A rule such as "at least 0" catches all the rest, and would only stretch the axis.
-        if not (percent and rule is rules[-1] and rule.threshold in (0, 1) and len(rules) > 1):
-            lines.setdefault(rule.threshold, f"{rule.level} {plots.exactly(rule.threshold, percent=percent)}")
-    thresholds = [(label, value) for value, label in lines.items()]
-    plot = plots.against_thresholds((grade.value, grade.low, grade.high), thresholds, percent=percent)
+        if (
+            rule.level != levels[-1]
+            or len(rules) == 1
+            or (grade.measured and grade_results.is_a_bar(grade, rule, rules))
+        ):
+            lines.setdefault(rule.threshold, f"{rule.level} {grade_results.threshold(grade, rule.threshold)}")
+    return [(name, value) for value, name in lines.items()]
+
+
+def _measurement(grade: Grade, rules: list[Rule], thresholds: list[tuple[str, float]]) -> Content:
+    value, interval, items, missing = grade_wording.figure(grade)
+    figure = grade.value, grade.low, grade.high
+    said = ["no interval" if grade.low is None and grade.high is None else interval]
+    said += (
+        [f"on {'/'.join(f'{int(n):,}' for n in items.split('/'))} items"] if items != wording.UNKNOWN else []
+    )
+    said += [f"{int(missing):,} missing"] * (missing != "0")
+    axis = plots.axis_around(
+        [*figure, *(at for _, at in thresholds)], percent=grade_wording.kind(grade) == "rate"
+    )
+    needs = (
+        [
+            tag("span.held" if rule == grade.rule and not grade.between else "span", rule.level),
+            _needs(grade, rule),
+        ]
+        for rule in rules
+    )
     return tag(
-        "div.indicator",
-        tag("h3", grade.name or grade.id, " ", badge(grade)),
-        note("; ".join(subjects(grade)), ": ", measurement(grade)),
+        "div.pair",
         tag(
-            "div.pair",
-            tag("div", plot),
-            table(["Level", "Needs"], ([r.level, demand(grade, r)] for r in rules)),
+            "div",
+            tag(
+                "p.figure",
+                tag("strong", "No value" if grade.value is None else value),
+                " ",
+                ", ".join(said) * (grade.value is not None),
+            ),
+            None if grade.value is None else plots.against_thresholds(figure, thresholds, axis),
         ),
+        tag("div.compact", table(["Level", "Needs"], needs), note("Measures ", "; ".join(_subjects(grade)))),
     )
 
 
-def subjects(grade: Grade) -> Iterator[str]:
+def _needs(grade: Grade, rule: Rule) -> str:
+    bottom = -1 if grade.measured[0].ref.source in ("paired_difference", "gap") else 0
+    takes_all = {"greater_equal": rule.threshold <= bottom, "less_equal": rule.threshold >= 1}
+    is_rest = grade_wording.kind(grade) == "rate" and takes_all.get(rule.condition)
+    return "anything else" if is_rest else grade_results.demand(grade, rule)
+
+
+def _weakest(grade: Grade) -> Content:
+    if not any(each.ref.source == "worst_stratum" and each.n for each in grade.measured):
+        return None
+    return note(
+        "This interval can be wider than the weakest group's own. Some group always comes last, partly by "
+        "bad luck, so it allows for any of them being the truly weakest."
+    )
+
+
+def _looks(looks: Looks, grade: Grade, thresholds: list[tuple[str, float]]) -> Content:
+    found = [(look, each) for look in looks.looks for each in look.grades if each.id == grade.id]
+    kind, marks = grade_wording.kind(grade), [at for _, at in thresholds]
+    ends = [end for _, each in found for end in (each.value, each.low, each.high)]
+    axis = plots.axis_around([*ends, *marks], percent=kind == "rate", steps=4)
+    rows = [
+        [
+            f"Look {number}",
+            f"{look.items.get(grade.measured[0].pack_id, 0):,}",
+            *wording.with_interval(kind, each.value, each.low, each.high),
+            " to ".join(end or "no level" for end in each.between or [each.level]),
+            plots.strip(
+                axis, (each.value, each.low, each.high), marks, tone="met" if each.settled else "unsettled"
+            ),
+        ]
+        for number, (look, each) in enumerate(found, 1)
+    ]
+    header = ["When", "Items", "Value", "95% interval", "Grade", ""]
+    return folded(
+        f"As the run went: {wording.count(len(found), 'look')} of at most {len(looks.shares)}",
+        table(header, rows, header[1:4], plots.scale(axis)),
+        note(
+            "The plan fixed these looks. Their intervals are widened, so that looking often brings no luck."
+        ),
+        is_open=True,
+    )
+
+
+def _subjects(grade: Grade) -> Iterator[str]:
     if grade.expression:
         yield grade.expression
     for measured in grade.measured:
-        yield f"{measured.variable} is {subject(measured)}" if measured.variable else subject(measured)
+        yield f"{measured.variable} is {_subject(measured)}" if measured.variable else _subject(measured)
 
 
-def subject(measured: Measured) -> str:
+def _subject(measured: Measured) -> str:
     reference = measured.ref
-    words = f"{SUBJECTS[reference.source].format(reference.name)} of {measured.pack_id}"
+    words = f"{SUBJECTS[reference.source].format(f'“{reference.name}”')} of {measured.pack_id}"
     if measured.stratum:
         words += f" ({wording.cell(measured.stratum)})"
     if reference.versus:

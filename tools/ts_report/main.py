@@ -1,19 +1,25 @@
-"""usage: ts-report [-o FILE] [--json] RUN
+"""usage: ts-report [OPTION]... RUN
 
-Write one HTML file for the person who signs off: what was evaluated, the
-grades, how far to trust them, and the figures behind them. It works offline
-and prints well. RUN is a folder, or a .zip or .tar.gz of a bundle. It needs
-estimates; a lock, grades and a seal are optional.
+Write one HTML file for the person who signs off: what failed, which system is best, how far to trust
+it, and the figures and items behind that. It works offline and prints well. RUN is a folder, or a .zip
+or .tar.gz of a bundle. It needs estimates; a lock, grades and a seal are optional.
 
-  -o, --out FILE  where to write it, or - for standard output (default: RUN.html,
-                  beside RUN)
-      --json      print the report's path and the bundle's hash as JSON
+  -o, --out FILE          where to write it, or - for standard output (default: RUN.html, beside RUN)
+      --json              print the report's path and the bundle's hash as JSON
 
-A sealed bundle that does not verify is refused.
+RUN is audited first, and refused if it has a contradiction. These options are as in ts-audit:
+
+      --expect-plan HASH  the plan's hash, as agreed before the run
+      --signers FILE      the keys that may have signed it
+      --tsa-ca FILE       the authorities that may have timestamped it
+      --witnesses FILE    the keys of the witnesses
+      --prior BUNDLE      the earlier bundle that the grades were compared with
+      --allow CODE        show the doubts that have this code as accepted
 
 example: ts-report run-004 -o report.html
 """
 
+import gc
 import os
 import re
 import sys
@@ -29,7 +35,10 @@ def report(args: cli.Args) -> int:
     out = args.value("--out", f"{stem}.html")
     if out == "-" and args.flag("--json"):
         cli.misuse("--json and -o - both need standard output")
+    # Rows and traces hold no cycles, and the collector would walk them all looking for some.
+    gc.disable()
     from ts_core import files
+    from ts_findings import arguments
     from ts_format import rundir
     from ts_report import evidence, page
 
@@ -37,14 +46,14 @@ def report(args: cli.Args) -> int:
         rundir.refuse_inside_bundle(Path(out))
         if Path(out).resolve().is_relative_to(run.resolve()):
             cli.misuse("a report is a view, not evidence: write it outside the run directory")
-    found = evidence.load(run)
+    found = evidence.load(run, arguments.options(args, run))
     html = page.render(found).encode(errors="replace")
     if out == "-":
         sys.stdout.buffer.write(html)
         return 0
     files.write(Path(out), html)
     if args.flag("--json"):
-        cli.print_json({"report": out, "bundle_sha256": found.seal.sha256 if found.seal else None})
+        cli.print_json({"report": out, "bundle_sha256": found.findings.bundle_sha256})
     else:
         print(cli.printable(f"{out}: written"))
     return 0

@@ -1,39 +1,58 @@
-"""The page as a whole, in reading order."""
+"""The page as a whole, in reading order. To add a section, write its module and list it here."""
 
 import base64
 import hashlib
-import shlex
 from pathlib import Path
 
 from ts_core import __version__
-from ts_format import layout
-from ts_report import comparisons, failures, figures, grades, overview, trust
+from ts_figures.wording import count
+from ts_report import (
+    calibration,
+    checking,
+    classes,
+    figures,
+    gaps,
+    grades,
+    items,
+    method,
+    quantiles,
+    spending,
+    strata,
+    summary,
+    systems,
+    trust,
+)
 from ts_report.evidence import Evidence
-from ts_report.markup import Content, Html, join, note, tag
+from ts_report.markup import Content, Html, join, label, note, some, tag
 
 
 def render(evidence: Evidence) -> str:
     style, script = (
-        Html((Path(__file__).parent / name).read_text("utf-8")) for name in ("page.css", "filter.js")
+        Html((Path(__file__).parent / name).read_text("utf-8")) for name in ("page.css", "page.js")
     )
-    name = evidence.lock.plan_name if evidence.lock else evidence.run.path.name
-    sections = {
-        "What was evaluated": overview.evaluated(evidence),
-        "Grades": grades.in_words(evidence),
-        "How far to trust this": trust.findings(evidence),
-        "Figures against thresholds": grades.plotted(evidence),
-        "All figures": figures.overall(evidence),
-        "Strata": figures.strata(evidence),
-        "Calibration": figures.calibration(evidence),
-        "Replicates": figures.replicates(evidence),
-        "Comparisons": comparisons.between_packs(evidence),
-        "Cost": overview.cost(evidence),
-        "Hosts contacted": overview.hosts(evidence),
-        "Failing items": failures.listed(evidence),
-        "Check it yourself": checking(evidence),
-    }
+    name = label(evidence.run.lock.plan_name if evidence.run.lock else evidence.run.path.name, 200)
+    contests = systems.contests(evidence)
+    sections = [
+        ("grades", "Grades", "Did it meet the thresholds?", grades.section(evidence)),
+        ("systems", "Systems", "Which system is best?", systems.section(contests)),
+        ("trust", "Trust", "How far can this be trusted?", trust.section(evidence)),
+        ("method", "Method", "What was tested, and how?", method.section(evidence)),
+        ("figures", "Figures", "What was measured?", figures.section(evidence)),
+        ("groups", "Groups", "Where is it weak?", strata.section(evidence)),
+        ("gaps", "Gaps", "Does it serve every group alike?", gaps.section(evidence)),
+        ("quantiles", "Quantiles", "What is usual, and what is extreme?", quantiles.section(evidence)),
+        ("classes", "Classes", "What does it mix up?", classes.section(evidence)),
+        ("confidence", "Confidence", "Does it know when it is wrong?", calibration.section(evidence)),
+        ("replicates", "Replicates", "Does it answer the same way twice?", figures.replicates(evidence)),
+        ("items", "Items", "What did it get wrong?", items.section(evidence)),
+        ("cost", "Cost", "What did it cost?", spending.section(evidence)),
+        ("check", "Check", "How can I check this myself?", checking.section(evidence)),
+    ]
+    filled = [
+        (anchor, word, title, body) for anchor, word, title, content in sections if (body := join(content))
+    ]
     # A second guard behind the escaping: the browser runs only our script and fetches nothing.
-    policy = f"default-src 'none'; style-src '{digest(style)}'; script-src '{digest(script)}'"
+    policy = f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'"
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -44,8 +63,13 @@ def render(evidence: Evidence) -> str:
     )
     body = tag(
         "body",
-        tag("header", tag("p.kicker", "Evaluation report"), tag("h1", name), identity(evidence)),
-        tag("main", (section(title, content) for title, content in sections.items())),
+        tag("header", tag("p.kicker", "Evaluation report"), tag("h1", name), _identity(evidence)),
+        tag(
+            "main",
+            summary.first_screen(evidence, contests),
+            tag("nav.on-screen", (tag("a", word, href=f"#{anchor}") for anchor, word, *_ in filled)),
+            (tag("section", tag("h2", title), body, id=anchor) for anchor, _, title, body in filled),
+        ),
         tag(
             "footer",
             note(f"Made by ts-report {__version__}. This page is a view; the bundle is the evidence."),
@@ -55,55 +79,21 @@ def render(evidence: Evidence) -> str:
     return f"<!doctype html>\n{tag('html', head, body, lang='en')}\n"
 
 
-def section(title: str, content: Content) -> Content:
-    body = join(content)
-    return body and tag("section", tag("h2", title), body)
-
-
-def digest(text: str) -> str:
+def _digest(text: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
-def identity(evidence: Evidence) -> Content:
-    if not (seal := evidence.seal):
-        return note("Draft: this run is not sealed.")
-    when = seal.sealed_utc.replace("T", " ").replace("Z", " UTC")
-    return note(f"Sealed {when}. Bundle hash ", tag("code", seal.sha256))
-
-
-def checking(evidence: Evidence) -> Content:
-    if not evidence.seal:
-        return [
-            tag("p", "Seal the run first, so that there is something to check:"),
-            tag("pre", command("ts-bundle", evidence)),
-        ]
-    verify = f"{command('python3 ts_verify.py', evidence)} --expect {evidence.seal.sha256}"
-    recompute = command("python3 -I ts_recompute", evidence)
-    if evidence.scorecard and evidence.scorecard.prior_sha256:
-        recompute += " --prior PRIOR_BUNDLE"
-    beside = f"{evidence.run.path.resolve()}.manifest"
-    inside = f"{layout.ATTESTATIONS}/{layout.LOCK}"
-    options = ""
-    if Path(f"{beside}.sig").exists() or evidence.run.exists(f"{inside}.sig"):
-        options += " --signers ALLOWED_SIGNERS"
-    if any(Path(name).exists() for name in (f"{beside}.sig.tsr", f"{beside}.tsr")) or evidence.run.exists(
-        f"{inside}.tsr"
-    ):
-        options += " --tsa-ca AUTHORITY.pem"
-    return [
-        tag("p", "These tools need only Python 3.9, and no network."),
-        tag("p", "Are these the files that were sealed?"),
-        tag("pre", verify),
-        tag("p", "Do the figures and grades follow from the rows?"),
-        tag("pre", recompute),
-        options
-        and [
-            tag("p", "Who attested it, and when? Use keys and certificates that you already trust."),
-            tag("pre", command("python3 ts_verify.py", evidence) + options),
-        ],
+def _identity(evidence: Evidence) -> Content:
+    run = evidence.run
+    names = [pack.system for pack in run.lock.packs] if run.lock else []
+    names += [model for each in run.sources.sources for model in each.models] if run.sources else []
+    tested = list(dict.fromkeys(filter(None, names)))
+    sizes = {pack.items for pack in evidence.estimates.packs}
+    said = [
+        some(tested) if len(tested) < 3 else count(len(tested), "system"),
+        count(min(sizes), "item") + " each" * (len(evidence.packs) > 1)
+        if len(sizes) == 1 and min(sizes)
+        else "",
+        f"sealed {run.seal.sealed_utc[:16].replace('T', ' ')} UTC" if run.seal else "not sealed",
     ]
-
-
-def command(program: str, evidence: Evidence) -> str:
-    name = evidence.run.path.resolve().name
-    return f"{program} {shlex.quote('./' + name if name.startswith('-') else name)}"
+    return note(" · ".join(filter(None, said)))

@@ -2,14 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
-from ts_format.records.estimates import Bin
-from ts_report.markup import Html, tag
+from ts_report.markup import Content, Html, join, label, tag
 
 Figure = tuple[float | None, float | None, float | None]
 """A point and its limits."""
-MARGIN = 8
+MARGIN = 6
 """Percent of the width on each side, for the end labels."""
 
 
@@ -19,13 +19,14 @@ class Axis(NamedTuple):
     ticks: list[float]
     percent: bool
 
+    def share(self, value: float) -> float:
+        return min(max((value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 0), 1)
+
     def x(self, value: float) -> str:
-        share = (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
-        return f"{MARGIN + (100 - 2 * MARGIN) * min(max(share, 0), 1):.1f}%"
+        return f"{MARGIN + (100 - 2 * MARGIN) * self.share(value):.1f}%"
 
 
 def exactly(value: float, *, percent: bool) -> str:
-    """A tick or a threshold, which is shown as it was typed and never rounded."""
     return f"{100 * value:.12g}%" if percent else f"{value:,.12g}"
 
 
@@ -65,79 +66,49 @@ def scale(axis: Axis) -> Html:
     return tag("svg", ruler(axis, 12), height=14, aria_hidden="true")
 
 
-def strip(axis: Axis, figure: Figure, mark: float | None = None, *, ruled: bool = True) -> Html:
-    """One row of a table, whose other cells have the numbers."""
-    grid = [upright("grid", axis.x(tick), 2, 18) for tick in axis.ticks]
-    guide = None if mark is None else upright("threshold", axis.x(mark), 0, 20)
+def strip(
+    axis: Axis, figure: Figure, marks: Iterable[float | None] = (), *, tone: str = "", ruled: bool = False
+) -> Html:
+    """One row of a table, whose other cells have the numbers. `marks` are drawn as dashed lines."""
     return tag(
-        "svg",
-        grid,
-        guide,
-        interval(axis, figure, 10),
-        ruler(axis, 29) if ruled else None,
-        height=31 if ruled else 20,
+        f"svg.{tone}" if tone else "svg",
+        _grid(tuple(map(axis.x, axis.ticks))),
+        [upright("threshold", axis.x(mark), 0, 22) for mark in marks if mark is not None],
+        interval(axis, figure, 11),
+        ruler(axis, 33) if ruled else None,
+        height=35 if ruled else 22,
         aria_hidden="true",
     )
 
 
-def against_thresholds(figure: Figure, thresholds: Sequence[tuple[str, float]], *, percent: bool) -> Html:
-    axis = axis_around([*figure, *(value for _, value in thresholds)], percent=percent)
-    # Labels take turns on three lines, so that close thresholds stay readable.
-    lines = min(len(thresholds), 3)
-    top = 15 * lines + 4
-    marks = [upright("grid", axis.x(tick), top, top + 32) for tick in axis.ticks]
-    for index, (level, value) in enumerate(sorted(thresholds, key=lambda threshold: threshold[1])):
-        y = 12 + 15 * (index % lines)
-        marks += [
-            upright("threshold", axis.x(value), y + 3, top + 32),
-            tag("text.level", level, x=axis.x(value), y=y),
-        ]
+@cache
+def _grid(places: tuple[str, ...]) -> Html:
+    return join(upright("grid", x, 0, 22) for x in places)
+
+
+def against_thresholds(figure: Figure, thresholds: Sequence[tuple[str, float]], axis: Axis) -> Html:
+    # Labels take turns on up to three lines, so that close thresholds stay readable on a phone.
+    marks: list[Content] = []
+    ends, placed = [-math.inf] * 3, []
+    for name, value in sorted(thresholds, key=lambda threshold: threshold[1]):
+        name, x = label(name, 24), float(axis.x(value)[:-1])
+        half = 1.2 * len(name)
+        centre = min(max(x, half), 100 - half)
+        line = next((at for at, end in enumerate(ends) if end < centre - half), ends.index(min(ends)))
+        ends[line] = centre + half
+        placed.append((name, value, centre, line))
+    top = 15 * (1 + max((line for *_, line in placed), default=-1)) + 6
+    marks += [upright("grid", axis.x(tick), top, top + 28) for tick in axis.ticks]
+    marks += [
+        upright("threshold", axis.x(value), top - 5 - 15 * line, top + 28) for _, value, _, line in placed
+    ]
+    marks += [tag("text.level", name, x=f"{x:.1f}%", y=top - 9 - 15 * line) for name, _, x, line in placed]
     return tag(
-        "svg",
+        "svg.large",
         marks,
-        interval(axis, figure, top + 16),
-        ruler(axis, top + 46),
-        height=top + 50,
+        interval(axis, figure, top + 14),
+        ruler(axis, top + 42),
+        height=top + 46,
         role="img",
         aria_label="The interval against the thresholds",
-    )
-
-
-def reliability(bins: Sequence[Bin]) -> Html:
-    """Accuracy against stated confidence. A dot's area shows its share of the rows."""
-
-    def x(share: float) -> float:
-        return round(52 + 230 * share, 1)
-
-    def y(share: float) -> float:
-        return round(245 - 230 * share, 1)
-
-    marks = []
-    for share in (0, 0.25, 0.5, 0.75, 1):
-        marks += [
-            tag("line.grid", x1=x(0), x2=x(1), y1=y(share), y2=y(share)),
-            tag("line.grid", x1=x(share), x2=x(share), y1=y(0), y2=y(1)),
-            tag("text", f"{share:.0%}", x=x(share), y=262),
-            tag("text", f"{share:.0%}", x=33, y=y(share) + 4),
-        ]
-    most = max(found.n for found in bins)
-    dots = [
-        tag(
-            "circle.point",
-            cx=x(b.mean_confidence),
-            cy=y(b.accuracy),
-            r=round(2.5 + 7 * math.sqrt(b.n / most), 1),
-        )
-        for b in bins
-    ]
-    return tag(
-        "svg.square",
-        marks,
-        tag("line.threshold", x1=x(0), y1=y(0), x2=x(1), y2=y(1)),
-        dots,
-        tag("text", "Stated confidence", x=x(0.5), y=280),
-        tag("text", "Share right", transform=f"translate(11 {y(0.5)}) rotate(-90)"),
-        viewBox="0 0 300 286",
-        role="img",
-        aria_label="Reliability diagram",
     )

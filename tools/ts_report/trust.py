@@ -1,134 +1,130 @@
-"""How far the grades can be trusted: what holds for this run, and what does not."""
+"""How far the results can be trusted: what the audit established, doubted and noted."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
-from ts_figures import caveats, wording
-from ts_format.records.estimates import Estimate
-from ts_format.records.run import Environment
+from msgspec.structs import replace
+
+from ts_figures import caveats
+from ts_findings import wording as said
+from ts_format.records.findings import LEVELS, Finding, Level
 from ts_report.evidence import Evidence
-from ts_report.markup import Content, note, tag
+from ts_report.markup import Content, label, note, some, tag
 
+STEPS: dict[Level, str] = {
+    "files": "Are these the files that were sealed?",
+    "figures": "Do the figures and grades follow from the marks on each item?",
+    "replies": "Do the marks follow from the pinned questions and the recorded replies?",
+    "witnessed": "Did a witness see those replies, and no others?",
+}
+BRIEFLY: dict[Level, str] = {
+    "files": "Only the files were checked.",
+    "figures": "The arithmetic was checked. The marks on each item are the producer's word.",
+    "replies": "The marks were checked against the recorded replies, which no witness saw.",
+    "witnessed": "The marks were checked against replies that a witness saw.",
+}
 RUNTIMES = {"docker": "Docker", "sandbox": "a sandbox", "kubernetes": "Kubernetes"}
+SHOWN_OF_A_CODE = 5
+BESIDE_THE_GRADES = ("model_renamed", "no_plan", "sample", "missing_values")
 
 
-class Finding(NamedTuple):
-    sound: bool
-    headline: str
-    detail: str
+def _reached(evidence: Evidence) -> Sequence[Level]:
+    return LEVELS[0 if evidence.run.sealed else 1 : LEVELS.index(evidence.findings.level or "files") + 1]
 
 
-def findings(evidence: Evidence) -> Content:
-    found = [
-        *_fixed_in_advance(evidence),
-        *_how_it_ran(evidence.environment),
-        *_gaps(evidence),
-        _seal(evidence),
+def briefly(evidence: Evidence) -> Content:
+    level = evidence.findings.level or "files"
+    meter = tag("span.meter", (tag("i.on" if each in _reached(evidence) else "i") for each in LEVELS))
+    lower = [
+        each.pack_id for each in evidence.findings.packs if LEVELS.index(each.level) < LEVELS.index(level)
     ]
-    items = [
-        tag("li.sound" if sound else "li.caution", tag("strong", headline), " ", detail)
-        for sound, headline, detail in sorted(found, key=lambda finding: finding.sound)
-    ]
-    left_out = [each for each in evidence.estimates.caveats if each.code != "completeness_unchecked"]
     return [
-        tag("ul.findings", items),
-        note(" ".join(caveats.in_words(left_out, len(evidence.estimates.packs)))),
-        note("These findings rest on the run's own records. The last section says how to check them."),
+        None if evidence.run.sealed else [tag("strong", "Draft, not sealed."), " "],
+        meter,
+        tag("strong", f"Level {LEVELS.index(level) + 1} of {len(LEVELS)}: {level}."),
+        f" {BRIEFLY[level]}",
+        f" Less was checked of {some(lower, 2)}." * bool(lower),
     ]
 
 
-def _fixed_in_advance(evidence: Evidence) -> Iterator[Finding]:
-    if evidence.lock:
-        yield Finding(True, "The plan was frozen before the run.", "Its packs and data are pinned by hash.")
-    else:
-        origin = "imported from other files" if evidence.sources else "supplied without a plan"
-        yield Finding(False, "Nothing was frozen in advance.", f"The rows were {origin}.")
-    options = evidence.estimates.options
-    late = [f"a range for {name}" for name in options.ranges]
-    late += [f"labels to correct {judged.judge}" for judged in options.judged]
-    late += [f"what confidence is about ({options.calibrate})"] if options.calibrate else []
-    if evidence.lock and late:
-        grades = evidence.scorecard
-        unmoved = (
-            " The grades do not use them."
-            if grades and grades.preregistered and grades.method != "grading/1"
-            else ""
-        )
-        yield Finding(
-            False, "Some choices came after the run.", f"The plan did not fix {', '.join(late)}.{unmoved}"
-        )
-    if evidence.scorecard and evidence.scorecard.preregistered:
-        yield Finding(True, "Thresholds were fixed in advance.", "The score card was frozen with the plan.")
-    elif evidence.scorecard:
-        detail = "They could have been chosen after seeing the results."
-        yield Finding(False, "Thresholds were not fixed in advance.", detail)
+def warnings(evidence: Evidence) -> list[str]:
+    """The notes that belong beside the grades."""
+    notes = [each for each in evidence.findings.findings if each.kind == "note"]
+    first = {each.code: label(each.message, 200) for each in reversed(notes)}
+    return [first[code] for code in BESIDE_THE_GRADES if code in first]
 
 
-def _how_it_ran(environment: Environment | None) -> Iterator[Finding]:
-    if not environment:
-        yield Finding(
-            False, "Containment and retries are unknown.", "There is no record of how the rows were made."
+def section(evidence: Evidence) -> Content:
+    found = evidence.findings
+    reached = _reached(evidence)
+    steps = (
+        tag(
+            "li.met" if level in reached else "li.ungraded",
+            tag("strong", level),
+            tag("p", question),
+            tag("b", "Yes" if level in reached else "Not shown"),
         )
-        return
-    if environment.contained:
-        used = " and ".join(
-            sorted({RUNTIMES[way.runtime] for pack in environment.packs for way in pack.containment})
-        )
-        yield Finding(
-            True, "The run was contained.", f"Packs ran in {used} and could reach only declared hosts."
-        )
-    else:
-        detail = "A pack could read any file and contact any host without a record."
-        yield Finding(False, "The run was not contained.", detail)
-    attempts = sum(pack.attempts for pack in environment.packs)
-    failed = sum(pack.failed_attempts for pack in environment.packs)
-    retries = attempts - failed - sum(pack.units for pack in environment.packs)
-    if failed:
-        yield Finding(
-            False, f"{failed:,} of {attempts:,} attempts failed.", "The ledger keeps each one and its cause."
-        )
-    else:
-        yield Finding(True, "No attempt failed.", f"The ledger holds {wording.count(attempts, 'attempt')}.")
-    if retries:
-        yield Finding(
-            False,
-            "Errored items were asked again.",
-            f"That took {wording.count(retries, 'further attempt')}.",
-        )
-    if refused := sum(c.connections for pack in environment.packs for c in pack.contacts if not c.allowed):
-        yield Finding(
-            False, f"The gate refused {wording.count(refused, 'connection')}.", "See the hosts contacted."
-        )
+        for level, question in STEPS.items()
+    )
+    notes = [each for each in found.findings if each.kind == "note"]
+    alike = defaultdict(list)
+    for each in found.limits:
+        alike[each.reason, *each.names].append(each)
+    limits = [
+        said.limit(replace(own[0], pack_id=("each of " if own[1:] else "") + some([e.pack_id for e in own])))
+        for own in alike.values()
+    ]
+    left_out = caveats.in_words(evidence.estimates.caveats, len(evidence.estimates.packs))
+    return [
+        tag("ol.steps", steps),
+        _list("Doubts: each could have raised a grade", "unsettled", list(_findings(evidence.doubts))),
+        _list("What holds", "met", list(_sound(evidence))),
+        _list("Worth knowing", "plain", [*_few(limits), *_findings(notes), *_missing(evidence), *left_out]),
+        note("No check shows that the items resemble real use, or which model's weights answered."),
+    ]
 
 
-def _gaps(evidence: Evidence) -> Iterator[Finding]:
-    estimates = evidence.estimates
-    most: dict[str, Estimate] = {}
-    for figure in sorted(estimates.estimates, key=lambda figure: figure.missing):
-        if figure.missing and not figure.stratum:
-            most[figure.pack_id] = figure
-    worst = [f"{f.pack_id}: a figure lacks up to {f.missing:,} of {f.rows:,} rows" for f in most.values()]
-    if worst:
-        detail = (
-            "Where a figure has a range, its interval allows for the worst and the best that they could be."
+def _list(heading: str, tone: str, entries: Sequence[Content]) -> Content:
+    return entries and [tag("h3", heading), tag(f"ul.findings.{tone}", (tag("li", each) for each in entries))]
+
+
+def _few(alike: Sequence[Content]) -> list[Content]:
+    more = len(alike) - SHOWN_OF_A_CODE
+    return [
+        *alike[:SHOWN_OF_A_CODE],
+        *[f"And {more:,} more like that, which ts-audit --json lists."] * (more > 0),
+    ]
+
+
+def _findings(findings: list[Finding]) -> Iterator[Content]:
+    for code in dict.fromkeys(each.code for each in findings):
+        yield from _few([_finding(each) for each in findings if each.code == code])
+
+
+def _finding(found: Finding) -> Content:
+    advice = "Whoever made this page accepted it." if found.allowed else found.advice
+    return [label(found.message, 2000), " ", tag("code.code", found.code), advice and tag("small", advice)]
+
+
+def _sound(evidence: Evidence) -> Iterator[str]:
+    run = evidence.run
+    if run.seal:
+        yield f"All {len(run.seal.files):,} files matched their hashes when this page was made."
+    if run.lock:
+        thresholds = ", and its thresholds" * evidence.findings.preregistered
+        yield f"The plan pins its code and data by hash{thresholds}."
+    if run.environment and run.environment.contained:
+        used = sorted({RUNTIMES[way.runtime] for pack in run.environment.packs for way in pack.containment})
+        yield f"By its own record, the run was held in {' and '.join(used)} and reached only declared hosts."
+    yield from evidence.findings.established
+
+
+def _missing(evidence: Evidence) -> Iterator[Content]:
+    """Of the packs with no errors, since the audit speaks of the others."""
+    erred = {each.pack_id for each in evidence.estimates.packs if each.errors}
+    lacking = {e.pack_id: None for e in evidence.estimates.estimates if e.missing and e.pack_id not in erred}
+    if lacking:
+        yield (
+            f"Some values of {some(list(lacking))} are missing. Where there is a range, intervals allow "
+            "for the worst."
         )
-        yield Finding(False, "Some values are missing.", f"{'; '.join(worst)}. {detail}")
-    else:
-        yield Finding(True, "No value is missing.", "Every row has its result.")
-    if unchecked := [
-        pack.pack_id for pack in estimates.packs if pack.rows and pack.completeness == "unchecked"
-    ]:
-        detail = f"An item dropped from {', '.join(unchecked)} would not show: nothing lists them all."
-        yield Finding(False, "Completeness is unchecked.", detail)
-    if own := dict.fromkeys(
-        figure.pack_id for figure in estimates.estimates if figure.kind == "summary_only"
-    ):
-        detail = f"{', '.join(own)} reported totals and no rows, so nobody can recompute them."
-        yield Finding(False, "Some figures are summary-only.", detail)
-
-
-def _seal(evidence: Evidence) -> Finding:
-    if not evidence.seal:
-        return Finding(False, "The run is not sealed.", "Its files can still change without notice.")
-    detail = f"All {len(evidence.seal.files):,} files matched their hashes when this page was made."
-    return Finding(True, "The bundle verifies.", detail)

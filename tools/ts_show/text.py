@@ -20,6 +20,7 @@ def listing(entries: Iterator[Entry]) -> None:
     first = list(islice(entries, LOOK_AHEAD))
     if not first:
         return
+    template = wording.Template(each.transcript.prompt for each in first)
     more = len(first) == LOOK_AHEAD
     columns: dict[str, Callable[[Entry], str]] = {
         "pack": lambda each: each.row.pack_id or "",
@@ -29,7 +30,7 @@ def listing(entries: Iterator[Entry]) -> None:
         "result": _result,
         "answer": lambda each: wording.gist(each.transcript.answer or each.transcript.reply, SHORT),
         "target": lambda each: wording.gist(each.transcript.target, SHORT),
-        "prompt": lambda each: wording.gist(each.transcript.prompt or each.transcript.raw, room),
+        "prompt": lambda each: template.gist(each.transcript.prompt or each.transcript.raw, room),
     }
     for name in ("pack", "replicate"):
         if not more and len(set(map(columns[name], first))) == 1:

@@ -23,6 +23,8 @@ def recomputed(evidence: Evidence) -> Found:
         cli.misuse(f"{evidence.run.path} has no grades; leave out --prior")
     found = recompute(evidence.run, evidence.prior.run if evidence.prior else None)
     for path, message, line in found.problems:
+        if path == layout.SCORECARD and not (evidence.run.sealed or evidence.run.exists(path)):
+            continue  # a draft that is not graded yet
         said = f"The figures do not follow from the records: {path}: {message}."
         yield contradiction("not_recomputed", said, f"{path}:{line}" if line else path)
 

@@ -1,0 +1,151 @@
+"""Which system is best: a leaderboard of the packs that answered the same items."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from ts_core.problems import Refusal
+from ts_figures import ranking_wording, wording
+from ts_format.records.ranking import Ranking
+from ts_report import plots, value_for_money
+from ts_report.evidence import Evidence
+from ts_report.markup import Content, cut_short, label, note, sentence, some, table, tag
+
+if TYPE_CHECKING:
+    from ts_rows.packs import Pack
+
+MAX_CONTESTS = 20
+
+
+class Contest(NamedTuple):
+    """Packs that answered the same items. With no `ranking`, `obstacle` says why."""
+
+    packs: "dict[str, Pack]"
+    ranking: Ranking | None
+    obstacle: str = ""
+
+
+def contests(evidence: Evidence) -> list[Contest]:
+    with_rows = {pack.pack_id for pack in evidence.estimates.packs if pack.rows}
+    if len(with_rows) < 2:
+        return []
+    from ts_figures import ranking
+    from ts_rows import samples
+
+    sample = samples.of_run(evidence.run, evidence.estimates.options)
+    own = [sample.pack(name) for name in evidence.packs if name in with_rows]
+    # An average over packs is the overall result, so it comes first.
+    pooled = dict.fromkeys(
+        each.pack_id for each in evidence.estimates.estimates if each.pack_id not in sample.packs
+    )
+    found = []
+    for packs in [*[list(map(sample.pack, pooled))] * (len(pooled) > 1), *_alike(own)]:
+        offered = [ranking.rankable(pack) for pack in packs]
+        shared = {
+            name: figure
+            for each in offered
+            for name, figure in each.items()
+            if sum(name in o for o in offered) > 1
+        }
+        ids = {pack.id: pack for pack in packs}
+        graded = [name for pack_id, name in evidence.graded() if pack_id in ids and name in shared]
+        usual = ranking.usual_metrics(shared) or sorted(
+            shared, key=lambda name: not shared[name].higher_is_better
+        )
+        if not (metric := next(iter([name for name in graded if name in usual] or usual or graded), None)):
+            continue
+        try:
+            found.append(Contest(ids, ranking.rank(ranking.entries_of([(sample, p) for p in packs]), metric)))
+        except Refusal as refusal:
+            found.append(Contest(ids, None, str(refusal)))
+    return found
+
+
+def _alike(packs: "list[Pack]") -> "list[list[Pack]]":
+    groups: list[list[Pack]] = []
+    for pack in packs:
+        if group := next((each for each in groups if _same_items(each[0], pack)), None):
+            group.append(pack)
+        else:
+            groups.append([pack])
+    return [group for group in groups if len(group) > 1]
+
+
+def _same_items(a: "Pack", b: "Pack") -> bool:
+    if a.locked and b.locked and (a.locked.data or a.pinned_data) != (b.locked.data or b.pinned_data):
+        return False
+    return bool((b.columns.ids.places_among(a.columns.ids) >= 0).any())
+
+
+def winner(ranking: Ranking) -> Content:
+    best = [each.name for each in ranking.systems if each.may_be_best]
+    first, word = ranking.systems[0], "highest" if ranking.higher_is_better is None else "best"
+    value = wording.value(ranking.kind, first.point)
+    if len(best) == 1:
+        return [
+            tag("strong", label(best[0], 60)),
+            f" is clearly the {word} on “{ranking.metric}”",
+            f", at {value}." if best[0] == first.name else ".",
+        ]
+    others = some([name for name in best if name != first.name])
+    return [
+        "No clear winner. ",
+        tag("strong", label(first.name, 60)),
+        f" leads on “{ranking.metric}” at {value}, but {others} could be the {word}.",
+    ]
+
+
+def section(found: Sequence[Contest]) -> Content:
+    return [
+        [_contest(each) for each in found[:MAX_CONTESTS]],
+        cut_short(len(found), MAX_CONTESTS, "rankings", "ts-rank gives"),
+    ]
+
+
+def _contest(contest: Contest) -> Content:
+    from ts_report import pairs
+
+    if not (ranking := contest.ranking):
+        return note(sentence(f"there is no ranking of {some(list(contest.packs))}: {contest.obstacle}"))
+    return [
+        tag("p.lead", winner(ranking)),
+        _leaderboard(ranking),
+        note(
+            f"{ranking_wording.heading(ranking)}. A rank such as “1 to 2” is a tie: these items cannot tell "
+            "those places apart. ",
+            "Systems are compared item by item, so two can differ clearly even where their bars overlap. ",
+            "Ruling one out as the best takes less evidence than fixing every rank. "
+            * any(each.best_rank == 1 and not each.may_be_best for each in ranking.systems),
+            " ".join(ranking.notes),
+        ),
+        value_for_money.section(ranking),
+        pairs.every_pair(ranking),
+        pairs.leaders(ranking, contest.packs),
+    ]
+
+
+def _leaderboard(ranking: Ranking) -> Content:
+    figures = [(each.point, each.low, each.high) for each in ranking.systems]
+    axis = plots.axis_around(
+        (end for each in figures for end in each), percent=ranking.kind == "rate", steps=4
+    )
+    columns, none = ranking_wording.columns(ranking), [""] * len(figures)
+    sole = sum(each.may_be_best for each in ranking.systems) == 1
+    word = "highest" if ranking.higher_is_better is None else "best"
+    rows = [
+        [
+            [
+                label(each.name),
+                tag("span.tag.met", word if sole else f"may be {word}") if each.may_be_best else None,
+                tag("small", label(system))
+                if (system := columns.get("system", none)[at]) != each.name
+                else None,
+            ],
+            *(columns.get(name, none)[at] for name in ("rank", "estimate", "95% interval")),
+            plots.strip(axis, figures[at], tone="met" if each.may_be_best else ""),
+            f"{each.n:,}",
+            *(columns.get(name, none)[at] for name in ("missing", "p95 latency")),
+        ]
+        for at, each in enumerate(ranking.systems)
+    ]
+    header = ["System", "Rank", "Value", "95% interval", "", "Items", "Missing", "p95 latency"]
+    return table(header, rows, {*header[1:]} - {""}, plots.scale(axis))
