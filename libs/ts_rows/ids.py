@@ -10,6 +10,8 @@ import numpy as np
 from ts_rows.groups import Groups, Ints, distinct
 
 CHUNK = 10_000
+MOST_IN_A_DICTIONARY = 100_000
+"""A dictionary is quickest for few ids, and of many would outweigh the rows."""
 
 
 class Ids:
@@ -29,20 +31,27 @@ class Ids:
 
     def grouped(self, hashes: Ints) -> tuple["Ids", Groups]:
         """The different ids in the order of their first appearance, and these grouped by them."""
-        in_order = np.sort(hashes)
-        if (in_order[1:] != in_order[:-1]).all():
+        different = 1 + np.count_nonzero(np.diff(np.sort(hashes)))
+        if different >= self.size:
             return self, Groups(np.arange(self.size), self.size)
-        del in_order
-        # A dictionary of the ids would outweigh the rows. Two hashes of 64 bits must agree instead.
+        if different <= MOST_IN_A_DICTIONARY:
+            first = np.fromiter(map(dict[str, int]().setdefault, self, count()), np.intp, self.size)
+        else:
+            first = self._first_by_hashes(hashes)
+        is_first = (first == np.arange(self.size)).tobytes().rstrip(b"\0")
+        ids, firsts = Ids(), compress(self, is_first)
+        while chunk := list(islice(firsts, CHUNK)):
+            ids.extend(chunk)
+        return ids, distinct(first)[1]
+
+    def _first_by_hashes(self, hashes: Ints) -> Ints:
+        """Each id's first place. Ids are the same if two hashes of 64 bits agree."""
         for salt in map(str, count()):
             first = _first_alike(hashes)
             hashes = np.fromiter(map(hash, map(salt.__add__, self)), np.intp, self.size)
             if (hashes == hashes[first]).all():
                 break
-        different, firsts = Ids(), compress(self, (first == np.arange(self.size)).tobytes())
-        while chunk := list(islice(firsts, CHUNK)):
-            different.extend(chunk)
-        return different, distinct(first)[1]
+        return first
 
     def places_among(self, others: "Ids") -> Ints:
         """Where each is among the others, or -1."""

@@ -5,7 +5,7 @@ import random
 import msgspec
 
 from bench.bench_figures import MILLION, Shape, within, write
-from bench.harness import timed
+from bench.harness import Line, timed
 
 OPTIONS = (["--macro", "topic"], ["--quantile", "quality0=0.95"], ["--gap", "topic"])
 
@@ -40,6 +40,14 @@ def measure(work):
             yield within(
                 f"{option[0]}, a million rows{name}", timed([*command, *option]), plain, "a plain estimate", 2
             )
+    rows = write(work / "replicates", Shape(rows=MILLION, scores=1, replicates=2))
+    ours = timed(["ts-estimate", rows, "--by", "topic", "--calibrate", "correct0"])
+    yield Line(
+        "--by and --calibrate, a million rows of 500,000 items",
+        ours,
+        target="under 200 MiB",
+        met=ours.mib < 200,
+    )
     rows = write_systems(work / "packs.jsonl", 50, 20_000)
     ours, plain = timed(["ts-estimate", rows, "--macro", "pack"]), timed(["ts-estimate", rows])
     yield within("--macro pack, a million rows", ours, plain, "a plain estimate", 2)

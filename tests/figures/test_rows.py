@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from support.commands import ts, ts_json, write, write_rows
@@ -18,6 +19,7 @@ from support.figures import (
     replicated,
     scores,
 )
+from ts_rows.ids import Ids
 from ts_stats import limits
 
 
@@ -317,3 +319,15 @@ def test_a_huge_or_tiny_score_is_shown_with_the_digits_that_it_has(power):
 
 def test_a_table_is_sent_to_ts_import():
     assert "ts-import" in ts("ts-estimate", "-", stdin="item_id,correct\na,1\n", status=2).stderr
+
+
+@pytest.mark.parametrize("colliding", [False, True])
+def test_very_many_ids_are_grouped_by_hashes_even_if_some_collide(colliding):
+    names = [f"q{number * 7 % 100_003}" for number in range(130_000)]
+    ids, hashes = Ids(), np.array([hash(name) for name in names])
+    ids.extend(names)
+    if colliding:
+        hashes[hashes == hashes[0]] = hashes[1]
+    different, groups = ids.grouped(hashes)
+    assert list(different) == names[:100_003]
+    assert groups.index.tolist() == [number % 100_003 for number in range(130_000)]

@@ -76,6 +76,8 @@ def test_a_frozen_plan_grades_each_by_its_printed_name_and_the_report_shows_it()
     assert found["smallest"] == pytest.approx((0.888889, 0.739432, 1), abs=6e-7)
     assert found["gap"][:2] == pytest.approx((-0.1, -found["largest"][2]))
     assert read_json(run / "plan.lock.json")["analysis"]["macro"] == analysis["macro"]
+    ts("ts-bundle", run)
+    ts("ts-recompute", run)
     ts("ts-report", run, "-o", "report.html")
     with open("report.html", encoding="utf-8") as page:
         assert "correct, averaged by pack" in page.read()
@@ -156,6 +158,8 @@ def test_each_systems_packs_are_a_pool_and_pools_pair_by_the_data_that_they_ask(
     assert "all-of-old: the average over packs" in ts("ts-estimate", run).stdout
     (grade,) = ts_json("ts-grade", run)["indicators"]
     assert (grade["level"], grade["value"], grade["measured"][0]["n"]) == ("A", pytest.approx(0.2), 500)
+    ts("ts-bundle", run)
+    ts("ts-recompute", run)
     ranking = ts_json("ts-rank", run, "--macro", "pack")
     assert [(each["system"], each["worst_rank"]) for each in ranking["systems"]] == [("new", 1), ("old", 2)]
     assert [each["point"] for each in ranking["systems"]] == pytest.approx([0.85, 0.65])
