@@ -56,7 +56,7 @@ def worst(source: Source, m: float) -> Reading:
             limits = toward(limits, source.figure.filled(each), upwards)
     if measured.unplaced or measured.absent:
         filled, limits = toward(filled, whole, upwards), toward(limits, whole, upwards)
-    if whole == EVERYTHING and (measured.missing or measured.unplaced):
+    if whole == EVERYTHING and source.figure.is_mean and (measured.missing or measured.unplaced):
         filled = limits = whole
     return Reading(cell.point, filled, limits, [measured], source.whole.n)
 

@@ -15,7 +15,7 @@ from ts_stats.arithmetic import Interval
 from ts_stats.quantiles import TAIL, beta_below
 
 SLACK = 1e-9
-"""So that 190 of 200 is 95%, whatever the rounding."""
+"""So that rounding decides no tie, such as whether 190 of 200 is 95%."""
 
 
 class Found(NamedTuple):
@@ -88,11 +88,11 @@ def quantiles(rows: Rows, frame: Frame, q: float, statements: Sequence[float]) -
 
 def _low_exceeds(p: float, n: float, m: float, q: float) -> bool:
     """Whether Clopper and Pearson's lower limit is above q, which is quicker to tell than the limit."""
-    return p > 0 and beta_below(q, n * p, n - n * p + 1) < TAIL / m
+    return p > 0 and beta_below(q + SLACK, n * p, n - n * p + 1) < TAIL / m
 
 
 def _high_exceeds(p: float, n: float, m: float, q: float) -> bool:
-    return p >= 1 or beta_below(1 - q, n - n * p, n * p + 1) > TAIL / m
+    return p >= 1 or beta_below(1 - q + SLACK, n - n * p, n * p + 1) > TAIL / m
 
 
 def _in_order(rows: Rows, filling: float) -> Rows:

@@ -117,7 +117,7 @@ def test_an_unbounded_score_with_a_missing_value_could_have_any_rank():
 
 
 def test_imported_logs_name_their_models():
-    ts("ts-import", outside_file("logs/promptfoo/results.json"), "-o", "run")
+    ts("ts-import", outside_file("data/logs/promptfoo/results.json"), "-o", "run")
     ranking = ts_json("ts-rank", "run")
     assert (ranking["metric"], {each["model"] for each in ranking["systems"]}) == (
         "pass",

@@ -91,6 +91,16 @@ def test_lost_rows_that_name_no_stratum_keep_a_gap_open():
     assert [cards.outcome(cards.grades(run, {"gap": gap})["gap"]) for run in runs] == ["A", ("A", "D")]
 
 
+def test_a_few_missing_values_leave_the_worst_median_of_a_score_without_a_range_gradable():
+    waits = [None, *range(99)]
+    items = [
+        row | {"score": {"wait": waits[i % 100]}} for i, row in enumerate(rows(100, **EN) + rows(100, **SW))
+    ]
+    run = cards.estimated("run", items, "--by", "lang", "--quantile", "wait=0.5")
+    worst = {"source": "worst_stratum", "name": "p50(wait)", "higher_is_better": False}
+    assert cards.outcome(cards.grades(run, {"slow": indicator(worst, ladder(AT_MOST, 70))})["slow"]) == "A"
+
+
 def test_validation_names_each_mistake_without_loading_numpy():
     analysis = {
         "macro": [
