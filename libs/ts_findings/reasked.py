@@ -21,11 +21,13 @@ class Reasked:
 
     def see(self, key: RowKey, standing: Row, other: Row, *, is_first: bool, is_same_reply: bool) -> None:
         """A value that the other lacks is missing, unless it is known to have been the same reply."""
-        outcome = {name: other.outcome.get(name) for name in standing.outcome if name != "retried"}
+        outcome = {
+            name: other.outcome.get(name) for name in standing.outcome or other.outcome if name != "retried"
+        }
         score = {
             name: value if (value := other.score.get(name)) is not None and low <= value <= high else None
             for name, (low, high) in self._ranges.items()
-            if name in standing.score
+            if name in (standing.score or other.score)
         }
         if is_same_reply:
             outcome, score = ({k: v for k, v in each.items() if v is not None} for each in (outcome, score))

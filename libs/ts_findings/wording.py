@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ts_figures.wording import count
-from ts_format.records.findings import Finding, Findings, Limit
+from ts_format.records.findings import AuditedPack, Finding, Findings, Limit
 
 LEVELS = {
     None: "none. The files are not shown to be those that were sealed.",
@@ -46,9 +46,12 @@ def limit(each: Limit) -> str:
 
 
 def facts(found: Findings) -> Iterator[str]:
-    for pack in found.packs:
-        if pack.models:
-            yield f"Replies in {pack.pack_id} came from: {models(pack.models)}."
+    alike: dict[frozenset[str], list[AuditedPack]] = {}
+    for pack in (pack for pack in found.packs if pack.models):
+        alike.setdefault(frozenset(pack.models), []).append(pack)
+    for names, packs in alike.items():
+        counts = {name: sum(pack.models[name] for pack in packs) for name in names}
+        yield f"Replies in {', '.join(pack.pack_id for pack in packs)} came from: {models(counts)}."
     if found.preregistered:
         yield "The thresholds are part of the plan."
     yield from found.established

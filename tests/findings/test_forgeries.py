@@ -270,6 +270,15 @@ def test_under_the_same_qa_one_mark_is_a_contradiction_and_under_another_it_is_w
     assert "no grade falls; quiz would be 82.0%" in said(found, "other_marks")
 
 
+def test_wrong_rows_that_go_unreported_while_their_traces_stay(honest):
+    forger = Forger(honest)
+    forger.edit_rows(SOME, lambda _: False)
+    assert "bad_trace" in codes(audit(forger.mend()), "contradiction")
+    forger.claim_another_qa()
+    found = audit(forger.mend())
+    assert (grade(found), codes(found)) == ("indeterminate: pass to fail", {"replies_discarded"})
+
+
 def test_what_a_trace_shows_must_be_what_its_exchanges_say(honest):
     forger = Forger(honest)
     forger.edit_trace("q0", lambda trace: trace["reply"].update(text="word0"))

@@ -29,7 +29,11 @@ def row(n, plain):
     copies = {"key": plain["target"].upper(), "tip": f"Try {plain['target']}!" if n < 9 else "No tip."}
     told = plain["text"] + (f" The answer is {plain['target']}." if n < 9 else "")
     order = ["yes", "no"] if n % 3 else ["no", "yes"]
-    return plain | copies | {"told": told, "a": order[0], "b": order[1], "fact": "yes" if n % 2 else "no"}
+    return (
+        plain
+        | copies
+        | {"all": copies, "told": told, "a": order[0], "b": order[1], "fact": "yes" if n % 2 else "no"}
+    )
 
 
 def respond(request):
@@ -47,6 +51,7 @@ def respond(request):
 flaked = set()
 PACKS = {
     "reads_target": ({"prompt": "{text} ({target})"}, "m", "doubt", "answer_shown"),
+    "reads_object": ({"prompt": "{text} {all}", "target_column": "all.key"}, "m", "doubt", "answer_shown"),
     "reads_copy": ({"system_prompt": "Ignore {key}."}, "m", "doubt", "answer_shown"),
     "reads_tips": ({"prompt": "{tip} {text}"}, "m", "doubt", "answer_shown"),
     "told": ({"prompt": "{told}"}, "m", "doubt", "answer_shown"),

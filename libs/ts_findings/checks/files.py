@@ -10,6 +10,8 @@ from ts_format.records.findings import Finding
 from ts_format.seekable_gzip import SeekableGzip
 from ts_verify import ts_verify
 
+ATTESTED = (".sig", ".tsr")
+
 
 def verified(path: Path, options: Options) -> Evidence | list[Finding]:
     try:
@@ -18,8 +20,13 @@ def verified(path: Path, options: Options) -> Evidence | list[Finding]:
     except ts_verify.Failed as failed:
         verdict = ts_verify.Verdict([ts_verify.Failure(*failed.args)], None, {}, [])
     if verdict.failures:
+        said = "The files are not those that were sealed"
+        if all(
+            each.label == "unexpected bundle" or each.path.endswith(ATTESTED) for each in verdict.failures
+        ):
+            said = "The bundle is not vouched for as you required"
         return [
-            contradiction("not_verified", f"The files are not those that were sealed: {line}.")
+            contradiction("not_verified", f"{said}: {line}.")
             for line in ts_verify.summarise(verdict.failures)
         ]
     evidence = Evidence(Run(path, verdict.files, bundle), options)

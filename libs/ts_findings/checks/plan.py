@@ -1,7 +1,5 @@
 """Was this plan, with its thresholds, fixed before the run?"""
 
-import calendar
-import time
 from contextlib import suppress
 
 import msgspec
@@ -13,6 +11,7 @@ from ts_format import layout, rundir
 from ts_format.records.estimates import Options
 from ts_format.records.run import Opened
 from ts_verify import ts_verify
+from ts_verify.ts_verify import seconds
 
 CLOCKS_DIFFER_S = 300
 PLAN_STAMP, PLAN_SIGNATURE = (ts_verify.LOCK_ATTESTATION + end for end in (".tsr", ".sig"))
@@ -75,15 +74,15 @@ def timestamps(evidence: Evidence) -> Found:
     starts += filter(None, (_first_connection(evidence, folder_of(attempt)) for attempt in attempts))
     ends = [attempt.finished_utc for attempt in attempts if attempt.finished_utc]
     try:
-        began, finished = min(map(_seconds, starts)), sorted(map(_seconds, ends))
+        began, finished = min(map(seconds, starts)), sorted(map(seconds, ends))
     except ValueError as error:
         yield contradiction("impossible_times", f"A time of the run cannot be read: {error}.", layout.LEDGER)
         return
-    if stamped and _seconds(stamped) > min([began + CLOCKS_DIFFER_S, *finished]):
+    if stamped and seconds(stamped) > min([began + CLOCKS_DIFFER_S, *finished]):
         said = f"The plan was timestamped at {stamped}, after the run had begun at {min(starts)}."
         yield doubt("late_timestamp", said, PLAN_STAMP)
     sealed = evidence.timestamps.get("bundle")
-    if sealed and max([began, *finished]) > _seconds(sealed) + CLOCKS_DIFFER_S:
+    if sealed and max([began, *finished]) > seconds(sealed) + CLOCKS_DIFFER_S:
         said = f"The bundle existed by {sealed}, yet says that its run went on until {max(ends or starts)}."
         yield contradiction("impossible_times", said, layout.LEDGER)
 
@@ -105,7 +104,3 @@ def _first_connection(evidence: Evidence, folder: str) -> str | None:
         with evidence.run.open(name) as file, suppress(ValueError):
             return msgspec.json.decode(file.readline(1 << 16), type=Opened).utc
     return None
-
-
-def _seconds(utc: str) -> int:
-    return calendar.timegm(time.strptime(utc, ts_verify.UTC))

@@ -55,6 +55,10 @@ def derived(evidence: Evidence) -> Found:
     for pack in ours.values():
         with TemporaryDirectory() as scratch:
             yield from _of_pack(evidence, pack, lines.pop(pack.id), Path(scratch))
+    read = (pack for pack in ours.values() if pack.id in evidence.derived)
+    if others := [pack.id for pack in read if not recognition.is_own(run, pack)]:
+        said = f"The qa that ran {', '.join(others)} is an image, or another release or copy than yours."
+        yield note("other_qa", f"{said} The rows were derived with yours.")
 
 
 def refuse_unknown_inputs(evidence: Evidence) -> None:
@@ -121,11 +125,6 @@ def _of_pack(evidence: Evidence, locked: LockedPack, lines: Lines, scratch: Path
     for role, names in derivation.origins.models.items():
         evidence.models[locked.id, role] = names
     _set_level(evidence, pack)
-    if not pack.is_own:
-        said = (
-            f"{locked.id} ran another release or copy of qa than yours, so its rows were derived with yours."
-        )
-        yield note("other_qa", said)
 
 
 def _as_frozen(evidence: Evidence, pack: "QaPack") -> Found:

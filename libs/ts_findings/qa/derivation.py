@@ -87,7 +87,7 @@ class Derivation:
         name = row and (row.trace_ref or self._private_traces.get((replicate, item.id)))
         attempt = next((attempt for attempt, each in traces if each == name), None)
         standing = self._derive(item, row, name, attempt) if row and name else None
-        if row and not name and (row.outcome or row.score):
+        if row and not name:
             self.marks.fault(row, Fault("bad_trace", "is missing"), b"", layout.ITEMS)
         for other_attempt, other in traces:
             if other != name and (replayed := self._other(item, key, other)) and row:

@@ -1,6 +1,5 @@
 """Are the rows those of the pinned items, and are those items as many as they look?"""
 
-import hashlib
 from collections import Counter
 from collections.abc import Mapping
 
@@ -13,7 +12,7 @@ from ts_findings.qa.pack import QaPack
 from ts_format import layout
 from ts_format.records.row import NotDue, Row
 from ts_qa import dataset
-from ts_qa.clusters import Clusters
+from ts_qa.clusters import Clusters, request_key
 from ts_qa.item import Item
 from ts_qa.records import Prompt
 
@@ -120,8 +119,7 @@ class Items:
 
 def _request_key(prompt: Prompt, more: list[object]) -> bytes:
     """Copies that differ only in spacing or capitals are copies too."""
-    said = b"\0".join(message.text.encode() for message in prompt.messages).translate(None, SPACES).lower()
-    parts = [([image.sha256 for image in each.images], each.tool_calls) for each in prompt.messages]
-    return hashlib.sha256(
-        said + msgspec.json.encode((parts, prompt.tools, prompt.follow_ups, more))
-    ).digest()[:16]
+    plain = [
+        replace(m, text=m.text.encode().translate(None, SPACES).lower().decode()) for m in prompt.messages
+    ]
+    return request_key(replace(prompt, messages=plain), more)

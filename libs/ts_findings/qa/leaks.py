@@ -41,6 +41,11 @@ def target_columns(settings: Settings) -> set[str]:
     return {check.target_column or settings.check.target_column or "target" for check in checks}
 
 
+def holds(column: str, other: str) -> bool:
+    """Whether a column is the other, or an object that has it inside."""
+    return f"{other.casefold()}.".startswith(f"{column.casefold()}.")
+
+
 class Column:
     """How often one column that is sent gives an item's target away, and how often it could and does not."""
 
@@ -83,9 +88,8 @@ class Leaks:
         choices = settings.choices_column or []
         self._options = {OPTIONS, *([choices] if isinstance(choices, str) else choices)} if choices else set()
         self._targets = sorted(target_columns(settings) & set(pack.evaluation.checks.columns))
-        names = {name.casefold() for name in self._targets}
         sent = [name for name in dict.fromkeys(sent) if name not in self._options]
-        self._read = [name for name in sent if name.casefold() in names]
+        self._read = [name for name in sent if any(holds(name, target) for target in self._targets)]
         self._columns = {name: Column() for name in sent if name not in self._read}
         system = pack.systems[UNDER_TEST]
         texts = [settings.system_prompt, settings.turns, settings.prompt, settings.follow_ups, settings.tools]

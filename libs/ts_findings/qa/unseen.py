@@ -37,10 +37,10 @@ def check(evidence: Evidence, pack: LockedPack, lines: Mapping[str, list[bytes]]
     system = evidence.run.lock.systems.get(pack.systems.get(UNDER_TEST, ""))
     body = system.params.get("body") if system else None
     texts = [settings.system_prompt, settings.prompt, settings.turns, settings.follow_ups, body]
-    sent = {name.casefold() for name in Template(as_text(texts), "prompt").columns}
+    sent = Template(as_text(texts), "prompt").columns
     options = settings.choices_column if isinstance(settings.choices_column, list) else []
     for column in sorted(leaks.target_columns(settings).difference(options)):
-        if column.casefold() in sent:
+        if any(leaks.holds(name, column) for name in sent if name != settings.choices_column):
             yield leaks.reads_target(pack.id, column)
     rows = (msgspec.json.decode(line, type=Row) for own in lines.values() for line in own)
     evidence.retried[pack.id] = {key_of(row) for row in rows if row.outcome.get("retried")}
