@@ -16,10 +16,21 @@ class Worst(NamedTuple):
     filled: Interval
 
 
-def worst_stratum(cells: Sequence[Estimate], higher_is_better: bool = True, m: float = 1) -> Worst:
+def different(cells: Sequence[Estimate]) -> list[Estimate]:
+    """Small cells of a rate are mostly alike, and a repeat changes no extreme."""
+    first: dict[object, Estimate] = {}
+    for cell in cells:
+        first.setdefault((cell.parameters, cell.point, cell.missing, cell.n), cell)
+    return list(first.values())
+
+
+def worst_stratum(
+    cells: Sequence[Estimate], higher_is_better: bool = True, m: float = 1, among: int = 0
+) -> Worst:
     """Only the truly worst cell can put the pessimistic limit wrong, so that one needs no adjustment.
 
     Any unlucky cell can drag the optimistic limit, so it must hold for all the cells together.
+    `among` is how many there are, if only the `different` ones are given.
     """
     figure = figure_of(cells[0])
 
@@ -27,12 +38,7 @@ def worst_stratum(cells: Sequence[Estimate], higher_is_better: bool = True, m: f
         interval = figure.limits(cell, statements) or EVERYTHING
         return interval if higher_is_better else negate(interval)
 
-    together = m * len(cells)
-    # Small cells of a rate are mostly alike, and a repeat changes no extreme.
-    different: dict[object, Estimate] = {}
-    for cell in cells:
-        different.setdefault((cell.parameters, cell.point, cell.missing), cell)
-    cells = list(different.values())
+    together = m * (among or len(cells))
     alone = [upwards(cell, m) for cell in cells]
     high = EVERYTHING.high
     for index in sorted(range(len(cells)), key=lambda index: alone[index].high):

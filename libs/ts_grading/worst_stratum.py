@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
-from ts_figures.worst import worst_stratum
+from ts_figures.worst import different, worst_stratum
 from ts_format.records.base import Stratum
 from ts_format.records.estimates import Estimate
 from ts_format.records.scorecard import Span
@@ -28,15 +28,16 @@ def worst(source: Source, m: float) -> Reading:
         small_cells=[cell.stratum for cell in small],
         absent=absent_values(source, frozenset().union(*groups), cells),
     )
+    unlike = different(cells)
     if cells:
-        overall = worst_stratum(cells, upwards, m)
+        overall = worst_stratum(unlike, upwards, m, len(cells))
         low, high = overall.limits.written()
         measured = replace(measured, all_cells=Span(value=overall.cell.point, low=low, high=high))
     if len(small) == len(cells):
         return Reading(None, whole, whole, [measured], source.whole.n)
 
-    eligible = [cell for cell in cells if cell.n >= reference.min_n]
-    headline = worst_stratum(eligible, upwards, m) if small else overall
+    eligible = [cell for cell in unlike if cell.n >= reference.min_n]
+    headline = worst_stratum(eligible, upwards, m, len(cells) - len(small)) if small else overall
     cell = next(each for each in eligible if ties(each, headline.cell))
     low, high = headline.limits.written()
     measured = replace(measured, stratum=cell.stratum, n=cell.n, value=cell.point, low=low, high=high)
@@ -44,9 +45,10 @@ def worst(source: Source, m: float) -> Reading:
     if small:
         if measured.missing:
             overall = worst_stratum(
-                [(each.missing and source.figure.at_worst(each, upwards)) or each for each in cells],
+                [(each.missing and source.figure.at_worst(each, upwards)) or each for each in unlike],
                 upwards,
                 m,
+                len(cells),
             )
         # Only a small cell's optimistic limit counts: it blocks a pass when it is shown to fail.
         best_case = overall.limits.high if upwards else overall.limits.low

@@ -7,6 +7,7 @@ import pytest
 from support import providers
 from support.chat import ChatEndpoint, Response, completion, failure
 from support.commands import read_json, ts, write
+from support.looks import at_least, write_card
 from support.runs import Runtime
 
 pytest.importorskip("inspect_ai")
@@ -64,7 +65,7 @@ def agent(request):
     return completion(None, finish_reason="tool_calls", tool_calls=[call])
 
 
-def freeze(endpoint, *, pack=None, **params):
+def freeze(endpoint, *, pack=None, plan=None, **params):
     write("tasks.py", TASKS)
     settings = {"base_url": endpoint.base_url, "model": "m", "temperature": 0.5, "cache_prompt_id": "x"}
     entry = {
@@ -76,11 +77,21 @@ def freeze(endpoint, *, pack=None, **params):
         **(pack or {}),
     }
     bot = {"type": "llm_api", "params": settings, "secrets": ["BOT_KEY"]}
-    return Runtime("sandbox").freeze_plan([entry], systems={"bot": bot})
+    return Runtime("sandbox").freeze_plan([entry], systems={"bot": bot}, **(plan or {}))
 
 
 def values(rows):
     return {row["item_id"]: (row["stratum"], row["outcome"], row["score"]) for row in rows}
+
+
+def test_a_task_stops_early():
+    card = write_card(main=at_least(0.5, name="match")).name
+    with ChatEndpoint(lambda request: str(2 * int(request.prompt))) as endpoint:
+        plan = {"stop_early": True, "score_card": card}
+        run = freeze(endpoint, task_args={"count": 60}, pack={"items": 60}, plan=plan)
+        run.run(env={"BOT_KEY": KEY})
+    assert len(endpoint.requests) == 30
+    assert [row["outcome"]["match"] for row in run.rows()] == [True] * 30
 
 
 def test_an_agent_task_gives_the_rows_that_importing_its_logs_gives():
