@@ -11,7 +11,7 @@ from typing import IO, Any, NamedTuple
 import msgspec
 
 from ts_core.problems import Problem, Refusal, from_os_error
-from ts_format import layout
+from ts_format import layout, rundir
 from ts_format.arguments import described
 from ts_format.records.manifest import Declaration, Manifest
 from ts_plan import placeholders, system_checks
@@ -116,6 +116,7 @@ class Checker:
         if not (made := self.evaluation()) or self.missing:
             return None
         settings, evaluation = made
+        self.check_earlier_run(settings)
         name = self.inputs.data_set(settings, entry.roles())
         hide_ids = pack.private and not pack.publish_ids
         source = Source(self.inputs.path(name), settings, evaluation, hide_ids=hide_ids)
@@ -132,6 +133,16 @@ class Checker:
         if pack.items and pack.items < count:
             self.problems.append(entry.problem("wrong_value", f"the data set gives {count:,} items", "items"))
         return CheckedData(name, self.inputs, self.systems, source, evaluation, kept)
+
+    def check_earlier_run(self, settings: Settings) -> None:
+        name, parameter = settings.earlier_run, "rescore" if settings.rescore else "reuse"
+        if name and not (path := self.entry.input_paths().get(name)):
+            remedy = f"add `earlier: FOLDER` to `inputs`, and write `{parameter}: earlier`"
+            raise Mistake(f"{parameter}: the pack has no input named {name!r}; {remedy}", parameter)
+        if name and path and not any(path.glob(f"{layout.RUNS}/*/*/{layout.STARTED}")):
+            unpack = "; unpack it first" if rundir.is_archive(path) else ""
+            message = f"{parameter}: {path} is not the folder of a run that ts-run has started{unpack}"
+            self.report(Mistake(message, parameter))
 
     def check_placeholders(self, source: Source, evaluation: Evaluation) -> None:
         bodies = [system["params"].get("body") for system in self.systems.values()]

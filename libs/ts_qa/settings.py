@@ -61,6 +61,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     reuse: str | None = None
     reuse_pack: str | None = None
 
+    @property
+    def earlier_run(self) -> str | None:
+        return self.rescore or self.reuse
+
     def named_inputs(self) -> set[str]:
         """The inputs that a parameter names, none of which is the data set."""
         names = {self.rescore, self.reuse, *(image.split("/")[0] for image in self.images)}

@@ -57,7 +57,7 @@ class EarlierRun:
             raise Stop(
                 f"{parameter}: the earlier run has no traces of {pack_id}, replicate {settings.replicate}"
             )
-        self.has_finished = (inputs / name / layout.ITEMS).exists()
+        self.has_finished = (inputs / name / layout.ENVIRONMENT).exists()
         self.failed = paths.keys() - settled
         self._by_question: dict[str, dict[str, Path]] = {}
         for item_id in sorted(paths, key=lambda item_id: item_id not in settled):

@@ -87,7 +87,7 @@ def test_items_that_fail_again_do_not_stop_a_run_that_reuses_the_rest():
         inputs = as_run(first)
         # Only a run that finished shows that the failures were not what stopped it.
         assert "that was left" in run_qa(endpoint, many(60), reuse="earlier", inputs=inputs, status=1).log
-        write(inputs["earlier"] / "items.jsonl", "")
+        write(inputs["earlier"] / "environment.json", "")
         ran = run_qa(endpoint, many(60), reuse="earlier", inputs=inputs)
     assert ran.outcomes() == first.outcomes()
     assert len(endpoint.requests) == 60 + 30 + 30

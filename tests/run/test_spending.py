@@ -99,6 +99,22 @@ def test_a_budget_stops_the_run_and_nothing_is_paid_for_twice():
     Frozen(path, None).recompute()
 
 
+def test_one_item_more_costs_one_request_also_after_a_run_that_never_finished():
+    with ChatEndpoint(lambda request: "yes") as endpoint:
+        ts("ts-run", freeze_qa("0", endpoint, many(20), shards=2), "--uncontained", "--unit", "qa-0-0")
+        for run, count in [(1, 20), (2, 21)]:
+            freeze_qa(str(run), endpoint, many(count), {"reuse": "earlier"}, inputs={"earlier": str(run - 1)})
+            ts("ts-run", run, "--uncontained")
+            assert len(endpoint.requests) == count
+    assert not Path("2/inputs/qa/earlier/inputs").exists()
+    for old, new, cause in [
+        ('"reuse": "earlier"', '"reuse": "1"', "no input named"),
+        ('"1"', '"2/packs"', "not the folder"),
+    ]:
+        plan = write("other.yaml", Path("plan.yaml").read_text().replace(old, new))
+        assert cause in ts("ts-validate", plan, status=1).stdout
+
+
 def test_a_budget_that_could_not_hold_is_refused():
     with ChatEndpoint(lambda request: Response({"choices": completion("yes").body["choices"]})) as endpoint:
         run = freeze_qa("unpriced", endpoint, many(5))

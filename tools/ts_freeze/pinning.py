@@ -17,6 +17,7 @@ from ts_plan.plan_checks import CheckedPack
 from ts_plan.seeds import unit_seed
 
 NAMES_SHOWN = 12
+OF_AN_EARLIER_RUN = (f"{layout.RUNS}/", layout.LOCK, layout.ENVIRONMENT)
 Lines = Callable[[], Iterable[bytes]]
 
 
@@ -131,6 +132,11 @@ class Pinner:
             if path.is_dir() and not pack.private:
                 # The data set stays behind wherever it lies, with the columns that the plan does not use.
                 listed = trees.listing(path)
+                if data and name == data.evaluation.settings.earlier_run:
+                    # Its own inputs hold the run before it, so each bundle would carry all that went before.
+                    listed = {
+                        inner: file for inner, file in listed.items() if inner.startswith(OF_AN_EARLIER_RUN)
+                    }
                 others = {
                     inner: file for inner, file in listed.items() if not (source and file.samefile(source))
                 }
