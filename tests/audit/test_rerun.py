@@ -118,6 +118,16 @@ def test_a_baseline_that_was_made_to_look_bad_is_found_too():
     assert "correct of old is lower than chance explains" in said(found, "rerun_inconsistent")
 
 
+def test_a_run_that_stopped_early_is_sampled_among_the_items_that_it_reports():
+    write_rows("data.jsonl", many(2000))
+    with ChatEndpoint(lambda request: "yes") as endpoint:
+        scores = card("quiz", threshold=0.8, condition="greater_equal_ci_lower")
+        bundle = evaluate("bundle", endpoint, [pack()], scores, QUICK, stop_early=True)
+        found = audit(bundle, "--rerun", rerun(bundle, endpoint, "--sample", 100))
+    assert len(endpoint.requests) == 125 + 100
+    assert "at most 5 points too high: on 100 items" in " ".join(found["established"])
+
+
 def test_a_bundle_of_the_release_is_run_with_todays_qa():
     call("ts_bundle", kept.copy(kept.QA, "old"), "--archive", "old.zip")
     with kept.model() as (endpoint, _):

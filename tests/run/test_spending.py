@@ -1,6 +1,7 @@
 """requests_per_minute and --budget."""
 
 import itertools
+import json
 import random
 import socketserver
 import threading
@@ -147,3 +148,25 @@ def test_any_pack_can_take_turns_and_one_that_does_not_listen_is_killed_at_the_b
         "plan.yaml", Path("plan.yaml").read_text().replace('"llm_api"', '"llm_api", "requests_per_minute": 5')
     )
     assert "lacks `takes_turns: true`" in ts("ts-validate", "plan.yaml", status=1).stdout
+
+
+@pytest.mark.parametrize("where", ["uncontained", pytest.param("kubernetes", marks=pytest.mark.cluster)])
+def test_a_pack_that_listens_is_told_to_stop_and_what_a_killed_run_spent_counts(where):
+    code = """
+        import urllib.request
+        fetch("http://ts-run.invalid/turn/system_under_test")
+        if not RESUME:
+            rows(3, cost={"calls": 1})
+            hang()
+        told = urllib.request.urlopen("http://ts-run.invalid/stop")
+        rows(3, 5, cost={"calls": 1})
+        told.read()
+        row(5, cost={"calls": 1})
+        raise SystemExit(1)
+    """
+    manifest = {"takes_turns": True, "resumes": True}
+    run = Runtime(where).freeze(code, system={"requests_per_minute": 600}, manifest=manifest)
+    with run.started():
+        run.wait_for_rows(3)
+    assert json.loads(run.run("--budget", "calls=5", "--json", status=1).stdout)["spent"] == {"calls": 6}
+    assert (run.attempt(2)["ending"], run.attempt(2)["exit_code"]) == ("interrupted", 1)

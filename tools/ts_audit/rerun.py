@@ -56,6 +56,8 @@ class Rerun:
         if self.mismatch:
             return
         recorded = samples.of_run(evidence.run, Options()).packs
+        for pack in recorded.values():
+            pack.stop = None  # the sample is drawn after the seal, and looked at once
         claims = sorted({*_graded(evidence.run, recorded)} or {*_declared(recorded)})
         testable = []
         for claim in claims:
