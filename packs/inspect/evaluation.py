@@ -61,7 +61,7 @@ def run(systems: dict[str, Any], params: dict[str, Any]) -> None:
         max_connections=concurrency,
         **options,
     )
-    recorder.finish(resumed=bool(done))
+    recorder.finish(has_succeeded=os.environ.get("TS_HAS_SUCCEEDED") == "1")
     if not logs or logs[0].status != "success":
         cause = logs[0].error.message if logs and logs[0].error else "it was cancelled"
         raise Refusal(Problem("task_failed", f"the task did not finish: {cause}"))

@@ -57,10 +57,10 @@ class Recorder:
         self._failures = [*self._failures, sample.error.message] if sample.error else []
         self._any_succeeded |= not sample.error
 
-    def finish(self, *, resumed: bool) -> None:
+    def finish(self, *, has_succeeded: bool) -> None:
         if self.fault:
             raise self.fault
-        if self._failures and not (self._any_succeeded or resumed):
+        if self._failures and not (self._any_succeeded or has_succeeded):
             self._refuse_failures()
 
     def _refuse_failures(self) -> None:

@@ -284,6 +284,6 @@ def test_what_an_api_cannot_carry_is_refused(described, params, message):
 def test_the_manifest_lists_every_parameter():
     manifest = yaml.safe_load((ROOT / "packs/qa/manifest.yaml").read_bytes())
     parameters = {parameter["name"]: parameter for parameter in manifest["input_schema"]}
-    supplied = {"seed", "replicate", "shard", "shards", "check"}
+    supplied = {"seed", "replicate", "shard", "shards", "part", "check"}
     assert parameters.keys() == {*Settings.__struct_fields__, *Check.__struct_fields__} - supplied
     assert set(parameters["scorer"]["values"]) == set(scorers.MODULES)

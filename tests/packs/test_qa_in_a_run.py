@@ -205,3 +205,11 @@ def test_https_goes_through_the_gate_and_trusts_a_private_root(runtime, tmp_path
         assert not endpoint.requests
         ts("ts-run", run, env={"REQUESTS_CA_BUNDLE": str(tmp_path / "root.pem")})
     assert verdicts(run) == {"yes": True, "no": False}
+
+
+def test_retrying_errors_that_recur_is_no_failure_once_the_unit_is_done():
+    with ChatEndpoint(lambda request: "yes" if request.prompt == "a" else failure(400)) as endpoint:
+        run = freeze_qa("run", endpoint, items("a", "b"))
+        ts("ts-run", run, "--uncontained")
+        ts("ts-run", run, "--uncontained", "--retry-errors")
+    assert len(endpoint.requests) == 3
