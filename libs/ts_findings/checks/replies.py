@@ -119,7 +119,7 @@ def _of_pack(evidence: Evidence, locked: LockedPack, lines: Lines, scratch: Path
         return
     yield from derivation.findings()
     evidence.derived.update([locked.id] if pack.traces else [])
-    evidence.data_rows[locked.id] = pack.count_rows()
+    evidence.data_rows[locked.id] = pack.data_rows
     yield from _as_frozen(evidence, pack)
     evidence.retried[locked.id] = derivation.origins.retried
     for role, names in derivation.origins.models.items():
@@ -139,7 +139,7 @@ def _as_frozen(evidence: Evidence, pack: "QaPack") -> Found:
             yield contradiction("lock_edited", said, layout.LOCK)
     if not (locked.data and (pin := locked.inputs.get(layout.PINNED_DATA))):
         return
-    if (rows := evidence.data_rows[pack.id]) != locked.data.rows:
+    if (rows := pack.data_rows) != locked.data.rows:
         said = (
             f"The data set of {pack.id} had {locked.data.rows:,} rows when it was frozen, and has {rows:,}."
         )

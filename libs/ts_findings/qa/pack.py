@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
@@ -53,42 +53,39 @@ class QaPack:
         self.is_pinned = not locked.private and layout.PINNED_DATA in locked.inputs
         self.inputs = given if self.is_pinned else inputs.WithRows(given, self.rows_path)
         self.evaluation = inputs.Lenient(settings, described(self.systems), self.inputs)
-        self.checks = settings.checks or {"correct": settings.check}
+        self.data_rows = 0
         self.data_name = inputs.data_name(locked, self.evaluation)
 
     def read_data(self) -> None:
         if not self.is_pinned:
             source = inputs.copy_out(self.inputs, self.data_name, self.scratch)
-            self._refuse_huge_requests(source.stat().st_size, lambda: source.open("rb"))
+            if not self.locked.private:
+                self._count_lines(source.open("rb"))
             inputs.pin_rows(source, self.locked, self.evaluation, self.rows_path)
-        else:
-            size = self.locked.inputs[layout.PINNED_DATA].size
-            self._refuse_huge_requests(size, lambda: self.inputs.open(layout.PINNED_DATA))
-            # Admitting is a second pass over the data, which only a scorer that prepares has a use for.
-            if any(
-                load(each.scorer or "exact").prepare is not Scorer.prepare for each in self.checks.values()
-            ):
-                for item in self.evaluation.data.every():
-                    self.evaluation.admit(item)
+        self.data_rows = self._count_lines(self.inputs.open(layout.PINNED_DATA))
+        # Admitting is a second pass over the data, which only a scorer that prepares has a use for.
+        checks = (self.settings.checks or {"": self.settings.check}).values()
+        if self.is_pinned and any(
+            load(each.scorer or "exact").prepare is not Scorer.prepare for each in checks
+        ):
+            for item in self.evaluation.data.every():
+                self.evaluation.admit(item)
         self.evaluation.prepare()
 
-    def _refuse_huge_requests(self, size: int, opened: Callable[[], IO[bytes]]) -> None:
-        """A template that names a long cell many times would fill the memory."""
+    def _count_lines(self, file: IO[bytes]) -> int:
+        """Refuses a long one that a template names so many times as to fill the memory."""
         text = json.dumps([self.locked.params, described(self.systems)])
-        longest = MAX_REQUEST_BYTES // max(len(PLACEHOLDER.findall(text)), 1)
-        if size > longest:
-            with opened() as file:
-                if any(len(line) > longest for line in iter(lambda: file.readline(longest + 1), b"")):
+        longest, lines = MAX_REQUEST_BYTES // max(len(PLACEHOLDER.findall(text)), 1), 0
+        with file:
+            while line := file.readline(longest + 1):
+                if len(line) > longest:
                     raise Mistake(f"a request could be over the limit of {MAX_REQUEST_BYTES >> 20} MiB")
+                lines += 1
+        return lines
 
     def items(self) -> Iterator[Item]:
         """Those that the plan calls for, in all shards."""
         return DataSet(self.settings, self.inputs).share()
-
-    def count_rows(self) -> int:
-        """Of the whole data set, whatever `max_items` is."""
-        with self.inputs.open(layout.PINNED_DATA) as file:
-            return sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
 
     def replayers(self) -> list[Replayer]:
         """One for each replicate, whose seed is in its requests."""
