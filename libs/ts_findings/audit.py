@@ -5,7 +5,18 @@ from pathlib import Path
 
 from ts_core.problems import Refusal
 from ts_findings import result
-from ts_findings.checks import conduct, figures, files, models, plan, prior, replies, stopping, witness
+from ts_findings.checks import (
+    conduct,
+    figures,
+    files,
+    inputs,
+    models,
+    plan,
+    prior,
+    replies,
+    stopping,
+    witness,
+)
 from ts_findings.evidence import Evidence, Options
 from ts_findings.finding import Found, Suspicion, contradiction, in_prior
 from ts_format.records.findings import Finding, Findings
@@ -25,6 +36,7 @@ OF_ANY_BUNDLE: list[Check] = [
 """Also made of a prior, since a prior that is too low raises a grade as well."""
 OF_THE_GRADED_BUNDLE: list[Check] = [
     plan.expected_hash,
+    inputs.as_given,
     plan.thresholds,
     plan.attestations_fit,
     plan.timestamps,
@@ -56,7 +68,7 @@ def of_evidence(evidence: Evidence, more: Sequence[Check] = ()) -> Findings:
         # Every later check takes for granted that the documents agree with each other.
         if unsound := [each for each in figures.recomputed(evidence) if isinstance(each, Finding)]:
             return result.of_unsound(evidence, unsound)
-        replies.refuse_unknown_inputs(evidence)
+        inputs.refuse_unknown(evidence)
         return _examine(evidence, more)
     except Refusal as refusal:
         unreadable = [contradiction("unreadable", f"{problem}.") for problem in refusal.problems]

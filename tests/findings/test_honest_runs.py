@@ -39,6 +39,18 @@ def test_the_bundles_of_earlier_releases_pass(bundle):
     assert (found["verdict"], found["level"]) == ("passed", "replies" if bundle == kept.QA else "figures")
 
 
+def test_an_input_that_is_pinned_whole_is_compared_with_the_auditors_copy():
+    found = audit(kept.QA, "--input", f"data.csv={kept.QA}/inputs/capitals/data.csv")
+    assert found["established"] == ["The input data.csv of capitals is the same as yours."]
+    assert codes(audit(kept.QA, "--input", f"data.csv={write('mine.csv', 'id')}")) == {"other_input"}
+
+
+def test_a_trace_of_too_many_values_is_not_read(honest):
+    forger = Forger(honest)
+    write(forger.trace("q20"), "[" + "[]," * 2_000_000 + "[]]")
+    assert "over the limit of 3,000,000 values" in said(audit(forger.mend()), "not_derived")
+
+
 def test_a_run_that_one_release_began_and_this_one_finished_passes():
     run = kept.copy(kept.UNFINISHED).resolve()
     with kept.model() as (_, env):

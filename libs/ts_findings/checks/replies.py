@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from ts_core import cli, files
-from ts_core.problems import Refusal, suggestion
+from ts_core.problems import Refusal
 from ts_findings.allowance import Exhausted
 from ts_findings.evidence import Evidence
 from ts_findings.finding import Found, Suspicion, contradiction, note
@@ -17,7 +16,6 @@ from ts_format import layout
 from ts_format.records.findings import Limit
 from ts_format.records.lock import LockedPack
 from ts_qa.inputs import Inputs
-from ts_qa.values import Mistake
 
 if TYPE_CHECKING:
     from ts_findings.qa.pack import QaPack
@@ -44,9 +42,7 @@ def derived(evidence: Evidence) -> Found:
     }
     for pack in run.lock.packs:
         if pack.id not in ours:
-            reason = "the pack is the producer's own code" + (
-                "" if pack.emits_items else ", and gives no rows"
-            )
+            reason = "it is not the qa pack" if pack.emits_items else "it gives only a summary"
             evidence.limits.append(Limit(pack_id=pack.id, reason=reason))
     lines: dict[str, Lines] = {pack_id: {} for pack_id in ours}
     for line, whose in _lines(evidence) if ours else ():
@@ -61,16 +57,6 @@ def derived(evidence: Evidence) -> Found:
         yield note("other_qa", f"{said} The rows were derived with yours.")
 
 
-def refuse_unknown_inputs(evidence: Evidence) -> None:
-    """An auditor must not believe that a file was compared, when a slip in its name kept it out."""
-    runs = [evidence.run, *([evidence.prior.run] if evidence.prior else [])]
-    packs = [pack for run in runs if run.lock for pack in run.lock.packs]
-    known = {name for pack in packs if pack.private for name in pack.inputs} - {layout.PINNED_DATA}
-    known |= {pack.data.name for pack in packs if pack.data}
-    for name in sorted({name for name, _ in evidence.options.inputs} - known):
-        cli.misuse(f"--input: the plan has no data set or private input {name!r}{suggestion(name, known)}")
-
-
 def _lines(evidence: Evidence) -> Iterator[tuple[bytes, _Whose]]:
     from ts_format import rowfile
 
@@ -81,7 +67,7 @@ def _lines(evidence: Evidence) -> Iterator[tuple[bytes, _Whose]]:
 
 
 def _of_pack(evidence: Evidence, locked: LockedPack, lines: Lines, scratch: Path) -> Found:
-    from ts_findings.qa import inputs, unseen
+    from ts_findings.qa import as_frozen, inputs, unseen
     from ts_findings.qa.derivation import WRONG_SHAPE, Derivation
     from ts_findings.qa.pack import QaPack
 
@@ -90,10 +76,9 @@ def _of_pack(evidence: Evidence, locked: LockedPack, lines: Lines, scratch: Path
         from ts_plan.qa_inputs import UserInputs
 
         shown, others = inputs.shown_inputs(locked, evidence.options.inputs)
-        for name in others:
-            yield contradiction(
-                "other_input", f"The {name} that you gave is not the one that {locked.id} pins."
-            )
+        if locked.data and locked.data.name in others:
+            said = f"The {locked.data.name} that you gave is not the one that {locked.id} pins."
+            yield contradiction("other_input", said)
         source = {locked.data.name.partition("/")[0]} if locked.data else set()
         if lacking := sorted((locked.inputs.keys() | source) - shown.keys() - {layout.PINNED_DATA}):
             needed = " ".join(f"--input {name}=PATH" for name in lacking)
@@ -120,43 +105,11 @@ def _of_pack(evidence: Evidence, locked: LockedPack, lines: Lines, scratch: Path
     yield from derivation.findings()
     evidence.derived.update([locked.id] if pack.traces else [])
     evidence.data_rows[locked.id] = pack.data_rows
-    yield from _as_frozen(evidence, pack)
+    yield from as_frozen.check(evidence, pack)
     evidence.retried[locked.id] = derivation.origins.retried
     for role, names in derivation.origins.models.items():
         evidence.models[locked.id, role] = names
     _set_level(evidence, pack)
-
-
-def _as_frozen(evidence: Evidence, pack: "QaPack") -> Found:
-    """What freeze derives from the plan and the data must still follow from them."""
-    from ts_findings.qa import inputs
-
-    locked, scores = pack.locked, pack.locked.manifest.declared_scores()
-    for own in pack.evaluation.scores:
-        stated = scores.get(own["name"])
-        if stated and (stated.min, stated.max) != (own.get("min"), own.get("max")):
-            said = f"The lock gives {own['name']} of {pack.id} another range than its plan does."
-            yield contradiction("lock_edited", said, layout.LOCK)
-    if not (locked.data and (pin := locked.inputs.get(layout.PINNED_DATA))):
-        return
-    if (rows := pack.data_rows) != locked.data.rows:
-        said = (
-            f"The data set of {pack.id} had {locked.data.rows:,} rows when it was frozen, and has {rows:,}."
-        )
-        yield contradiction("lock_edited", said, layout.LOCK)
-    sources = [path for name, path in evidence.options.inputs if name == locked.data.name]
-    made = [files.sha256_file(pack.rows_path)] if locked.private else []
-    for source in () if locked.private else sources:
-        try:
-            inputs.pin_rows(source, locked, pack.evaluation, pack.rows_path)
-            made.append(files.sha256_file(pack.rows_path))
-        except (Refusal, Mistake):
-            made.append("")
-    if pin.sha256 in made:
-        evidence.established.append(f"The items of {pack.id} are those of your {locked.data.name}.")
-    elif made:
-        said = f"The questions and answers that {pack.id} pins are not those of your {locked.data.name}."
-        yield contradiction("other_input", said, f"{layout.INPUTS}/{pack.id}")
 
 
 def _set_level(evidence: Evidence, pack: "QaPack") -> None:

@@ -26,6 +26,7 @@ from ts_qa.templates import PLACEHOLDER
 from ts_qa.values import Mistake
 
 MAX_REQUEST_BYTES = MAX_TRACE_BYTES = 64 << 20
+MAX_TRACE_VALUES = 3_000_000
 
 
 class QaPack:
@@ -113,4 +114,7 @@ class QaPack:
             data += block
             if len(data) > MAX_TRACE_BYTES:
                 raise Mistake(f"its trace is over the limit of {MAX_TRACE_BYTES >> 20} MiB")
+        # Each becomes an object, of many times the size.
+        if len(data) > MAX_TRACE_VALUES and sum(map(data.count, b",[{")) > MAX_TRACE_VALUES:
+            raise Mistake(f"its trace is over the limit of {MAX_TRACE_VALUES:,} values")
         return bytes(data)

@@ -33,7 +33,7 @@ all: $(RUN).html
 	@echo "The bundle is out/latest, and its report is out/latest.html"
 
 $(RUN).html: $(RUN)/MANIFEST.json
-	ts-report $(RUN)
+	ts-report $(PRIOR) $(RUN)
 
 run: $(RUN)/plan.lock.json
 	$(TS_RUN) $(RUN) $(FLAGS)
