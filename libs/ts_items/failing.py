@@ -1,5 +1,7 @@
 """What makes a row fail."""
 
+from collections import defaultdict
+
 from ts_format.declarations import declared
 from ts_format.reader import Run
 from ts_format.records.manifest import Manifest
@@ -8,6 +10,7 @@ from ts_items.records import as_text
 
 ON_DELIVERY = ("cut_off", "retried")
 """qa's outcomes that tell how a reply came, and not whether it is right."""
+WAYS_TO_PASS = 8
 NO_DIRECTION = (
     "Nothing says whether true or false is the failure for {}. Declare higher_is_better in the pack's "
     "manifest or the plan, or give ts-import --higher-is-better or --lower-is-better."
@@ -23,6 +26,7 @@ class Failing:
     def __init__(self, run: Run) -> None:
         self._run = run
         self._known: dict[str | None, dict[str, bool | None]] = {}
+        self._passing: dict[str | None, list[dict[str, bool | None]]] = defaultdict(list)
         self.undirected: set[str] = set()
         """The outcomes of no known direction that have been met so far."""
 
@@ -50,16 +54,26 @@ class Failing:
         return found
 
     def fails(self, row: Row) -> bool:
-        return bool(self.names(row)) or row.error is not None or not (row.outcome or row.score or row.label)
+        # Most rows pass in one of a few ways, and comparing with those is quicker than asking of each name.
+        passing = self._passing[row.pack_id]
+        if row.error is None and row.outcome in passing and None not in row.score.values():
+            return False
+        if self.names(row) or row.error is not None or not (row.outcome or row.score or row.label):
+            return True
+        if row.outcome and len(passing) < WAYS_TO_PASS:
+            passing.append(row.outcome)
+        return False
 
     def in_words(self, row: Row) -> list[str]:
         """Why the row fails. Empty if it does not."""
+        if not self.fails(row):
+            return []
         values = {name: row.outcome.get(name) for name in self.names(row)}
         found = [f"{name} is {spelled(value)}" for name, value in values.items() if value is not None]
         if row.error is not None:
             return [*found, f"error: {row.error}"]
         found += [f"{name} is missing" for name, value in values.items() if value is None]
-        return found or ["no values"] * self.fails(row)
+        return found or ["no values"]
 
 
 def _is_qa(manifest: Manifest) -> bool:

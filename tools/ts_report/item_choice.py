@@ -1,7 +1,6 @@
 """Which rows the page lists: some of every system, group and kind of failure, and some that pass."""
 
 import math
-from codecs import BOM_UTF8
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, zip_longest
@@ -18,6 +17,7 @@ from ts_report.evidence import Evidence
 T = TypeVar("T")
 FAILURES, FOR_EACH_PACK, MOST_FAILURES = 200, 8, 500
 FAILURES_TO_A_PASS = 5
+LONG_ROW_BYTES = rowfile.CHUNK_BYTES // 8
 ROWS_READ = 10_000
 """Of a larger run only a part is decoded, spread evenly, unless failures are too rare to be found so."""
 
@@ -35,8 +35,10 @@ def choose(evidence: Evidence, failing: Failing) -> Chosen:
     packs = [pack for pack in evidence.estimates.packs if pack.rows]
     quota = min(max(FAILURES, FOR_EACH_PACK * len(packs)), MOST_FAILURES)
     least, most = _failures_by_the_figures(evidence, failing)
-    rarest = max((2 * quota / len(packs) / count for count in least.values() if count), default=0)
+    rarest = max((1.25 * quota / len(packs) / count for count in least.values() if count), default=0)
     share = max(ROWS_READ / sum(pack.rows for pack in packs), rarest)
+    if evidence.run.size(layout.ITEMS) > LONG_ROW_BYTES * sum(pack.rows for pack in packs):
+        share = 1  # few such rows lie whole within a block
     found: dict[bool, dict[tuple[object, ...], list[Row]]] = {
         True: defaultdict(list),
         False: defaultdict(list),
@@ -69,13 +71,12 @@ def _failures_by_the_figures(evidence: Evidence, failing: Failing) -> tuple[Coun
 
 
 def _part(evidence: Evidence, share: float) -> Iterator[list[Row]]:
-    """The first lines of every block. The audit has read all the rows, so these will decode."""
-    with evidence.run.open(layout.ITEMS) as file:
-        while block := file.read(rowfile.CHUNK_BYTES):
-            start = block[: math.ceil(len(block) * share)]
-            rest = (block[len(start) :] + file.readline()).partition(b"\n")[0]
-            lines = (start + rest).removeprefix(BOM_UTF8).split(b"\n")
-            yield list(map(rows.DECODE, filter(bytes.strip, lines)))
+    """Some lines of every block, from its first whole one. The audit has read them, so they will decode."""
+    for block in evidence.run.blocks(layout.ITEMS, rowfile.CHUNK_BYTES):
+        start = block.find(b"\n")
+        end = block.find(b"\n", start + math.ceil(len(block) * share))
+        lines = block[start + 1 : end if end > 0 else block.rfind(b"\n") + 1].split(b"\n")
+        yield list(map(rows.DECODE, filter(bytes.strip, lines)))
 
 
 def _spread(kinds_of_row: dict[tuple[object, ...], list[Row]], quota: int) -> list[Row]:

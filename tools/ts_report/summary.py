@@ -9,7 +9,8 @@ from ts_report.evidence import Evidence
 from ts_report.markup import Content, label, sentence, some, tag
 
 NAMED = 2
-"""Of each kind, so that a phone has room for every kind."""
+NAMED_IN_ALL = 3
+"""More grades are only listed, so that a phone has room for the doubt and the evidence too."""
 
 
 def first_screen(evidence: Evidence, contests: Sequence[systems.Contest]) -> Content:
@@ -57,15 +58,19 @@ def _headline(evidence: Evidence, by_result: dict[str, list[Grade]]) -> tuple[st
 def _lines(
     evidence: Evidence, by_result: dict[str, list[Grade]], contests: Sequence[systems.Contest]
 ) -> Iterator[tuple[str, str, str, Content]]:
+    room = NAMED_IN_ALL
     for result in ("failed", "unsettled"):
         if found := by_result[result]:
-            named = [tag("p", _briefly(evidence, grade)) for grade in found[:NAMED]]
-            rest = (
-                None
-                if len(found) <= NAMED
-                else tag("p", f"Also {some([grades.title(each, 50) for each in found[NAMED:]])}.")
+            count = 1 if len(found) > NAMED else min(len(found), room)
+            room -= count
+            rest = [grades.title(each, 40) for each in found[count:]]
+            named = [tag("p", _briefly(evidence, grade)) for grade in found[:count]]
+            yield (
+                result,
+                grades.RESULTS[result],
+                "grades",
+                [named, tag("p", f"Also {some(rest, 2)}.") if rest else None],
             )
-            yield result, grades.RESULTS[result], "grades", [named, rest]
     if found := by_result["ungraded"]:
         yield "ungraded", "Not graded", "grades", f"{some([grades.title(each, 50) for each in found])}."
     if doubts := evidence.doubts:
