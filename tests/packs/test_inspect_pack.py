@@ -102,6 +102,9 @@ def test_an_agent_task_gives_the_rows_that_importing_its_logs_gives():
     assert sorted(row["outcome"]["match"] for row in rows) == [False, *[True] * 5]
     targets = {read_json(run.path / row["trace_ref"])["target"] for row in rows}
     assert targets == {"0", "2", "4", "6", "8", "10"}
+    shown = ts("ts-show", run.path, "--where", "match=false", "--full").stdout
+    assert '[calls double({"n":3})]\n\ntool:\n    6\n\nassistant:\n    it is 7' in shown
+    assert "check match: false\n    answer: it is 7\n    target: 6" in shown
     logs = sorted(run.path.glob("runs/*/1/output/logs/*.json"))
     imported = ts("ts-import", *logs, "--stratum", "parity", "--score", "f1").stdout
     assert values(map(json.loads, imported.splitlines())) == values(rows)

@@ -1,4 +1,5 @@
 import json
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -100,6 +101,12 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium, args=["--disable-background-networking"])
 
 
+@cache
+def _page_of(run):
+    """Several tests share a fixture's bundle, which is given as an absolute path."""
+    return ts("ts-report", run, "-o", "-").stdout
+
+
 @pytest.fixture
 def show(browser):
     """Opens a run's report. Every test also proves that the page logged and fetched nothing."""
@@ -109,7 +116,9 @@ def show(browser):
     page.on("request", lambda request: request.is_navigation_request() or noise.append(request.url))
 
     def open_report(run):
-        ts("ts-report", run, "-o", "report.html")
+        Path("report.html").write_text(
+            (_page_of if Path(run).is_absolute() else _page_of.__wrapped__)(run), "utf-8"
+        )
         page.goto(Path("report.html").resolve().as_uri())
         return page
 

@@ -9,7 +9,7 @@ from ts_report import plots
 from ts_report.evidence import Evidence
 from ts_report.markup import Content, cut_short, folded, label, note, table, tag
 
-NUMBERS = ["Value", "95% interval", "Items", "Missing"]
+NUMBERS = ["Value", "95% interval", "Items", "Clusters", "Missing"]
 MEANINGS = {
     "no_answer": "no answer could be read from the reply",
     "cut_off": "the reply hit the token limit",
@@ -41,16 +41,9 @@ def title(figure: Estimate) -> str:
 def row(name: Content, figure: Estimate, plot: Content) -> list[Content]:
     value, interval = wording.with_interval(figure.kind, *ends(figure))
     if figure.kind == "summary_only":
-        return [name, value, "summary only", None, None, None]
-    clusters = tag("small", wording.count(figure.clusters, "cluster")) if figure.clusters else None
-    return [
-        name,
-        value,
-        interval,
-        plot,
-        [f"{figure.n:,}", clusters],
-        f"{figure.missing:,}" if figure.missing else None,
-    ]
+        return [name, value, "summary only", None, None, None, None]
+    rest = (f"{count:,}" if count else None for count in (figure.clusters, figure.missing))
+    return [name, value, interval, plot, f"{figure.n:,}", *rest]
 
 
 def listed(first: str, rows: Iterable[list[Content]], axis: plots.Axis | None) -> Content:

@@ -62,7 +62,8 @@ def _card(evidence: Evidence, grade: Grade, result: str) -> Content:
     badge = level if result == "met" else RESULTS[result] + f": {level}" * (not says_no_more)
     if result == "met" and evidence.findings.verdict == "doubted":
         result, badge = "unsettled", f"{level}, in doubt"
-    at_worst = next((each.at_worst for each in evidence.findings.grades if each.id == grade.id), None)
+    audited = next(each for each in evidence.findings.grades if each.id == grade.id)
+    at_worst, levels_differ = audited.at_worst, len({each.level for each in evidence.findings.grades}) > 1
     remarks = grade_wording.remarks(grade) + ["this tier of access cannot show it"] * (not grade.assessable)
     if result == "failed" and (needs := grade_results.shortfall(grade, levels, rules)):
         remarks.insert(0, f"missed: {needs}")
@@ -74,6 +75,7 @@ def _card(evidence: Evidence, grade: Grade, result: str) -> Content:
         _measurement(grade, rules, thresholds) if grade.measured else None,
         remarks and tag("p.why", " ".join(map(sentence, remarks))),
         _weakest(grade),
+        note(f"Its level of evidence is “{audited.level}”.") if levels_differ else None,
         _looks(evidence.run.looks, grade, thresholds) if evidence.run.looks and grade.measured else None,
     )
 

@@ -22,11 +22,10 @@ VERDICTS: dict[Verdict, tuple[str, str]] = {
 }
 PLOTTED_PAIRS = 28
 """Those of eight systems. More get a grid."""
-MAX_PAIRS = 1770
 MAX_ROWS = 60
 
 
-def every_pair(ranking: Ranking) -> Content:
+def every_pair(ranking: Ranking, most: int) -> Content:
     found, kind = ranking.pairs, ranking.kind
     if len(found) < 2:
         return None
@@ -41,7 +40,7 @@ def every_pair(ranking: Ranking) -> Content:
             if is_few
             else None,
         ]
-        for each in found[:MAX_PAIRS]
+        for each in found[:most]
     ]
     header = ["Pair", "Verdict", *NUMBERS[:2], ""]
     together = note(
@@ -63,7 +62,7 @@ def every_pair(ranking: Ranking) -> Content:
                 f"All {len(found):,} pairs in figures",
                 table(header, rows, NUMBERS),
                 together,
-                cut_short(len(found), MAX_PAIRS, "pairs", "ts-rank --json has"),
+                cut_short(len(found), most, "pairs", "ts-rank --json has"),
             ),
         ),
         tag(

@@ -86,7 +86,15 @@ def _lines(
             sentence(f"the run {grade_wording.stopped(scorecard)}, once every grade was settled"),
         )
     if ranked := [systems.winner(each.ranking) for each in contests if each.ranking]:
-        yield "plain", "Best system", "systems", [tag("p", each) for each in ranked[:NAMED]]
+        yield (
+            "plain",
+            "Best system",
+            "systems",
+            [
+                ranked[0],
+                f" Other data has {wording.count(len(ranked) - 1, 'more ranking')}." * (len(ranked) > 1),
+            ],
+        )
     elif not evidence.grades and (said := figures.briefly(evidence)):
         yield "plain", "Measured", "figures", said
     if warnings := trust.warnings(evidence):

@@ -1,5 +1,6 @@
 """Which system is best: a leaderboard of the packs that answered the same items."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -8,12 +9,14 @@ from ts_figures import ranking_wording, wording
 from ts_format.records.ranking import Ranking
 from ts_report import plots, value_for_money
 from ts_report.evidence import Evidence
-from ts_report.markup import Content, cut_short, label, note, sentence, some, table, tag
+from ts_report.markup import Content, cut_short, folded, label, note, sentence, some, table, tag
 
 if TYPE_CHECKING:
     from ts_rows.packs import Pack
 
 MAX_CONTESTS = 20
+MAX_PAIRS = 2500
+"""In figures, in all the rankings together."""
 
 
 class Contest(NamedTuple):
@@ -40,12 +43,8 @@ def contests(evidence: Evidence) -> list[Contest]:
     found = []
     for packs in [*[list(map(sample.pack, pooled))] * (len(pooled) > 1), *_alike(own)]:
         offered = [ranking.rankable(pack) for pack in packs]
-        shared = {
-            name: figure
-            for each in offered
-            for name, figure in each.items()
-            if sum(name in o for o in offered) > 1
-        }
+        packs_with = Counter(name for each in offered for name in each)
+        shared = {name: figure for each in offered for name, figure in each.items() if packs_with[name] > 1}
         ids = {pack.id: pack for pack in packs}
         graded = [name for pack_id, name in evidence.graded() if pack_id in ids and name in shared]
         usual = ranking.usual_metrics(shared) or sorted(
@@ -61,19 +60,17 @@ def contests(evidence: Evidence) -> list[Contest]:
 
 
 def _alike(packs: "list[Pack]") -> "list[list[Pack]]":
+    """A pack joins the first that pinned the same data and shares an item with it."""
     groups: list[list[Pack]] = []
+    by_data: dict[object, dict[str, list[Pack]]] = defaultdict(dict)
     for pack in packs:
-        if group := next((each for each in groups if _same_items(each[0], pack)), None):
+        group_of = by_data[pack.locked and (pack.locked.data or pack.pinned_data)]
+        if group := next(filter(None, map(group_of.get, pack.columns.ids)), None):
             group.append(pack)
         else:
             groups.append([pack])
+            group_of |= dict.fromkeys(pack.columns.ids, groups[-1])
     return [group for group in groups if len(group) > 1]
-
-
-def _same_items(a: "Pack", b: "Pack") -> bool:
-    if a.locked and b.locked and (a.locked.data or a.pinned_data) != (b.locked.data or b.pinned_data):
-        return False
-    return bool((b.columns.ids.places_among(a.columns.ids) >= 0).any())
 
 
 def winner(ranking: Ranking) -> Content:
@@ -86,6 +83,10 @@ def winner(ranking: Ranking) -> Content:
             f" is clearly the {word} on “{ranking.metric}”",
             f", at {value}." if best[0] == first.name else ".",
         ]
+    if len(level := [each.name for each in ranking.systems if each.point == first.point]) > 1:
+        rest = [name for name in best if name not in level]
+        also = f", and {some(rest)} could be the {word} too" * bool(rest)
+        return f"No clear winner. {some(level)} are level on “{ranking.metric}” at {value}{also}."
     others = some([name for name in best if name != first.name])
     return [
         "No clear winner. ",
@@ -95,19 +96,27 @@ def winner(ranking: Ranking) -> Content:
 
 
 def section(found: Sequence[Contest]) -> Content:
-    return [
-        [_contest(each) for each in found[:MAX_CONTESTS]],
-        cut_short(len(found), MAX_CONTESTS, "rankings", "ts-rank gives"),
-    ]
+    """The first ranking stands open, and those of other data sets are folded."""
+    shown: list[Content] = []
+    for each in found[:MAX_CONTESTS]:
+        if not each.ranking:
+            shown.append(note(sentence(f"there is no ranking of {some(list(each.packs))}: {each.obstacle}")))
+            continue
+        body = _contest(each.ranking, each.packs, MAX_PAIRS // len(found[:MAX_CONTESTS]))
+        data = next(
+            (pack.locked.data.name for pack in each.packs.values() if pack.locked and pack.locked.data), ""
+        )
+        title = [f"On {label(data)} " if data else "On other items ", tag("small", winner(each.ranking))]
+        shown.append(folded(title, body) if shown else [tag("p.lead", winner(each.ranking)), body])
+    return [shown, cut_short(len(found), MAX_CONTESTS, "rankings", "ts-rank gives")]
 
 
-def _contest(contest: Contest) -> Content:
+def _contest(ranking: Ranking, packs: "dict[str, Pack]", most_pairs: int) -> Content:
     from ts_report import pairs
 
-    if not (ranking := contest.ranking):
-        return note(sentence(f"there is no ranking of {some(list(contest.packs))}: {contest.obstacle}"))
+    # The terminal's note on the direction names options that the report does not have.
+    notes = [each for each in ranking.caveats if each.code != "no_direction"]
     return [
-        tag("p.lead", winner(ranking)),
         _leaderboard(ranking),
         note(
             f"{ranking_wording.heading(ranking)}. A rank such as “1 to 2” is a tie: these items cannot tell "
@@ -115,11 +124,12 @@ def _contest(contest: Contest) -> Content:
             "Systems are compared item by item, so two can differ clearly even where their bars overlap. ",
             "Ruling one out as the best takes less evidence than fixing every rank. "
             * any(each.best_rank == 1 and not each.may_be_best for each in ranking.systems),
-            " ".join(ranking.notes),
+            "Nothing says whether higher is better. " * (ranking.higher_is_better is None),
+            " ".join(ranking_wording.in_words(notes, ranking.metric)),
         ),
         value_for_money.section(ranking),
-        pairs.every_pair(ranking),
-        pairs.leaders(ranking, contest.packs),
+        pairs.every_pair(ranking, most_pairs),
+        pairs.leaders(ranking, packs),
     ]
 
 

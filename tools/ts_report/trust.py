@@ -13,15 +13,15 @@ from ts_report.markup import Content, label, note, some, tag
 
 STEPS: dict[Level, str] = {
     "files": "Are these the files that were sealed?",
-    "figures": "Do the figures and grades follow from the marks on each item?",
-    "replies": "Do the marks follow from the pinned questions and the recorded replies?",
+    "figures": "Do the figures and grades follow from each item's score?",
+    "replies": "Do those scores follow from the pinned questions and the recorded replies?",
     "witnessed": "Did a witness see those replies, and no others?",
 }
 BRIEFLY: dict[Level, str] = {
     "files": "Only the files were checked.",
-    "figures": "The arithmetic was checked. The marks on each item are the producer's word.",
-    "replies": "The marks were checked against the recorded replies, which no witness saw.",
-    "witnessed": "The marks were checked against replies that a witness saw.",
+    "figures": "The arithmetic was checked. How each item was scored is the producer's word.",
+    "replies": "The scoring was checked against the recorded replies. No outside witness saw them.",
+    "witnessed": "The scoring was checked against replies that a witness saw.",
 }
 RUNTIMES = {"docker": "Docker", "sandbox": "a sandbox", "kubernetes": "Kubernetes"}
 SHOWN_OF_A_CODE = 5
@@ -43,6 +43,8 @@ def briefly(evidence: Evidence) -> Content:
         meter,
         tag("strong", f"Level {LEVELS.index(level) + 1} of {len(LEVELS)}: {level}."),
         f" {BRIEFLY[level]}",
+        " Some grades reach a higher level."
+        * any(LEVELS.index(each.level) > LEVELS.index(level) for each in evidence.findings.grades),
         f" Less was checked of {some(lower, 2)}." * bool(lower),
     ]
 
@@ -50,8 +52,12 @@ def briefly(evidence: Evidence) -> Content:
 def warnings(evidence: Evidence) -> list[str]:
     """The notes that belong beside the grades."""
     notes = [each for each in evidence.findings.findings if each.kind == "note"]
-    first = {each.code: label(each.message, 200) for each in reversed(notes)}
-    return [first[code] for code in BESIDE_THE_GRADES if code in first]
+    by_code = ([each.message for each in notes if each.code == code] for code in BESIDE_THE_GRADES)
+    return [
+        label(own[0], 200) + f" And {len(own) - 1:,} more like that." * (len(own) > 1)
+        for own in by_code
+        if own
+    ]
 
 
 def section(evidence: Evidence) -> Content:
