@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from bench.bench_run import REQUESTS, example_plan, instant_server
-from bench.harness import PEER, Line, Timing, faster, once, timed
+from bench.bench_run import REQUESTS, InstantAnswers, example_plan
+from bench.harness import PEER, Line, Timing, faster, once, serving, timed
 from support import cluster, docker
 from support.commands import ROOT, ts
 from support.runs import Runtime
@@ -54,7 +54,7 @@ def pods():
     yield "ts-run --kube, 32 units, 8 at a time", many
     yield "ts-run --kube, its own processor time for a pod", ((own_for_many - own_for_one) / 31, many.mib)
     manifest = {"network": {"egress": ["{system_under_test.base_url}"]}}
-    with instant_server() as address:
+    with serving(InstantAnswers) as address:
         for how, count in {"kept alive": 100_000, "a connection each": 20_000}.items():
             code = REQUESTS.format(address=address, count=count, kept_alive=how == "kept alive")
             system = {"params": {"base_url": f"http://{address}"}}

@@ -3,11 +3,10 @@
 import asyncio
 import json
 import shutil
-import threading
-from contextlib import chdir, contextmanager
+from contextlib import chdir
 from pathlib import Path
 
-from bench.harness import PEER, Line, Timing, faster, timed
+from bench.harness import PEER, Line, Timing, faster, serving, timed
 from support import docker
 from support.commands import ROOT, ts, write
 from support.runs import Runtime
@@ -112,24 +111,9 @@ class InstantAnswers(asyncio.Protocol):
                 self.transport.close()
 
 
-@contextmanager
-def instant_server():
-    loop = asyncio.new_event_loop()
-    server = loop.run_until_complete(loop.create_server(InstantAnswers, "127.0.0.1", 0, backlog=1024))
-    thread = threading.Thread(target=loop.run_forever)
-    thread.start()
-    try:
-        yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
-    finally:
-        loop.call_soon_threadsafe(loop.stop)
-        thread.join()
-        server.close()
-        loop.close()
-
-
 def gate_ceiling():
     manifest = {"network": {"egress": ["{system_under_test.base_url}"]}}
-    with instant_server() as address:
+    with serving(InstantAnswers) as address:
         for name in ("sandbox", "docker"):
             for how, count in {"kept alive": 100_000, "a connection each": 10_000}.items():
                 code = REQUESTS.format(address=address, count=count, kept_alive=how == "kept alive")

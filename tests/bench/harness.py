@@ -1,15 +1,23 @@
 """Time whole commands. Each bench_*.py has `measure(work)`, which yields Lines."""
 
+import asyncio
 import os
 import statistics
 import subprocess
 import tempfile
+import threading
 import time
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from support.commands import ROOT, environment
 
 PEER = ROOT / "out/peer/bin/touchstone"
+
+
+def sized(*sizes):
+    """All of a benchmark's sizes, which grow. QUICK=1 leaves out the last, where most of the time goes."""
+    return sizes[:-1] if os.environ.get("QUICK") else sizes
 
 
 class Timing(NamedTuple):
@@ -60,3 +68,19 @@ def timed(argv, *, before=None, **options):
 
 def faster(job, ours, other, times=2, versus="Touchstone"):
     return Line(job, ours, other, versus, f"{times}x", other.seconds / ours.seconds >= times)
+
+
+@contextmanager
+def serving(protocol):
+    """The address of a server on loopback that speaks the asyncio protocol."""
+    loop = asyncio.new_event_loop()
+    server = loop.run_until_complete(loop.create_server(protocol, "127.0.0.1", 0, backlog=1024))
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+    try:
+        yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        server.close()
+        loop.close()
