@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .DELETE_ON_ERROR:
-.PHONY: demo images test test-cluster lint check schemas peer bench coverage-table stopping-table clean
+.PHONY: demo images test test-cluster lint check schemas peer promptfoo bench coverage-table stopping-table clean
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -75,8 +75,13 @@ out/peer/bin/touchstone: | .venv/dev-installed
 	"$$($(BIN)/uv python find --system '>=3.12')" -m venv out/peer
 	out/peer/bin/pip install --quiet touchstone-dqi==0.8.0
 
-# ONLY=estimate runs the one benchmark file of that name.
-bench: .venv/dev-installed peer
+# Another tool to time against. It needs Node 20.
+promptfoo: out/promptfoo/node_modules/.bin/promptfoo
+out/promptfoo/node_modules/.bin/promptfoo:
+	npm install --silent --prefix out/promptfoo promptfoo@0.121.20
+
+# ONLY='figures grade' runs the benchmark files of those names. QUICK=1 leaves out the slowest jobs.
+bench: .venv/dev-installed peer promptfoo
 	$(BIN)/python -m compileall -q tools libs
 	PYTHONPATH=tests .ci/engine with $(BIN)/python -m bench $(ONLY)
 

@@ -158,8 +158,6 @@ def run(doc: str | None, command: Callable[[Args], int]) -> NoReturn:
     """Parse the arguments, call the command, and turn every ending into a message and a status."""
     # Starting OpenBLAS's threads costs more than any sum that we ask of it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # At the default threshold, collecting during imports takes a tenth of a short command's time.
-    gc.set_threshold(50_000)
     _fill_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
