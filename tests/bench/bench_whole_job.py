@@ -99,7 +99,7 @@ def write_plan(url):
 
 
 def ours(url):
-    """Each of the three gives its timing, the number of items that it scored, and the share that were right."""
+    """Like the next two, it gives a timing, how many items were scored, and the share that were right."""
     write_plan(url)
     timing = timed(OURS, before=lambda: shutil.rmtree("run", ignore_errors=True))
     rows = Path("run/items.jsonl").read_bytes()
