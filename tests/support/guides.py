@@ -10,6 +10,14 @@ def pick(text, replies):
     return next(reply for word, reply in replies.items() if word in text)
 
 
+def router(request):
+    if request.headers.get("authorization") != "Bearer paste-your-key-here":
+        return failure(401)
+    billing = dict.fromkeys(["charged", "invoice", "card", "price", "paid"], "Billing.")
+    delivery = dict.fromkeys(["parcel", "courier", "office"], "That is one for delivery.")
+    return pick(request.prompt, billing | delivery | {"": "account"})
+
+
 def shop(request):
     if request.headers.get("x-api-key") != "key-for-the-shop" or request.path != "/ask":
         return failure(401)
@@ -90,6 +98,7 @@ def adder(request):
 ENDPOINTS = {
     "docs/guides/ask-less.md": adder,
     "docs/guides/choose-a-model.md": calculator,
+    "docs/guides/first-evaluation.md": router,
     "docs/guides/judge-and-check.md": desk_and_lenient_judge,
     "docs/guides/inspect-task.md": calculator_user,
     "docs/guides/your-own-service.md": shop,
