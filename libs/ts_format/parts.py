@@ -1,4 +1,4 @@
-"""The seeded order of a pack's items, and the part of them that is due. docs/packs.md gives the rules."""
+"""The seeded order of a pack's items, and the part of them that is due. docs/reference/packs.md gives the rules."""
 
 import hashlib
 import math

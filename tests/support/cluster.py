@@ -57,7 +57,7 @@ def new_namespace(prefix="test"):
     name = f"{prefix}-{uuid.uuid4().hex[:8]}"
     labels = {"pod-security.kubernetes.io/enforce": "restricted"}
     request("POST", "/api/v1/namespaces", {"metadata": {"name": name, "labels": labels}})
-    role = yaml.safe_load((ROOT / "docs/kubernetes-role.yaml").read_text())
+    role = yaml.safe_load((ROOT / "docs/examples/kubernetes-role.yaml").read_text())
     create(name, "roles", "ts-run", rules=role["rules"])
     binding = {
         "roleRef": {"kind": "Role", "name": "ts-run"},
