@@ -1,4 +1,4 @@
-"""The seeded order of a pack's items, and the part of them that is due. docs/reference/packs.md gives the rules."""
+"""The seeded order of a pack's items, and the part of them that is due. See docs/reference/packs.md."""
 
 import hashlib
 import math

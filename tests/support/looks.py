@@ -5,7 +5,7 @@ import textwrap
 
 from support.commands import read_json, ts, write
 
-# `listed` and `correct(number)` are the test's. The order is written from docs/reference/packs.md, as a stranger would.
+# `listed` and `correct(number)` are the test's. The order is written from docs/reference/packs.md alone.
 PACK = """
 import hashlib, math
 part = params["part"]

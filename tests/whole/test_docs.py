@@ -14,6 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+import yaml
 
 from support import guides, starter
 from support.chat import ChatEndpoint, echo
@@ -109,6 +110,27 @@ def test_a_tools_page_has_every_option_of_its_help(name):
     assert options <= set(re.findall(r"--[a-z-]+", PAGES[name]))
 
 
-def test_the_readme_leads_to_every_page():
+def test_the_readme_leads_to_every_tool_and_the_index_to_every_other_page():
     pages = [name for name in PAGES if name.startswith("docs/") and "/examples/" not in name]
-    assert [name for name in pages if f"({name})" not in PAGES["README.md"]] == []
+    in_readme = [name for name in pages if name.startswith(("docs/tools/", "docs/README"))]
+    assert [name for name in in_readme if f"({name})" not in PAGES["README.md"]] == []
+    others = [name.removeprefix("docs/") for name in pages if name not in in_readme]
+    assert [name for name in others if f"({name})" not in PAGES["docs/README.md"]] == []
+
+
+def test_the_plan_in_the_readme_is_part_of_the_one_that_gave_its_result(finished_project):
+    def values(node, path=()):
+        if not isinstance(node, dict | list):
+            return {(path, re.sub(r":\d+/", ":PORT/", str(node)))}
+        children = node.items() if isinstance(node, dict) else enumerate(node)
+        return {value for key, child in children for value in values(child, (*path, key))}
+
+    shown = re.search(r"(?ms)^```yaml\n(.*?)^```$", PAGES["README.md"])[1]
+    real = (finished_project / "plan.yaml").read_text(encoding="utf-8")
+    assert values(yaml.safe_load(shown)) - values(yaml.safe_load(real)) == set()
+
+
+def test_every_guide_has_an_example_that_is_run():
+    guides_not_run = [name for name, text in PAGES.items() if "/guides/" in name and not BLOCK.search(text)]
+    # These need a cluster, and real models.
+    assert guides_not_run == ["docs/guides/kubernetes.md", "docs/guides/local-model.md"]

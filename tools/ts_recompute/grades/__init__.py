@@ -1,1 +1,1 @@
-"""From the figures to the grades: score-cards.md. Start at scorecard.py."""
+"""From the figures to the grades: grading.md. Start at scorecard.py."""
