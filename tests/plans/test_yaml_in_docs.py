@@ -23,7 +23,7 @@ EXAMPLES = {
     f"{page.relative_to(ROOT)}:{text.count(chr(10), 0, found.start()) + 1}": textwrap.dedent(found[1])
     for page in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
     for text in [page.read_text(encoding="utf-8")]
-    for found in re.finditer(r"(?ms)^ *```ya?ml[^\n]*\n(.*?)^ *```$", text)
+    for found in re.finditer(r"(?ms)^ *```ya?ml(?! \.github/)[^\n]*\n(.*?)^ *```$", text)
 }
 QA_PARAMETERS = {
     parameter.name
