@@ -1,6 +1,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -58,14 +59,25 @@ def test_a_copy_under_another_name_runs_its_own_modules_and_leaves_nothing_behin
 
 
 def test_it_names_the_methods_in_use_and_their_files():
-    assert ts_json("ts-recompute", estimated("run"))["methods"] == {
-        "outcome": "figures/mean.py",
-        "wilson/2": "formulas/wilson.py",
-    }
+    assert list(ts_json("ts-recompute", estimated("run"))["methods"].items()) == [
+        ("steps", "check.py"),
+        ("missing values", "pack.py"),
+        ("outcome", "figures/mean.py"),
+        ("wilson/2", "formulas/wilson.py"),
+    ]
     for bundle in kept.SEALED:
         methods = recompute(str(bundle)).methods
         assert {"wilson/1", "grading/1"} <= methods.keys()
         assert all((ROOT / "tools/ts_recompute" / file).is_file() for file in methods.values())
+
+
+def test_code_for_what_a_bundle_does_not_use_is_never_loaded():
+    said = ts(sys.executable, "-v", shutil.which("ts-recompute"), estimated("run")).stderr
+    loaded = set(
+        re.findall(r"^import 'ts_recompute\.((?:figures|grades|archives)\.\w+)'", said, re.MULTILINE)
+    )
+    shared = {"figures.base", "grades.scorecard", "grades.sources", "grades.reading", "grades.rules"}
+    assert loaded - shared == {"figures.mean"}
 
 
 def test_a_program_can_pass_a_bundle_that_it_has_opened(copy_of_kept):

@@ -30,6 +30,7 @@ class Run(NamedTuple):
 def recompute(source: Files | str, prior: Files | str | None = None) -> Findings:
     """Each bundle is the path of a folder or an archive, or its files if the caller has opened it."""
     findings = Findings()
+    findings.uses("steps", recompute)
     try:
         bundle, lock, figures = check_up_to_figures(source, findings)
         runs, prior_sha256 = {"this": figures}, None

@@ -68,6 +68,7 @@ class Heading(NamedTuple):
 
 def check_estimates(bundle: Bundle, lock: Lock | None, packs: list[Pack]) -> list[Figures]:
     findings, stated = bundle.findings, read_document(bundle, ESTIMATES)
+    findings.uses("missing values", Pack)
     choices = Choices(
         frozen=lock.analysis if lock else Analysis(),
         options=load(Options, stated.pop("options", {})),

@@ -56,7 +56,7 @@ class Findings:
         self.not_checked: list[str] = []
         self.checked: Counter[str] = Counter()
         self.methods: dict[str, str] = {}
-        """For each method that the bundle uses, the file that implements it."""
+        """For each step and method that the bundle calls for, in the order met, the file that has it."""
 
     def contradict(self, path: str, message: str) -> None:
         self.problems.append(Problem(path, message))

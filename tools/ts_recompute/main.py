@@ -1,8 +1,8 @@
 """usage: ts-recompute [--prior RUN] [--json] RUN
 
 Derive everything in RUN again: the pins from the plan, the rows from the attempts, the figures from
-the rows and the grades from the card. Name each contradiction, each method that RUN uses, and what
-could not be checked. RUN is a folder, or a sealed .zip or .tar.gz.
+the rows and the grades from the card. Name each contradiction, what could not be checked, and the
+files of this tool to read for RUN. RUN is a folder, or a sealed .zip or .tar.gz.
 Exit 0 if there is no contradiction, 1 if there is, 2 for bad usage.
 
       --prior RUN  the earlier bundle that the grades were compared with
@@ -25,7 +25,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .check import recompute
 from .findings import Findings, Json
 from .rows import grouped
 
@@ -67,6 +66,8 @@ def answer(words: list[str]) -> tuple[int, list[str]]:
             return 2, [json.dumps({"problems": [as_problem("usage", None, message)]}, indent=2)]
         complain(message)
         return 2, []
+    from .check import recompute  # loads faster now that the collector is off
+
     findings = recompute(run, prior)
     status = 1 if findings.problems else 0
     if "--json" in flags:
@@ -97,7 +98,7 @@ def as_result(findings: Findings) -> Json:
     return {
         "recomputed": not findings.problems,
         "checked": findings.checked,
-        "methods": dict(sorted(findings.methods.items())),
+        "methods": findings.methods,
         "not_checked": findings.not_checked,
         "problems": [as_problem("contradiction", *problem) for problem in findings.problems],
     }
@@ -116,9 +117,10 @@ def report(run: str, findings: Findings) -> Iterator[str]:
             yield f"  {path}:{line}: {message}" if line else f"  {path}: {message}"
         if len(problems) > MAX_SHOWN:
             yield f"  {path}: {len(problems) - MAX_SHOWN} more, which --json lists"
-    for file, methods in sorted(grouped(findings.methods.values(), findings.methods).items()):
-        yield f"  uses {file}: {', '.join(sorted(methods))}"
     yield from (f"  not checked: {what}" for what in findings.not_checked)
+    yield "  to follow this check, read these files of the folder ts_recompute, in order:"
+    for file, methods in grouped(findings.methods.values(), findings.methods).items():
+        yield f"    {file}: {', '.join(methods)}"
 
 
 def printable(text: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+from functools import lru_cache
 from itertools import compress
 from math import fsum, inf
 from typing import Any, NamedTuple
@@ -100,7 +100,7 @@ class Table:
         return Totals(self.size - start, len(present(self.errors[start:])), cost)
 
 
-@cache  # so that equal labels share their memory
+@lru_cache(maxsize=1 << 16)  # so that equal labels share their memory
 def label_of(target: str, answer: str | None = None) -> tuple[str, str | None]:
     if not (target and type(target) is str and type(answer) in TEXT):
         raise ValueError("a label has the wrong type")

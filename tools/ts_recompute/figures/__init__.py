@@ -1,4 +1,7 @@
-"""Which figures a pack has. To add a kind, write a module with `metrics(pack, choices)` and list it here."""
+"""Which figures a pack has. To add a kind, write a module with `metrics(pack, choices)` and list it here.
+
+A module may also fill another section of estimates.json, with a function that has the section's name.
+"""
 
 from __future__ import annotations
 
@@ -58,10 +61,8 @@ class Figures:
         """The whole sample comes first."""
         if name not in self.measured:
             metric = self.metrics[name]
-            whole, *parts = (
-                Cell(stratum, metric.measure(stratum))
-                for stratum in (self.strata if metric.has_cells else [{}])
-            )
+            strata = self.strata if metric.has_cells else [{}]
+            whole, *parts = (Cell(stratum, metric.measure(stratum)) for stratum in strata)
             self.measured[name] = [whole, *(cell for cell in parts if cell.measure.n)]
             self.findings.uses(metric.method, whole.measure.parameters or metric)
         return self.measured[name]
@@ -77,9 +78,7 @@ class Figures:
 
 def with_pools(derived: list[Figures]) -> list[Figures]:
     """Those of a run's packs, and of any averages over them, in the order of their ids."""
-    if any(
-        "pack" in [*own.choices.options.macro, *(m.by for m in own.choices.frozen.macro)] for own in derived
-    ):
+    if derived and any(entry.by == "pack" for entry in derived[0].choices.asked.macro):
         from .pools import pools_of
 
         first, pools = derived[0], pools_of([figures.pack for figures in derived])

@@ -9,7 +9,7 @@ from ..bundle import CARD
 from ..findings import Contradiction, Json
 from ..formulas.spans import EVERYTHING, Parameters, Span
 from ..pack import Pack
-from ..records import Analysis, Declared, Options, Reference, Stratum
+from ..records import Analysis, Declared, Gap, Macro, Options, Reference, Stratum
 from ..upgrades import Methods
 
 
@@ -26,9 +26,18 @@ class Choices(NamedTuple):
 
     @property
     def asked(self) -> Analysis:
-        """The lock's analysis, and then the options."""
-        both = set(Analysis._fields) & set(Options._fields)
-        return self.frozen._replace(**{k: getattr(self.frozen, k) + getattr(self.options, k) for k in both})
+        """The lock's analysis, and then the options. Of two entries for one figure, the first holds."""
+        frozen, options = self.frozen, self.options
+        return Analysis(
+            by=frozen.by + options.by,
+            pass_at=frozen.pass_at + options.pass_at,
+            judged=frozen.judged + options.judged,
+            classes=frozen.classes + options.classes,
+            auroc=frozen.auroc + options.auroc,
+            quantile=frozen.quantile + options.quantile,
+            macro=frozen.macro + list(map(Macro, options.macro)),
+            gap=frozen.gap + list(map(Gap, options.gap)),
+        )
 
     def to_calibrate(self, pack: Pack) -> str | None:
         name = pack.manifest.calibrates or self.options.calibrate

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from copy import copy
-from functools import cache
 from typing import Any, NamedTuple
 
 from ..findings import ABSENT
@@ -64,7 +63,7 @@ class ClassFigure(Influenced):
         return more
 
     def ratio(self, units: Units, own: str, upper: bool) -> Ratio:
-        ratio, rows = Ratio(units), by_class(units)
+        ratio, rows = Ratio(units), units.by_class
         for g, (target, answer), k in [*rows.get(own, []), *rows.get(None, [])]:
             t = target == own
             y = answer == own if answer is not None else t == upper
@@ -80,7 +79,7 @@ class ClassFigure(Influenced):
         filling = Filling(a * self.lost * upper)
         for own in self.classes:
             self.ratio(units, own, upper).add_to(filling, a, upper, as_f1=self.term == "f1")
-        for g, (target, _), _ in by_class(units).get(None, []) if self.figure in AVERAGES else []:
+        for g, (target, _), _ in units.by_class.get(None, []) if self.figure in AVERAGES else []:
             if target is None:
                 filling.w[g] += a
         for g in filling.w if self.figure == "macro_f1" else []:
@@ -91,16 +90,6 @@ class ClassFigure(Influenced):
         ratios = (self.ratio(observed, own, False) for own in self.classes)
         values = [ratio.value(as_f1=self.term == "f1") for ratio in ratios if ratio.v]
         return mean(values) if values else None
-
-
-@cache
-def by_class(units: Units) -> dict[str | None, list[Any]]:
-    """The observed rows that bear on each class. The missing ones bear on all, and are under None."""
-    rows = defaultdict(list)
-    for row in units.rows:
-        for own in [None] if None in row[1] else set(row[1]):
-            rows[own].append(row)
-    return rows
 
 
 class Confusion(NamedTuple):

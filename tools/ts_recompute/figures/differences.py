@@ -23,7 +23,7 @@ def difference(a: Any, b: Any, stratum: Stratum, m: float) -> Difference:
         )
         found = found._replace(dropped=len(in_a) - len(shared))
         if found.dropped and not b.is_mean:
-            found = found._replace(with_dropped=b.with_dropped(a, in_a, in_b, m))
+            found = found._replace(with_dropped=b.with_dropped(a, stratum, m))
     else:
         common = set(map(a.pack.cluster_of.get, in_a)) & set(map(b.pack.cluster_of.get, in_b))
         found = unpaired(a.measure(stratum), b.measure(stratum), m, independent=common <= {None})

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from ..formulas.contrasts import Side, gap, ratio
 from ..formulas.spans import UNIT, Span
 from ..pack import Pack
-from ..records import Gap, Stratum
+from ..records import Stratum
 from ..rows import UNSET, present
 from .base import Choices, Measure, Metric, Name
 from .mean import bounded_means
@@ -35,32 +35,34 @@ class OneStratum(NamedTuple):
 
 
 def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
-    entries = [*choices.frozen.gap, *map(Gap, choices.options.gap)]
-    for key, min_n in {key: min_n for key, min_n in reversed(entries) if key in pack.keys}.items():
-        shared = pack.share_units(pack.strata([key]))
-        for mean in bounded_means(pack, choices):
-            measures = {stratum[key]: mean.measure(stratum) for stratum in pack.strata([key])}
-            cells = [OneStratum(v, m.n, m.missing, m.point, m.parameters) for v, m in measures.items() if m.n]
-            absent = set(pack.declared_values(key)) - {cell.value for cell in cells}
-            complete = not absent and not any(cell.value == UNSET and cell.missing for cell in cells)
-            whole, (bottom, top) = mean.measure({}), mean.bounds
-            for figure, kind, bounds in [
-                ("largest_gap", mean.kind, [0.0, top - bottom]),
-                ("smallest_ratio", "score", list(UNIT)),
-            ][: 1 + (bottom >= 0)]:
+    for key, min_n in dict(reversed(choices.asked.gap)).items():
+        for mean in bounded_means(pack, choices) if key in pack.keys else []:
+            common, (bottom, top) = cells_of(mean, key), mean.bounds
+            whole, arguments = mean.measure({}), {"by": key, "min_n": min_n}
+            name = Name(f"largest_gap({mean.of} by {key})", "largest_gap", mean.of, mean.kind, arguments)
+            yield Extreme(pack, name, Strata(True, min_n, range=[0.0, top - bottom], **common), whole)
+            if bottom >= 0:
                 name = Name(
-                    f"{figure}({mean.of} by {key})", figure, mean.of, kind, {"by": key, "min_n": min_n}
+                    f"smallest_ratio({mean.of} by {key})", "smallest_ratio", mean.of, "score", arguments
                 )
-                strata = Strata(method="strata", range=bounds, cells=cells, shared=shared, complete=complete)
-                strata.is_gap, strata.eligible = figure == "largest_gap", [c for c in cells if c.n >= min_n]
-                yield Extreme(pack, name, strata, whole)
+                yield Extreme(pack, name, Strata(False, min_n, range=[0.0, 1.0], **common), whole)
+
+
+def cells_of(mean: Metric, key: str) -> dict[str, Any]:
+    strata = mean.pack.strata([key])
+    measures = {stratum[key]: mean.measure(stratum) for stratum in strata}
+    cells = [OneStratum(value, m.n, m.missing, m.point, m.parameters) for value, m in measures.items() if m.n]
+    absent = set(mean.pack.declared_values(key)) - {cell.value for cell in cells}
+    complete = not absent and not any(cell.value == UNSET and cell.missing for cell in cells)
+    return {"method": "strata", "cells": cells, "shared": mean.pack.share_units(strata), "complete": complete}
 
 
 class Strata(dict[str, Any]):
     """The parameters. They are written for the gap: a ratio's spans are turned over, so that high is bad."""
 
-    is_gap: bool
-    eligible: list[OneStratum]
+    def __init__(self, is_gap: bool, min_n: int, **parameters: Any) -> None:
+        super().__init__(parameters)
+        self.is_gap, self.eligible = is_gap, [cell for cell in self["cells"] if cell.n >= min_n]
 
     def turned(self, span: Span) -> Span:
         return span if self.is_gap else -span
@@ -75,30 +77,24 @@ class Strata(dict[str, Any]):
         all_pairs = m and m * len(cells) * (len(cells) - 1) / 2
         return Span(max(span.low for span in spans(all_pairs)), max(span.high for span in spans(m)))
 
-    def finished(self, m: float | None) -> Span:
+    def limits(self, m: float | None) -> Span:
+        cells, (bottom, top) = self["cells"], self.turned(self.whole_range())
         if len(self.eligible) < 2:
             return self.whole_range()
-        (good, bad), cells, (bottom, top) = (
-            self.over(self.eligible, m),
-            self["cells"],
-            self.turned(self.whole_range()),
-        )
-        if len(self.eligible) < len(cells):
-            bad = max(
-                bad, self.over([cell.swapped() for cell in cells], m).low if m else self.over(cells, m).high
-            )
-        return self.turned(
-            Span(*(min(max(end, bottom), top) for end in (good, bad if self["complete"] else top)))
-        )
-
-    def limits(self, m: float) -> Span:
-        return self.finished(m)
+        good, bad = self.over(self.eligible, m)
+        if not self["complete"]:
+            bad = top
+        elif not m:
+            bad = self.over(cells, m).high
+        elif len(self.eligible) < len(cells):  # a small cell that stands apart blocks a pass
+            bad = max(bad, self.over([cell.swapped() for cell in cells], m).low)
+        return self.turned(Span(*(min(max(end, bottom), top) for end in (good, bad))))
 
     def whole_range(self) -> Span:
         return Span(*self["range"])
 
     def filled_range(self, point: float | None) -> Span:
-        return self.finished(None)
+        return self.limits(None)
 
 
 class OfStrata(Measure):

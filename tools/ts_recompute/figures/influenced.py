@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
+from ..findings import ABSENT
 from ..formulas.influence import Filling, Influence, Units, Values, groupings, proportion, units_of
 from ..formulas.spans import UNIT, subtract
 from ..pack import Pack
@@ -77,13 +78,18 @@ class Influenced(Metric):
         parameters = Influence("influence", by_items, next(iter(by_clusters), None))
         return Measure(self.point(sample.observed), parameters, *sample.counts)
 
-    def with_dropped(self, a: Any, in_a: dict[str, Values], in_b: dict[str, Values], m: float) -> Difference:
+    def with_dropped(self, a: Influenced, stratum: Stratum, m: float) -> Difference:
         """The difference once this side has been given, as missing, each item that only `a` has."""
-        rows = self.pack.replicates or 1
-        given = {item: (self.missing_like(in_a[item][-1]),) * rows for item in in_a.keys() - in_b.keys()}
-        pairs = [(its, in_b.get(item) or given[item]) for item, its in in_a.items()]
+        values, here = a.samples.values, set(a.pack.rows_in(stratum))
+        last = {item: row for row, item in enumerate(a.pack.ids) if values[row] is not ABSENT}
+        lacking = last.keys() - self.items({}).keys()
+        given = {
+            item: (self.missing_like(values[last[item]]),) * (self.pack.replicates or 1) for item in lacking
+        }
+        in_a, in_b = a.items(stratum), self.items(stratum) | {i: given[i] for i in lacking if last[i] in here}
         a, b = (side.with_more_rows(given.values()) for side in (a, self))
-        return b.paired(a, pairs, shared_clusters(a, b, in_a), m)
+        shared = [item for item in in_a if item in in_b]
+        return b.paired(a, [(in_a[item], in_b[item]) for item in shared], shared_clusters(a, b, shared), m)
 
     def missing_like(self, value: Any) -> Any:
         return value[0], None

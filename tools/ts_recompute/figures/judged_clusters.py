@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from math import fsum
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..findings import ABSENT
 from ..formulas.wilson import Proportion
@@ -31,31 +30,43 @@ def with_clusters(plain: Corrected, clusters: list[Any], verdicts: list[Any], la
     return ClusteredCorrected(plain.method, judge, passed, failed)
 
 
+class Cluster(NamedTuple):
+    """v, v', P, F, P' and F'."""
+
+    sure: int
+    possible: int
+    passes: int
+    fails: int
+    may_pass: int
+    may_fail: int
+
+
+def counted(items: list[tuple[bool, bool | None]]) -> Cluster:
+    """Each possible item comes as whether it is sure, and its value."""
+    sure, possible = [value for is_sure, value in items if is_sure], [value for _, value in items]
+    may_pass, may_fail = (len(possible) - possible.count(other) for other in (False, True))
+    return Cluster(len(sure), len(possible), sure.count(True), sure.count(False), may_pass, may_fail)
+
+
 def capped(rate: Proportion, clusters: list[Any], items: list[Any]) -> Proportion:
-    """Each item that is possible comes as whether it is sure, and its value."""
-    groups = []  # v, v', P, F, P' and F'
-    for its in grouped(clusters, items).values():
-        sure, possible = Counter(x for is_sure, x in its if is_sure), Counter(x for _, x in its)
-        groups.append(
-            (
-                sum(sure.values()),
-                len(its),
-                sure[True],
-                sure[False],
-                len(its) - possible[False],
-                len(its) - possible[True],
-            )
-        )
-    caps: list[float] = [sum(group[0] > 0 for group in groups)] * 2
-    if caps[0] > 1:
-        total, _, passes, fails, may_pass, may_fail = map(sum, zip(*groups))
-        low, high = passes / (passes + may_fail), may_pass / (may_pass + fails)
-        variance = (1 - 1 / len(groups)) * fsum(
-            max(may_p * (1 - low) - f * low, may_f * high - p * (1 - high)) ** 2 / (total * (total - v))
-            for v, _, p, f, may_p, may_f in groups
-        )
-        k = max(1, total**2 / sum(group[1] ** 2 for group in groups))
-        most = k * min(low * (1 - low), high * (1 - high))
-        allowances = max(4 * high**2, 0.01), max(4 * (1 - low) ** 2, 0.01)
-        caps = [k * (most + c) / (min(k * k * variance, most) + c) for c in allowances]
-    return rate._replace(n_low=float(min(rate.n_low, caps[0])), n_high=float(min(rate.n_high, caps[1])))
+    for_low, for_high = caps(list(map(counted, grouped(clusters, items).values())))
+    return rate._replace(n_low=min(rate.n_low, for_low), n_high=min(rate.n_high, for_high))
+
+
+def caps(clusters: list[Cluster]) -> list[float]:
+    if (count := sum(cluster.sure > 0 for cluster in clusters)) < 2:
+        return [float(count)] * 2
+    total = Cluster(*map(sum, zip(*clusters)))
+    low, high = (
+        total.passes / (total.passes + total.may_fail),
+        total.may_pass / (total.may_pass + total.fails),
+    )
+    variance = (1 - 1 / len(clusters)) * fsum(
+        max(c.may_pass * (1 - low) - c.fails * low, c.may_fail * high - c.passes * (1 - high)) ** 2
+        / (total.sure * (total.sure - c.sure))
+        for c in clusters
+    )
+    k = max(1, total.sure**2 / sum(cluster.possible**2 for cluster in clusters))
+    most = k * min(low * (1 - low), high * (1 - high))
+    allowances = max(4 * high**2, 0.01), max(4 * (1 - low) ** 2, 0.01)
+    return [k * (most + c) / (min(k * k * variance, most) + c) for c in allowances]

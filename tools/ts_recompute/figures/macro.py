@@ -8,9 +8,9 @@ from math import fsum
 from typing import Any, NamedTuple
 
 from ..findings import ABSENT
-from ..formulas.influence import Filling, Ratio, Units
+from ..formulas.influence import Filling, Influence, Ratio, Units
 from ..pack import Pack
-from ..records import Declared, Macro
+from ..records import Declared
 from ..rows import UNSET, Column
 from .base import Choices, Measure, Metric, Name
 from .influenced import Influenced, Samples
@@ -28,20 +28,21 @@ class Terms(NamedTuple):
 
 
 def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
-    for key, weights in entries(choices).items():
+    for key, weights in dict(reversed(choices.asked.macro)).items():
         for mean in bounded_means(pack, choices) if key in pack.keys - {"pack"} else []:
             pairs = [(value, x) for (value,), x in zip(pack.table.stratum_values([key]), mean.values)]
-            seen = {value for value, x in pairs if x is not ABSENT and (value, x) != (UNSET, None)}
-            listed, seen = pack.declared_values(key), seen if seen - {UNSET} else set()
-            terms = Terms(MANIFEST if listed else ROWS, dict.fromkeys(listed or sorted(seen), 1))
             name = Name(f"macro({mean.of} by {key})", "macro", mean.of, mean.kind, {"by": key})
-            yield MacroAverage(
-                pack, name, (mean.declared, mean.bounds), pairs, Terms(PLAN, weights) if weights else terms
-            )
+            terms = terms_of(weights, pack.declared_values(key), pairs)
+            yield MacroAverage(pack, name, (mean.declared, mean.bounds), pairs, terms)
 
 
-def entries(choices: Choices) -> dict[str, dict[str, float]]:
-    return dict(map(Macro, choices.options.macro)) | dict(reversed(choices.frozen.macro))
+def terms_of(weights: dict[str, float], declared: list[str], pairs: Column) -> Terms:
+    if weights:
+        return Terms(PLAN, weights)
+    if declared:
+        return Terms(MANIFEST, dict.fromkeys(declared, 1))
+    seen = {value for value, x in pairs if x is not ABSENT and (value, x) != (UNSET, None)}
+    return Terms(ROWS, dict.fromkeys(sorted(seen), 1) if seen - {UNSET} else {})
 
 
 class MacroAverage(Influenced):
@@ -55,7 +56,7 @@ class MacroAverage(Influenced):
         weights: dict[Any, float] = terms.weights or {ABSENT: 1.0}  # a stratum with no rows
         self.weights = {value: weight / fsum(weights.values()) for value, weight in weights.items()}
         super().__init__(Samples(pack, list(map(self.counted, pairs))), name)
-        self.label, self.pairs, self.terms, (self.declared, self.bounds) = name, pairs, terms, scale
+        self.full_name, self.pairs, self.terms, (self.declared, self.bounds) = name, pairs, terms, scale
 
     def counted(self, pair: tuple[str, Any]) -> Any:
         if pair == (UNSET, None):
@@ -65,7 +66,8 @@ class MacroAverage(Influenced):
     def caveat(self, whole: Measure) -> str | None:
         if "left_out" in self.arguments:
             return "packs_left_out"
-        items = getattr(whole.parameters, "items")  # noqa: B009
+        assert isinstance(whole.parameters, Influence)
+        items = whole.parameters.items
         return "thin_strata" if not whole.missing and items.p_high - items.p_low > 1e-9 else None
 
     def awaits_a_term(self) -> bool:
@@ -76,7 +78,7 @@ class MacroAverage(Influenced):
         source = min(self.terms.source, other.terms.source)
         sides = [side.terms.weights for side in (other, self) if side.terms.source == source]
         terms = Terms(source, sides[0] | sides[-1])
-        return MacroAverage(self.pack, self.label, (self.declared, self.bounds), self.pairs, terms)
+        return MacroAverage(self.pack, self.full_name, (self.declared, self.bounds), self.pairs, terms)
 
     def ratios(self, units: Units, upper: bool) -> dict[str | None, Ratio]:
         ratios: dict[str | None, Ratio] = defaultdict(lambda: Ratio(units))

@@ -9,8 +9,8 @@ from ..pack import WHOLE, Pack, Part
 from ..records import Declared, LockedPack
 from ..rows import Table, grouped, present
 from .base import Choices, Metric, Name
-from .macro import MANIFEST, PLAN, MacroAverage, Terms, entries
-from .mean import bounded_means
+from .macro import MANIFEST, PLAN, MacroAverage, Terms
+from .mean import metrics as mean_metrics
 
 
 class Pool(Pack):
@@ -21,9 +21,7 @@ class Pool(Pack):
         packs = members.items()
         self.members, self.ids = members, [(task, item) for task, pack in packs for item in pack.ids]
         self.items = sum(pack.items for _, pack in packs)
-        self.cluster_of = {
-            (task, i): cluster for task, pack in packs for i, cluster in pack.cluster_of.items()
-        }
+        self.cluster_of = {(task, item): c for task, pack in packs for item, c in pack.cluster_of.items()}
         not_due, order = Table(), {task: pack.part.order for task, pack in packs}
         not_due.fields["item_id"] = [(task, item) for task, pack in packs for item in pack.part.not_due.ids]
         self.part = next(iter(members.values())).part._replace(not_due=not_due, order=order)
@@ -73,34 +71,26 @@ def tasks_of(packs: list[Pack]) -> dict[str, str]:
 
 
 def metrics(pool: Pack, choices: Choices) -> Iterator[Metric]:
-    weights = entries(choices)["pack"]
+    weights = dict(reversed(choices.asked.macro))["pack"]
     packs = {task: pack for task, pack in pool.members.items() if not weights or pack.id in weights}
-    means = {task: {mean.of: mean for mean in bounded_means(pack, choices)} for task, pack in packs.items()}
-    for name in {name for own in means.values() for name in own}:
-        reported = [
-            means[task].get(name) for task, pack in packs.items() if name in pack.outcomes + pack.scores
-        ]
+    means = [mean for pack in packs.values() for mean in mean_metrics(pack, choices)]
+    for name, reported in grouped([mean.of for mean in means], means).items():
+        first, scales = reported[0], {(mean.kind, mean.bounds) for mean in reported}
         having = [
-            task for task, pack in packs.items() if name in [*pack.outcomes, *pack.scores, *pack.declared]
+            task for task, pack in packs.items() if name in (*pack.outcomes, *pack.scores, *pack.declared)
         ]
         left_out = len(packs) - len(having)
-        if (
-            len({mean and (mean.kind, mean.bounds) for mean in reported}) > 1
-            or len(having) < 2
-            or (weights and left_out)
-        ):
+        if len(scales) > 1 or not first.bounds.finite or len(having) < 2 or (weights and left_out):
             continue
-        first, *_ = found = present(reported)
-        directions = set(present(mean.declared.higher_is_better for mean in found))
+        directions = set(present(mean.declared.higher_is_better for mean in reported))
         declared = Declared(
             name,
             higher_is_better=directions.pop() if len(directions) == 1 else None,
-            depends_on_load=any(mean.declared.depends_on_load for mean in found),
+            depends_on_load=any(mean.declared.depends_on_load for mean in reported),
         )
         pairs = [(task, x) for task, pack in pool.members.items() for x in pack.values(first.figure, name)]
-        terms = Terms(
-            PLAN if weights else MANIFEST, {task: weights.get(packs[task].id, 1) for task in having}
-        )
+        by_task = {task: weights.get(packs[task].id, 1) for task in having}
         arguments = {"by": "pack", "left_out": left_out} if left_out else {"by": "pack"}
-        label = Name(f"macro({name} by pack)", "macro", name, first.kind, arguments)
-        yield MacroAverage(pool, label, (declared, first.bounds), pairs, terms)
+        full_name = Name(f"macro({name} by pack)", "macro", name, first.kind, arguments)
+        terms = Terms(PLAN if weights else MANIFEST, by_task)
+        yield MacroAverage(pool, full_name, (declared, first.bounds), pairs, terms)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from itertools import accumulate
-from math import inf, lgamma
+from math import inf
 from typing import Any
 
 from ..formulas.distributions import beta_cdf
@@ -118,5 +118,4 @@ def size(items: list[tuple[bool, ...]], clusters: list[Any] | None, upper: bool)
 
 def chance_below(x: float, p: float, n: float) -> float:
     """Clopper and Pearson's lower limit for the share p is the x at which this is 0.025/m."""
-    a, b = n * p, n - n * p + 1
-    return beta_cdf(x, a, b, lgamma(a) + lgamma(b) - lgamma(a + b)) if p > 0 and x < 1 else 1.0
+    return beta_cdf(x, n * p, n - n * p + 1) if p > 0 and x < 1 else 1.0

@@ -9,13 +9,20 @@ from math import fsum, inf, sqrt
 Z = 1.96
 
 
+@cache
 def normal_quantile(tail: float) -> float:
-    from statistics import NormalDist  # slow to import, and seldom needed
+    """By bisection."""
+    low, high = 0.0, 40.0
+    while low < (z := (low + high) / 2) < high:
+        low, high = (z, high) if math.erfc(z / sqrt(2)) / 2 > tail else (low, z)
+    return z
 
-    return -NormalDist().inv_cdf(tail)
+
+def log_beta(a: float, b: float) -> float:
+    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
 
 
-def beta_cdf(x: float, a: float, b: float, log_beta: float) -> float:
+def beta_cdf(x: float, a: float, b: float) -> float:
     """The regularised incomplete beta function, by its continued fraction (Lentz's method)."""
     if mirrored := x > (a + 1) / (a + b + 2):
         x, a, b = 1 - x, b, a
@@ -27,19 +34,18 @@ def beta_cdf(x: float, a: float, b: float, log_beta: float) -> float:
         fraction *= c * d
         if abs(c * d - 1) < 1e-15:
             break
-    tail = math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta) / (a * fraction)
+    tail = math.exp(a * math.log(x) + b * math.log1p(-x) - log_beta(a, b)) / (a * fraction)
     return 1 - tail if mirrored else tail
 
 
 @cache
 def beta_quantile(q: float, a: float, b: float) -> float:
     """Bisection, sped up by Newton's step wherever that stays inside the bracket."""
-    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
     low, high, x = 0.0, 1.0, a / (a + b)
     while low < x < high and high > 1e-30:
-        excess = beta_cdf(x, a, b, log_beta) - q
+        excess = beta_cdf(x, a, b) - q
         low, high = (low, x) if excess > 0 else (x, high)
-        density = math.exp(min((a - 1) * math.log(x) + (b - 1) * math.log1p(-x) - log_beta, 700))
+        density = math.exp(min((a - 1) * math.log(x) + (b - 1) * math.log1p(-x) - log_beta(a, b), 700))
         step = excess / density if density else inf
         if abs(step) < 1e-14 * x:
             break

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from math import fsum, sqrt
 from typing import Any, NamedTuple
 
@@ -22,6 +23,15 @@ class Units:
         self.copies = copies
         self.rows = [(g, v, 1 / len(item)) for g, group in enumerate(groups) for item in group for v in item]
         """For each row, its unit, its value and its weight."""
+
+    @cached_property
+    def by_class(self) -> dict[Any, list[Any]]:
+        """Of a label, the rows that bear on each class. Missing ones bear on all, and are under None."""
+        rows = defaultdict(list)
+        for row in self.rows:
+            for own in [None] if None in row[1] else set(row[1]):
+                rows[own].append(row)
+        return rows
 
     def total(self, by_unit: dict[int, float]) -> float:
         return fsum(self.copies[g] * x for g, x in by_unit.items())

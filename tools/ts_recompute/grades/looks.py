@@ -19,7 +19,8 @@ MIN_GROUPS = 30
 def check_looks(bundle: Bundle, lock: Lock, runs: dict[str, list[Figures]]) -> None:
     findings, stated, card = bundle.findings, read_document(bundle, LOOKS), bundle.record(CARD, Card)
     findings.uses("looks", check_looks)
-    require(lock.score_card, LOCK, "stops early, and pins no card")
+    labelled = any(entry.labels for entry in lock.analysis.judged)
+    require(lock.score_card and not labelled, LOCK, "stops early, which needs a pinned card and no labels")
     graded = {figures.pack.id: figures for figures in runs["this"]}
     listings = {pack.id: graded[pack.id].pack.part.listing for pack in lock.packs}
     fewest = min(len(listing.groups) for listing in listings.values())
@@ -54,10 +55,6 @@ def check_looks(bundle: Bundle, lock: Lock, runs: dict[str, list[Figures]]) -> N
 def at_look(graded: Figures, share: float, m: float) -> Figures:
     """The items of a look are among those of every later one, so its rows are among the run's own."""
     pack, choices = graded.pack, graded.choices._replace(options=Options())
-    if choices.people:
-        choices = choices._replace(
-            people=type(choices.people)(choices.people.lock)
-        )  # nobody had labelled yet
     if (share, m, choices) == (pack.part.share, pack.part.m, graded.choices):
         return graded
     part = pack.part.listing.look(share, m)

@@ -53,6 +53,7 @@ class Grader(NamedTuple):
             return self.with_verdict(grade._replace(audit=answer), indicator, {levels.index(answer.level)})
         if not (found := read_indicator(self.runs, indicator, self.findings)):
             return grade
+        self.findings.uses("rules", possible_rules)
         places = possible_rules(rules, found)
         ranks = [levels.index(rule.level) for rule in rules] + [len(levels)]
         low, high = found.limits or (None, None)

@@ -20,6 +20,7 @@ FOLDER_RUNTIMES = {"sandbox": ["hard", "soft"], "uncontained": ["absent"]}
 
 def check_attempts(bundle: Bundle, pack: LockedPack, stop_early: bool) -> Iterator[Attempt]:
     """Each attempt at each unit that the plan calls for, in order."""
+    bundle.findings.uses("attempts", check_attempts)
     for replicate in range(len(pack.seeds)):
         for shard in range(pack.shards) if pack.shards > 1 else [None]:
             attempts = list(check_unit(bundle, pack, replicate, shard))

@@ -13,6 +13,7 @@ from ..upgrades import read_document
 
 def check_lock(bundle: Bundle) -> Lock:
     findings, lock = bundle.findings, load(Lock, read_document(bundle, LOCK))
+    findings.uses("pins", check_lock)
     hash_line = f"{bundle.sha256(LOCK)}  {LOCK}\n".encode()
     findings.check(bundle.content(PLAN_HASH) == hash_line, LOCK, f"does not have the hash in {PLAN_HASH}")
     pins = {CARD: lock.score_card} if lock.score_card else {}

@@ -34,6 +34,7 @@ def check_merge(
     bundle: Bundle, lock: Lock, pack: LockedPack, attempts: list[Attempt], stated: Table
 ) -> tuple[Part, int]:
     """Merge a pack's counted attempts again, and compare. Also counts the rows never reported."""
+    bundle.findings.uses("merge", check_merge)
     table, part = Table(), WHOLE
     kept, expected = read_attempts(bundle, pack, attempts, table)
     if lock.stop_early or (lock.sample and pack.manifest.parts):
