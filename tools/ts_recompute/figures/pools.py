@@ -20,6 +20,7 @@ class Pool(Pack):
         super().__init__(pool_id, Table())
         packs = members.items()
         self.members, self.ids = members, [(task, item) for task, pack in packs for item in pack.ids]
+        self.cells_by_keys = {(): {(): range(len(self.ids))}}
         self.items = sum(pack.items for _, pack in packs)
         self.cluster_of = {(task, item): c for task, pack in packs for item, c in pack.cluster_of.items()}
         not_due, order = Table(), {task: pack.part.order for task, pack in packs}
