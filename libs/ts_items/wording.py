@@ -1,6 +1,6 @@
 """An item's facts in words, the same in the terminal and in the report."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from os.path import commonprefix
 
 from ts_format.records.row import Row
@@ -61,12 +61,15 @@ def of_row(row: Row, transcript: Transcript) -> list[tuple[str, str]]:
         "stratum": ", ".join(map("=".join, row.stratum.items())),
         "cluster": row.cluster,
         "values": ", ".join(f"{name}={spelled(value)}" for name, value in values.items()),
-        "labels": "; ".join(
-            f"{n}: {spelled(v.answer)}, should be {v.target}" for n, v in row.label.items() if n not in checks
-        ),
+        "labels": labels(row, checks),
         "confidence": "" if row.confidence is None else spelled(row.confidence),
         "cost": ", ".join(f"{name}={amount:.10g}" for name, amount in row.cost.items()),
         "tools offered": ", ".join(transcript.tools),
         "answered by": transcript.model,
     }
     return [(name, text) for name, text in facts.items() if text]
+
+
+def labels(row: Row, but: Collection[str] = ()) -> str:
+    own = ((name, label) for name, label in row.label.items() if name not in but)
+    return "; ".join(f"{name}: {spelled(label.answer)}, target {label.target}" for name, label in own)

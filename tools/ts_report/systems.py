@@ -77,6 +77,8 @@ def winner(ranking: Ranking) -> Content:
     best = [each.name for each in ranking.systems if each.may_be_best]
     first, word = ranking.systems[0], "highest" if ranking.higher_is_better is None else "best"
     value = wording.value(ranking.kind, first.point)
+    if first.point is None:
+        return f"None has a value for “{ranking.metric}”."
     if len(best) == 1:
         return [
             tag("strong", label(best[0], 60)),

@@ -61,7 +61,7 @@ def _result(entry: Entry) -> str:
     values = entry.row.outcome | entry.row.score
     main = entry.transcript.verdicts[0].check if entry.transcript.verdicts else None
     name = main if main in values else "correct" if "correct" in values else next(iter(values), None)
-    return f"{name} is {spelled(values[name])}" if name else ""
+    return f"{name} is {spelled(values[name])}" if name else wording.labels(entry.row)
 
 
 def in_full(entries: Iterator[Entry]) -> None:
