@@ -1,8 +1,8 @@
-"""usage: manifest-score [OPTIONS] [FILE]
-       manifest-score [OPTIONS] --kind KIND --raw FILE...
-       manifest-score [OPTIONS] --suite FILE
+"""usage: manifest-score [OPTION]... [FILE]
+       manifest-score [OPTION]... --kind KIND --raw FILE...
+       manifest-score [OPTION]... --suite FILE
 
-Score a model's output as a manifest: did it parse as JSON, and is it valid?
+Score a manifest that a model wrote: did it parse as JSON, and is it valid?
 FILE, or standard input, holds one request {output, kind, target, options} or one on each line.
 Each is answered with a line {scores, pass, reason, detail}.
 

@@ -4,7 +4,7 @@ Is B better than A? Print B minus A for every metric that they share, paired by 
 interval and a verdict. A and B are each a run directory or its archive, a file of rows or - for standard
 input, with :PACK_ID after it to choose a pack.
 
-  -b, --by KEY                  add a cell for each value of this stratum key; several are crossed too
+  -b, --by KEY                  break the figures down by this stratum key; several are also crossed
   -m, --metric NAME             compare only this metric
       --higher-is-better NAME   the direction of a metric whose pack declares none
       --lower-is-better NAME    likewise

@@ -4,20 +4,20 @@ Compute every figure with its 95% interval, and print a table. For a run directo
 RUN/estimates.json. RUN may be a .zip or .tar.gz of a bundle, with --out. ITEMS is a JSON Lines
 file of rows, or - for standard input.
 
-  -b, --by KEY              add a cell for each value of this stratum key; several are crossed too
-  -c, --calibrate NAME      the outcome that the rows' confidence is a claim about
-  -r, --range NAME=LO:HI    the range of a score; either end may be left out
-      --pass-at K           add pass@K and pass^K for each outcome
-      --judged JUDGE=HUMAN  add the rate of the outcome JUDGE, corrected by the labels in HUMAN
-      --classes LABEL       add macro-F1, balanced accuracy and kappa; each class's precision, recall
-                            and F1, and the confusion table, are in the JSON
+  -b, --by KEY               break the figures down by this stratum key; several are also crossed
+  -c, --calibrate NAME       the outcome that the rows' confidence is a claim about
+  -r, --range NAME=LO:HI     the range of a score; either end may be left out
+      --pass-at K            add pass@K and pass^K for each outcome
+      --judged JUDGE=HUMAN   add the rate of the outcome JUDGE, corrected by the labels in HUMAN
+      --classes LABEL        add macro-F1, balanced accuracy and kappa; each class's precision, recall
+                             and F1, and the confusion table, are in the JSON
       --auroc SCORE=OUTCOME  add the area under the ROC curve; SCORE may be confidence
-      --macro KEY           add averages in which each value of this stratum key counts the same; the
-                            KEY pack averages packs
-      --quantile SCORE=Q    add a quantile of a score's rows, such as latency_s=0.95
-      --gap KEY             add the largest gap and the smallest ratio between this key's strata
-  -o, --out FILE            write the estimates here instead; - prints them
-      --json                print the estimates instead of a table
+      --macro KEY            add averages in which each value of this stratum key counts the same; the
+                             KEY pack averages packs
+      --quantile SCORE=Q     add a quantile of a score's rows, such as latency_s=0.95
+      --gap KEY              add the largest gap and the smallest ratio between this key's strata
+  -o, --out FILE             write the estimates here instead; - prints them
+      --json                 print the estimates instead of a table
 
 Options add to what a frozen plan pins, and never override it. All but --calibrate, --out and --json
 may be repeated.

@@ -5,7 +5,7 @@ straddles a threshold the grade is indeterminate, and says about how many items 
 
   -s, --score-card CARD  the card (default: the one that the plan pinned, or that was last used)
   -a, --audit FILE       an assessor's answers to the card's audit questions
-  -p, --prior RUN        an earlier, sealed run, to grade a change (default: the one that the plan pinned)
+  -p, --prior BUNDLE     the earlier bundle to compare with (default: the one that the plan pinned)
       --tier TIER        the access tier, for a directory without a lock
       --require LEVEL    exit 1 unless every indicator is shown to reach LEVEL
   -o, --out FILE         write the grades here, outside RUN, and nothing else; - is standard output

@@ -4,18 +4,18 @@ Which system is best? Put every pack of the sources in order of one metric, with
 have and who may be best. A SOURCE is a run directory or its archive, a file of rows or - for standard
 input, with :PACK_ID after it to choose a pack.
 
-  -m, --metric NAME         rank by this (default: correct or pass, or else the only outcome or score)
-      --higher-is-better    the metric's direction, where no pack declares one
-      --lower-is-better     likewise
-  -c, --calibrate NAME      the outcome that the rows' confidence is a claim about
-  -r, --range NAME=LO:HI    the range of a score; either end may be left out
-      --pass-at K           let --metric name pass@K(NAME) or pass^K(NAME)
-      --classes LABEL       let --metric name a class figure, such as macro_f1(LABEL)
+  -m, --metric NAME          rank by this (default: correct or pass, or else the only outcome or score)
+      --higher-is-better     the metric's direction, where no pack declares one
+      --lower-is-better      likewise
+  -c, --calibrate NAME       the outcome that the rows' confidence is a claim about
+  -r, --range NAME=LO:HI     the range of a score; either end may be left out
+      --pass-at K            let --metric name pass@K(NAME) or pass^K(NAME)
+      --classes LABEL        let --metric name a class figure, such as macro_f1(LABEL)
       --auroc SCORE=OUTCOME  let --metric name auroc(SCORE)
-      --macro KEY           rank by the metric's average over this stratum key; if KEY is pack, rank
-                            systems by the average of their packs
-  -f, --format FORMAT       table (the default) or markdown
-      --json                print one JSON object, which also has every pair's difference
+      --macro KEY            rank by the metric's average over this stratum key; if KEY is pack, rank
+                             systems by the average of their packs
+  -f, --format FORMAT        table (the default) or markdown
+      --json                 print one JSON object, which also has every pair's difference
 
 example: ts-rank --metric correct run
 """

@@ -7,7 +7,7 @@ RUN/items.jsonl. Run it again after any fault or interruption: it does only what
   -u, --unit NAME        run only this unit, and do not merge; may be repeated
   -l, --list             print the name of every unit, and run nothing
       --retry-errors     make a new attempt at each unit that has errored or unreported items
-      --as-intended      tell the packs that results which look like a broken plan are meant
+      --as-intended      go on although the first results look like a broken plan
       --budget COST=N    stop once the run has spent so much of a cost, as in usd=20; may be repeated
       --input NAME=PATH  where an input of a private pack is; may be repeated
       --prior BUNDLE     where the pinned prior is now, for a plan with stop_early

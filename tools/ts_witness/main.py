@@ -1,4 +1,4 @@
-"""usage: ts-witness --upstream URL --plan HASH --key KEY [options] LOG_DIR
+"""usage: ts-witness --upstream URL --plan HASH --key KEY [OPTION]... LOG_DIR
 
 Pass requests on to one model API, and keep a log of their hashes and those of the replies.
 Someone other than the evaluation's producer runs it. It admits only holders of TS_WITNESS_TOKEN.
