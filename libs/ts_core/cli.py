@@ -1,7 +1,7 @@
 """The command line of every tool. A tool's docstring is both its help and its option table."""
 
+import atexit
 import errno
-import gc
 import getopt
 import io
 import math
@@ -179,8 +179,9 @@ def run(doc: str | None, command: Callable[[Args], int]) -> NoReturn:
         if status != 2 or "--json" in sys.argv:  # otherwise the cause has been given already
             note(f"{name}: cannot write the result: {error.strerror}")
         os._exit(2)  # a normal exit would try the flush again
-    gc.freeze()  # spares a last collection of everything that was imported
-    sys.exit(status)
+    # A normal exit would free every module and row one by one, for a tenth of a short command's time.
+    atexit._run_exitfuncs()
+    os._exit(status)
 
 
 def _answer(name: str, doc: str, command: Callable[[Args], int]) -> int:

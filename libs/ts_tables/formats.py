@@ -39,9 +39,9 @@ def read(
     name = name or str(path)
     if path.is_dir():
         raise refusal("is a folder; name the table in it", name)
-    copy = gunzipped(path, name) if first_bytes(path).startswith(GZIP) else None
-    table = _read_plain(Path(copy.name) if copy else path, name, wanted, header, part)
-    table.unpacked = copy
+    if first_bytes(path).startswith(GZIP):
+        path = Path(gunzipped(path, name).name)
+    table = _read_plain(path, name, wanted, header, part)
     if header is not None and table.columns != list(header):
         raise refusal(f"is {table.format}, which names its own columns", name)
     return table

@@ -114,8 +114,6 @@ class Table(ABC):
     has_lines = True
     decimal_comma = False
     """Set for CSV with semicolons, where 1,234 may be a fraction."""
-    unpacked: object = None
-    """Keeps a temporary copy for as long as the table is in use."""
 
     @abstractmethod
     def __iter__(self) -> Iterator[Row]: ...

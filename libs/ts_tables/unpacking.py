@@ -24,11 +24,13 @@ def first_bytes(path: Path) -> bytes:
 
 
 def gunzipped(path: Path, name: str) -> IO[bytes]:
-    """A temporary copy, since tables are read more than once, and some from their end."""
+    """A copy until the command ends, since tables are read more than once, and some from their end."""
+    import atexit
     import gzip
     import tempfile
 
     copy = tempfile.NamedTemporaryFile()  # noqa: SIM115
+    atexit.register(copy.close)
     try:
         with gzip.open(path) as packed:
             while data := packed.read(1 << 20):

@@ -1,13 +1,11 @@
 """The smallest useful pack. It makes its observations up: put your evaluation in `observe`."""
 
-import hashlib
 import json
 import math
 import os
 import random
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 LANGUAGES = ["en", "pcm", "ha", "yo", "ig"]
 DIFFICULTIES = ["single_step", "multi_step"]
@@ -36,13 +34,14 @@ def observe(system: Json, chance: random.Random) -> Json:
     }
 
 
-def due(numbers: Sequence[int], part: dict[str, Any]) -> Sequence[int]:
+def due(numbers: Sequence[int], order: str, count: int) -> Sequence[int]:
     """`parts: true` in the manifest: the first items in a seeded order. These items have no clusters."""
+    import hashlib  # slow to load, and most runs have no parts
 
     def digest(number: int) -> bytes:
-        return hashlib.sha256(f"{part['order']}:{item(number)['item_id']}".encode()).digest()
+        return hashlib.sha256(f"{order}:{item(number)['item_id']}".encode()).digest()
 
-    return sorted(numbers, key=digest)[: part.get("items") or math.ceil(len(numbers) * part.get("share", 1))]
+    return sorted(numbers, key=digest)[:count]
 
 
 def done_before() -> set[str]:
@@ -64,8 +63,9 @@ def main() -> None:
     with open(os.path.join(output, "expected.jsonl"), "w", encoding="utf-8") as expected:
         expected.writelines(json.dumps(item(number)) + "\n" for number in numbers)
 
-    if "part" in params:
-        numbers = due(numbers, params["part"])
+    if part := params.get("part"):
+        count = part.get("items") or math.ceil(len(numbers) * part.get("share", 1))
+        numbers = due(numbers, part["order"], count)
     if done := done_before():
         numbers = [number for number in numbers if item(number)["item_id"] not in done]
     chance = random.Random(params["seed"] + len(done))

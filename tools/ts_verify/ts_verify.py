@@ -827,8 +827,8 @@ def main() -> None:
             signal.raise_signal(signal.SIGPIPE)
         with suppress(OSError):
             print(f"ts-verify: no answer: {str(error) or 'out of memory'}", file=sys.stderr)
-        os._exit(2)  # a normal exit would try a failed flush again
-    sys.exit(status)
+        status = 2
+    os._exit(status)  # a normal exit would try a failed flush again, and free every object one by one
 
 
 if __name__ == "__main__":

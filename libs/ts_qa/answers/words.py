@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 # A letter, digit or accent of a script that puts spaces between words. Thai, Chinese and the like do not.
-SPACED = r"(?:[^\W_\u0e00-\u10ff\u1780-\u17ff\u2e80-\U0010ffff]|[\u0300-\u036f\u0900-\u0963])"
+# A range takes time to compile for each character in it, so the wide one above U+2E7F is not spelt out.
+SPACED = r"(?:(?=[\x00-\u0dff\u1100-\u177f\u1800-\u2e7f])[^\W_]|[\u0300-\u036f\u0900-\u0963])"
 IS_SPACED = re.compile(SPACED).match
 WORD_BEFORE = re.compile(rf"(?<={SPACED})|(?<={SPACED}[-‐‑_])").match
 WORD_AFTER = re.compile(rf"[-‐‑_]?{SPACED}|['’]t\b|[+#](?![\w(])").match
