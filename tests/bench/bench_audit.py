@@ -4,7 +4,7 @@ import random
 import shutil
 
 from bench import bench_figures
-from bench.harness import PEER, faster, timed
+from bench.harness import PEER, faster, in_full, timed
 from support import evidence
 from support.commands import ts
 
@@ -51,8 +51,9 @@ def measure(work):
         ("9 small files", 9, 20_000, 2, 4),
         ("1 GiB in 8 files", 8, 128 << 20, 2, 2),
         ("20,000 small files", 20_000, 1000, 3.5, 3.5),
-        ("100,000 trace files", 100_000, 3000, 3.5, 3.5),
+        *in_full(("100,000 trace files", 100_000, 3000, 3.5, 3.5)),
     ]:
         make_files(work / "run", count, size)
         yield from seal_and_verify(work / "run", what, seal_times, verify_times)
-    yield from recompute(work)
+    for part in in_full(recompute):
+        yield from part(work)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from bench.harness import PEER, Line, faster, timed
+from bench.harness import PEER, Line, faster, in_full, timed
 
 MILLION = 1_000_000
 
@@ -146,5 +146,5 @@ def huge(work):
 
 
 def measure(work):
-    for part in (small, medium, awkward, large, huge):
+    for part in (small, large, *in_full(medium, awkward, huge)):
         yield from part(work)

@@ -1,13 +1,10 @@
 """ts-import beside Inspect's own reader, and on a large table."""
 
 import random
-import subprocess
 import sys
 
-from bench.harness import Line, faster, once, timed
-from support.commands import ROOT, write
-
-INSPECT = ROOT / "out/inspect/bin/python"
+from bench.harness import Line, faster, in_full, once, timed
+from support.commands import write
 
 # Inspect evaluates its mock model on a few samples, and then writes their copies as one large log.
 MAKE_LOGS = """
@@ -29,19 +26,12 @@ for name in sys.argv[1:]:
 READ_LOG = "import sys; from inspect_ai.log import read_eval_log; assert read_eval_log(sys.argv[1]).samples"
 
 
-def install_inspect():
-    if not INSPECT.with_name("inspect").exists():
-        subprocess.run([sys.executable, "-m", "venv", INSPECT.parents[1]], check=True)
-        subprocess.run([INSPECT, "-m", "pip", "install", "--quiet", "inspect-ai==0.3.299"], check=True)
-
-
 def measure(work):
-    install_inspect()
-    names = ["20.eval", "10000.eval", "10000.json"]
-    once([INSPECT, "-c", MAKE_LOGS, *names], cwd=work)
+    names = ["10000.eval", *in_full("20.eval", "10000.json")]
+    once([sys.executable, "-c", MAKE_LOGS, *names], cwd=work)
     for name in names:
         count, _, suffix = name.partition(".")
-        ours, theirs = timed(["ts-import", work / name]), timed([INSPECT, "-c", READ_LOG, work / name])
+        ours, theirs = timed(["ts-import", work / name]), timed([sys.executable, "-c", READ_LOG, work / name])
         yield faster(
             f"ts-import, {int(count):,} samples as .{suffix}", ours, theirs, versus="Inspect's read_eval_log"
         )

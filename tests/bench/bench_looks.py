@@ -5,7 +5,7 @@ import shutil
 import zlib
 from contextlib import chdir
 
-from bench.harness import Line, Timing, once
+from bench.harness import Line, Timing, in_full, once
 from support.chat import ChatEndpoint
 from support.commands import read_json, ts, write
 from support.looks import at_least, write_card
@@ -59,6 +59,6 @@ def savings():
 def measure(work):
     with chdir(work):
         write_card(main=at_least(0.8))
-        yield overhead(2000, 8)
-        yield overhead(14_000, 64)
+        for count, at_once in ((14_000, 64), *in_full((2000, 8))):
+            yield overhead(count, at_once)
         yield savings()

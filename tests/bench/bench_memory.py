@@ -9,7 +9,7 @@ import time
 from contextlib import chdir, suppress
 from pathlib import Path
 
-from bench.harness import Line, Timing
+from bench.harness import Line, Timing, in_full
 from support.chat import ChatEndpoint, Response, completion
 from support.commands import environment
 from support.qa import freeze_qa
@@ -68,5 +68,8 @@ def measure(work):
         job = "ts-run and qa together, 20,000 items with 4 KB prompts and replies"
         yield Line(job, usual, target="under 250 MiB", met=usual.mib < 250)
         with_tokens = completion(text, tokens=[("yes ", -0.0123456789)] * 1000)
-        yield Line("the same, 11,500 items with log-probabilities", run(11_500, 100, with_tokens))
-        yield Line("the same, 5,500 items of 200 KB", run(5_500, 200_000, completion("yes")))
+        for job, count, prompt_bytes, reply in in_full(
+            ("with log-probabilities", 11_500, 100, with_tokens),
+            ("of 200 KB", 5_500, 200_000, completion("yes")),
+        ):
+            yield Line(f"the same, {count:,} items {job}", run(count, prompt_bytes, reply))

@@ -6,7 +6,7 @@ import shutil
 from contextlib import chdir
 from pathlib import Path
 
-from bench.harness import PEER, Line, Timing, faster, serving, timed
+from bench.harness import PEER, Line, Timing, faster, in_full, serving, timed
 from support import docker
 from support.commands import ROOT, ts, write
 from support.runs import Runtime
@@ -126,5 +126,5 @@ def gate_ceiling():
 
 def measure(work):
     with chdir(work):
-        for part in (beside_touchstone, many_units, large_outputs, gate_ceiling):
+        for part in (beside_touchstone, *in_full(many_units, large_outputs, gate_ceiling)):
             yield from part()

@@ -5,7 +5,7 @@ import shutil
 from contextlib import chdir
 from pathlib import Path
 
-from bench.harness import Line, timed
+from bench.harness import Line, in_full, timed
 from support.commands import write
 
 CARD = """\
@@ -49,5 +49,5 @@ def stages(rows):
 def measure(work):
     with chdir(work):
         write("card.yaml", CARD)
-        for rows in (400, 100_000, 10_000_000):
+        for rows in (400, 100_000, *in_full(10_000_000)):
             yield from stages(rows)

@@ -16,7 +16,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from bench.harness import Timing, faster, once, serving, sized, timed
+from bench.harness import Timing, faster, in_full, once, serving, timed
 from support.chat import completion
 from support.commands import ROOT, read_json, ts, write
 
@@ -146,7 +146,7 @@ def measure(work):
     if not PROMPTFOO.exists():
         pytest.skip("promptfoo is not installed: run `make promptfoo`")
     offline = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-    for count in sized(2000, 20_000):
+    for count in (2000, *in_full(20_000)):
         (work / str(count)).mkdir()
         with chdir(work / str(count)):
             inside = [*offline, sys.executable, "-m", "bench.bench_whole_job", str(count)]

@@ -13,11 +13,12 @@ from typing import NamedTuple
 from support.commands import ROOT, environment
 
 PEER = ROOT / "out/peer/bin/touchstone"
+QUICK = bool(os.environ.get("QUICK"))
 
 
-def sized(*sizes):
-    """All of a benchmark's sizes, which grow. QUICK=1 leaves out the last, where most of the time goes."""
-    return sizes[:-1] if os.environ.get("QUICK") else sizes
+def in_full(*jobs):
+    """Slow jobs that QUICK=1 leaves out."""
+    return () if QUICK else jobs
 
 
 class Timing(NamedTuple):
@@ -59,7 +60,7 @@ def once(argv, *, stdin=None, env=None, cwd=None, status=0):
 def timed(argv, *, before=None, **options):
     """The median of up to 15 runs, fewer for a slow command. `before` resets the state for each."""
     timings = []
-    while len(timings) < 15 and sum(timing.seconds for timing in timings) < 3:
+    while len(timings) < 15 and sum(timing.seconds for timing in timings) < (1 if QUICK else 3):
         if before:
             before()
         timings.append(once(argv, **options))
