@@ -75,7 +75,10 @@ class Pair:
     def with_dropped(self, found: Difference) -> tuple[Interval, Interval]:
         """The filled points and the limits once the items that B lacks are missing, for what is no mean."""
         if dropped(found):
-            counted = [*map(self.figure(found.metric).counted, self.packs)]
+            figure = self.figure(found.metric)
+            counted = [
+                figure.counted(pack) & cells.rows_in(pack.columns, found.stratum) for pack in self.packs
+            ]
             pairing = Pairing(self.a, aligning.on_all_items(self.packs, counted)[1].pack)
             found = self._difference(pairing, found.metric, found.stratum, found.m)
         return arithmetic.between(found.filled_low, found.filled_high), with_missing(found)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ts_rows.groups import Floats, Groups, Ints, crossed
 from ts_rows.influence import Influence, ratio, ratios
-from ts_rows.weighted import Rows
+from ts_rows.weighted import Rows, most_reach
 
 
 def ranked(scores: Floats) -> Floats:
@@ -24,7 +24,9 @@ class Auroc(NamedTuple):
     ranges: Sequence[tuple[float, float]] = ((0.0, 1.0),)
 
     def influence(self, rows: Rows, upper: bool) -> Influence:
-        sure = None
+        known = np.flatnonzero(~np.isnan(rows.given))
+        term = 2 * rows.cell[known] + rows.given[known].astype(np.intp)
+        sure, most = None, most_reach(rows, np.isnan(rows.given), (known, term), 2)
         if (lost := np.flatnonzero(np.isnan(rows.given))).size:
             # A row without its outcome could be either, so it is counted once as each.
             size = len(rows.given)
@@ -43,7 +45,7 @@ class Auroc(NamedTuple):
         )
         placement = np.where(positive, negatives, 1 - positives)
         pairs = 2 * rows.cell + positive, rows.unit, rows.weight * placement, rows.weight
-        terms = ratios(*pairs, count=2 * rows.cells, upper=upper, sure=sure)
+        terms = ratios(*pairs, count=2 * rows.cells, upper=upper, sure=sure)._replace(most_reach=most)
         unknown = (Groups(terms.figure, 2 * rows.cells).sizes == 0).reshape(-1, 2).any(1)
         both = terms.summed(np.arange(2 * rows.cells) // 2, rows.cells, 1.0)
         return both._replace(p=both.p / 2).unknown_where(unknown, upper)

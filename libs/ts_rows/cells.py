@@ -12,7 +12,7 @@ from ts_format.records.estimates import UNSET
 from ts_format.row_rules import folded
 from ts_rows.columns import Columns, with_singletons
 from ts_rows.frames import Frame
-from ts_rows.groups import Groups, Ints, crossed, distinct, whole
+from ts_rows.groups import Groups, Ints, Mask, crossed, distinct, whole
 
 Keys = tuple[str, ...]
 MAX_FIGURES = 2_000_000
@@ -56,6 +56,12 @@ def divide(columns: Columns, keys: Keys) -> Cells:
     cluster = with_singletons(columns.cluster)[item] if columns.cluster_names else None
     strata = [dict(zip(keys, cell, strict=True)) for cell in values]
     return Cells(values, strata, members, item, Frame.of(cells, cluster))
+
+
+def rows_in(columns: Columns, cell: Stratum) -> Mask:
+    inside = [all(each.get(key, UNSET) == value for key, value in cell.items()) for each in columns.strata]
+    rows: Mask = np.array(inside, bool)[columns.stratum]
+    return rows
 
 
 def in_order(key_sets: Iterable[Iterable[str]]) -> list[Keys]:

@@ -11,7 +11,7 @@ import numpy as np
 from ts_core.problems import Problem, Refusal
 from ts_rows.groups import Floats, Groups, Ints, Mask
 from ts_rows.influence import NEAR, Influence, by_figure_and_unit, ratio, ratios, side_by_side
-from ts_rows.weighted import Rows
+from ts_rows.weighted import MOST_REACH, Rows, most_reach
 
 MAX_FILLED = 50_000_000
 """A missing answer counts against every class, so it takes memory for each."""
@@ -45,18 +45,25 @@ class Classes(NamedTuple):
         targeted = rows.given[row] == term
         term = rows.cell[row] * count + term
 
-        def of_each_class(v: Mask, sure: Mask) -> Influence:
+        def of_each_class(v: Mask, sure: Mask, doubtful: Mask, slope: Floats | float = 1.0) -> Influence:
             pairs = term[v], unit[v], (weight * right)[v], weight[v]
             certain = None if answered.all() else sure[v]
-            return ratios(*pairs, count=rows.cells * count, upper=upper, copies=rows.copies, sure=certain)
+            found = ratios(*pairs, count=rows.cells * count, upper=upper, copies=rows.copies, sure=certain)
+            if not doubtful.any():
+                return found
+            most = most_reach(rows, doubtful, (row[v & sure], term[v & sure]), count, slope)
+            return found._replace(most_reach=most)
 
-        precision, recall = of_each_class(y, answered), of_each_class(t, targeted)
-        overlap = of_each_class(t | y, answered | targeted)
-        slope = (2 / np.square(1 + overlap.p))[overlap.figure]
+        terms, mass = Groups(term, rows.cells * count), rows.mass[row]
+        observed = ratio(terms.total(mass * (right & answered)), terms.total(mass * (answered | targeted)))
+        precision = of_each_class(y, answered, rows.missing)
+        recall = of_each_class(t, targeted, np.isnan(rows.given))
+        overlap = of_each_class(t | y, answered | targeted, rows.missing, _slope(observed))
+        slope = _slope(overlap.p)[overlap.figure]
         f1 = overlap._replace(p=_f1(overlap.p), e=slope * overlap.e, w=slope * overlap.w)
         macro_f1, balanced = (self._averaged(each, rows, upper) for each in (f1, recall))
         # One wrong row harms two classes.
-        macro_f1 = macro_f1._replace(w=2 * macro_f1.w)
+        macro_f1 = macro_f1._replace(w=2 * macro_f1.w, most_reach=2 * macro_f1.most_reach)
         parts = macro_f1, balanced, Kappa(count).influence(rows, upper), precision, recall, f1
         return side_by_side(parts, rows.cells)
 
@@ -69,7 +76,8 @@ class Classes(NamedTuple):
         lost = rows.only(np.isnan(rows.given))
         ones = np.ones(len(lost.unit))
         more = np.full(rows.cells, upper * self.unseen), len(into) + lost.cell, lost.unit, 0 * ones, ones
-        every = Influence._make([*map(np.concatenate, zip(terms[:5], more, strict=True)), True])
+        most = np.append(np.broadcast_to(terms.most_reach, len(into)), np.zeros(rows.cells))
+        every = Influence._make([*map(np.concatenate, zip(terms[:5], more, strict=True)), True, most])
         return every.summed(np.append(into, np.arange(rows.cells)), rows.cells, share)
 
     def points(self, rows: Rows) -> Floats:
@@ -86,6 +94,10 @@ class Classes(NamedTuple):
 
 def _f1(overlap: Floats) -> Floats:
     return 2 * overlap / (1 + overlap)
+
+
+def _slope(overlap: Floats) -> Floats:
+    return 2 / np.square(1 + overlap)
 
 
 def _indicators(rows: Rows, count: int, upper: bool) -> tuple[Ints, Ints, Mask, Mask, Mask]:
@@ -122,6 +134,13 @@ class Kappa(NamedTuple):
         total = cells.total(rows.mass)
         first, second = (_weights(rows, each, width) / np.fmax(total, NEAR)[:, None] for each in (t, y))
         chance = 1 - (first * second).sum(1)
+        if not upper and (untold := np.isnan(rows.given)).any():
+            # Two labels that are both missing could be alike, whatever each was filled with.
+            unsaid = np.isnan(rows.value)
+            apart = _apart(
+                _weights(rows.only(untold), t[untold], width), _weights(rows.only(unsaid), y[unsaid], width)
+            )
+            chance -= ratio(apart, np.square(total))
         disagreement = ratio(cells.total(rows.mass * differs), total)
         q = ratio(disagreement, chance)
         share = rows.weight / total[rows.cell]
@@ -133,8 +152,27 @@ class Kappa(NamedTuple):
             2 * chance[cell] * np.sqrt(np.maximum(1 - held, 0)),
         )
         times = np.ones(len(unit)) if rows.copies is None else rows.copies[unit]
-        unknown = (Groups(cell, rows.cells).tally(times) < 2) | (chance <= NEAR)
-        return Influence(1 - q / 2, cell, unit, e, ratio(held, chance[cell])).unknown_where(unknown, upper)
+        by_cell = Groups(cell, rows.cells)
+        found, least = Influence(1 - q / 2, cell, unit, e, ratio(held, chance[cell])), chance
+        if (incomplete := cells.tally(rows.missing) > 0).any():
+            least, most = self._chance_bounds(rows, total)
+            # The filling is the extreme for the excess over chance. Below 0, another E makes more of it.
+            below = np.maximum(1 - ratio(disagreement - chance, most if upper else least), 0) / 2
+            reach = ratio(by_cell.total(times * held**3), by_cell.total(times * held**2))
+            found = found._replace(
+                p=np.where(incomplete & (q > 1), below, found.p),
+                most_reach=np.where(incomplete, np.minimum(reach / np.maximum(least, NEAR), MOST_REACH), 0),
+            )
+        return found.unknown_where((by_cell.tally(times) < 2) | (least <= NEAR), upper)
+
+    def _chance_bounds(self, rows: Rows, total: Floats) -> tuple[Floats, Floats]:
+        """The least and the most that two labels drawn at random could differ, in any filling."""
+        first, second = (
+            _weights(rows.only(known := ~np.isnan(labels)), labels[known], self.classes + 1)
+            for labels in rows[:2]
+        )
+        pairs = np.square(total)
+        return ratio(_apart(first, second), pairs), 1 - ratio((first * second).sum(1), pairs)
 
     def points(self, rows: Rows) -> Floats:
         return self.influence(rows, False).where_known()
@@ -160,6 +198,12 @@ class Kappa(NamedTuple):
         first, second = ranked[rows.cell, 0], ranked[rows.cell, 1]
         chosen: Ints = np.where(first == but, second, first)
         return chosen
+
+
+def _apart(first: Floats, second: Floats) -> Floats:
+    """In each cell, the weight of the pairs of different labels."""
+    apart: Floats = first.sum(1) * second.sum(1) - (first * second).sum(1)
+    return apart
 
 
 def _weights(rows: Rows, labels: Floats | Ints, width: int) -> Floats:

@@ -44,6 +44,12 @@ class Groups:
         labels[self.index] = alike
         return labels
 
+    def largest(self, values: Floats) -> Floats:
+        """At least 0."""
+        found = np.zeros(self.count)
+        np.maximum.at(found, self.index, values)
+        return found
+
     def tally(self, counts: Array) -> Ints:
         if not counts.any():
             return np.zeros(self.count, np.intp)
@@ -57,11 +63,10 @@ class Groups:
         """
         if self.is_identity:
             return values
-        largest = np.zeros(self.count)
         if self.count == 1:
-            largest[0] = max(values.max(initial=0), -values.min(initial=0))
+            largest = np.array([max(values.max(initial=0), -values.min(initial=0))], float)
         else:
-            np.maximum.at(largest, self.index, np.abs(values))
+            largest = self.largest(np.abs(values))
         headroom = int(self.sizes.max(initial=0)).bit_length() + 1
         shift = self.each(np.ldexp(1.0, np.frexp(largest)[1] + headroom))
         coarse = values + shift

@@ -12,13 +12,16 @@ from ts_rows.groups import Array, Floats, Groups, Ints, Mask, distinct
 from ts_stats.sample_size import LEAST_ALLOWANCE
 
 NEAR = 1e-12
+SPARED_REACH = 0.005
+"""Taken off the most reach, so that a few missing values among many change no size."""
 
 
 class Influence(NamedTuple):
     """Many figures at once, with their missing values filled in for one side.
 
     `p` has each figure's value, from 0 to 1. The other arrays have an entry for each unit that takes part in
-    a figure: its influence `e`, and its reach `w`, which is above 0.
+    a figure: its influence `e`, and its reach `w`, which is above 0. `most_reach` is, for each figure, what
+    another filling could make of the reach, or 0.
     """
 
     p: Floats
@@ -27,6 +30,7 @@ class Influence(NamedTuple):
     e: Floats
     w: Floats
     has_unknowns: bool = False
+    most_reach: Floats | float = 0.0
 
     def unknown_where(self, unknown: Mask, upper: bool) -> "Influence":
         """These figures are put at the end of their range, and no unit takes part in them."""
@@ -34,7 +38,7 @@ class Influence(NamedTuple):
             return self
         kept = ~unknown[self.figure]
         entries = self.figure[kept], self.unit[kept], self.e[kept], self.w[kept]
-        return Influence(np.where(unknown, float(upper), self.p), *entries, has_unknowns=True)
+        return Influence(np.where(unknown, float(upper), self.p), *entries, True, self.most_reach)
 
     def where_known(self) -> Floats:
         """`p`, or NaN where no unit takes part."""
@@ -47,7 +51,8 @@ class Influence(NamedTuple):
         share = shares[self.figure]
         p = Groups(into, count).total(shares * self.p)
         e, w = entries.total(share * self.e), entries.total(share * self.w)
-        return Influence(p, figure, unit, e, w, self.has_unknowns)
+        most = Groups(into, count).largest(shares * self.most_reach)
+        return Influence(p, figure, unit, e, w, self.has_unknowns, most)
 
     def minus(self, other: "Influence") -> "Influence":
         """The paired difference, mapped to 0 to 1. `other` must be filled in for the opposite side."""
@@ -58,7 +63,8 @@ class Influence(NamedTuple):
         e[ours], w[ours] = self.e, self.w
         e[theirs] -= other.e
         w[theirs] = np.maximum(w[theirs], other.w)
-        return Influence((1 + self.p - other.p) / 2, figure, unit, e / 2, w)
+        most = np.maximum(self.most_reach, other.most_reach)
+        return Influence((1 + self.p - other.p) / 2, figure, unit, e / 2, w, most_reach=most)
 
     def effective(self, upper: bool, copies: Floats | None = None) -> tuple[Floats, Floats]:
         """Each figure's value and effective sample size. A unit stands for its `copies` alike ones."""
@@ -70,8 +76,12 @@ class Influence(NamedTuple):
         reach = ratio(figures.total(squares * self.w), figures.total(squares))
         p = np.clip(self.p, 0, 1)
         room = 1 - p if upper else p
-        allowance = np.maximum(4 * np.square(room), LEAST_ALLOWANCE) * reach
-        size = ratio(p * (1 - p) + allowance, variance + allowance * reach)
+        allowance = np.maximum(4 * np.square(room), LEAST_ALLOWANCE)
+        own, other = (
+            ratio(p * (1 - p) + allowance * s, variance + allowance * s * s)
+            for s in (reach, np.maximum(reach, self.most_reach - SPARED_REACH))
+        )
+        size = np.minimum(own, other)
         return np.where(room <= NEAR, float(upper), p), np.where(room <= NEAR, 0.0, size)
 
 
@@ -111,7 +121,9 @@ def side_by_side(parts: Sequence[Influence], cells: int) -> Influence:
     ]
     p = np.hstack([part.p.reshape(cells, -1) for part in parts]).ravel()
     unit, e, w = (np.concatenate(each) for each in zip(*(part[2:5] for part in parts), strict=True))
-    return Influence(p, np.concatenate(figures), unit, e, w, any(part.has_unknowns for part in parts))
+    most = np.hstack([np.broadcast_to(part.most_reach, len(part.p)).reshape(cells, -1) for part in parts])
+    unknowns = any(part.has_unknowns for part in parts)
+    return Influence(p, np.concatenate(figures), unit, e, w, unknowns, most.ravel())
 
 
 def by_figure_and_unit(figure: Ints, unit: Ints, count: int) -> tuple[Ints, Ints, Groups]:

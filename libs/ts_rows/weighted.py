@@ -10,8 +10,10 @@ from ts_rows.cells import Cells
 from ts_rows.columns import ABSENT
 from ts_rows.frames import Frame
 from ts_rows.groups import Array, Floats, Groups, Ints, Mask, crossed, distinct
-from ts_rows.influence import Influence
+from ts_rows.influence import Influence, by_figure_and_unit, ratio
 
+MOST_REACH = 2.0
+"""That of one unit which holds a whole term, where F1 is steepest."""
 MOST_ROWS_TO_MATCH = 64
 """Items with more rows than this are seldom alike, and matching them takes a pass for each row."""
 
@@ -63,6 +65,32 @@ class Rows(NamedTuple):
 
     def observed(self) -> "Rows":
         return self.only(~missing).reweighed() if (missing := self.missing).any() else self
+
+
+def most_reach(
+    rows: Rows, doubtful: Mask, sure: tuple[Ints, Ints], count: int, slope: Floats | float = 1.0
+) -> Floats | float:
+    """For each of a cell's `count` ratios, a reach that no filling exceeds, and that no loss lowers.
+
+    `sure` has rows, and the term to which each is sure to belong. The `doubtful` rows may belong to any.
+    """
+    if not doubtful.any():
+        return 0.0
+    row, term = sure
+    cell, unit, entries = by_figure_and_unit(rows.cell[doubtful], rows.unit[doubtful], rows.cells)
+    cells, open_to = Groups(cell, rows.cells), np.zeros(rows.unit.max() + 1)
+    open_to[unit] = loose = entries.total(rows.weight[doubtful])
+    copies = np.ones(len(open_to)) if rows.copies is None else rows.copies
+    # Every term starts from what the units would bring with no sure row, which saves a pass for each.
+    largest, cubes = cells.largest(loose), cells.total(copies[unit] * loose**3)
+    term, unit, entries = by_figure_and_unit(term, rows.unit[row], rows.cells * count)
+    terms, times, weight = Groups(term, rows.cells * count), copies[unit], rows.weight[row]
+    least, most = entries.total(weight), entries.total(weight * ~doubtful[row]) + open_to[unit]
+    largest = np.maximum(largest.repeat(count), terms.largest(most))
+    cubes = cubes.repeat(count) + terms.total(times * (most**3 - open_to[unit] ** 3))
+    size = np.minimum(largest, ratio(cubes, terms.total(times * np.square(least)), np.inf))
+    reach = np.minimum(ratio(slope * size, terms.total(times * least), np.inf), MOST_REACH)
+    return np.where(cells.sizes.repeat(count) > 0, reach, 0.0)
 
 
 class Formula(Protocol):
