@@ -161,6 +161,8 @@ def _idle_clock() -> float:
 
 class Client:
     def __init__(self, timeout_s: float) -> None:
+        # Until a larger block has been freed, glibc maps and unmaps asyncio's 256 KiB buffer for every read.
+        bytes(1 << 20)
         self._timeout_s = timeout_s
         self._pulse = Pulse()
         self._connector = Connector()

@@ -13,16 +13,40 @@ class SocketConnection:
     def __init__(self, connected: socket.socket) -> None:
         self._socket = connected
         self._loop = asyncio.get_running_loop()
+        self._wanted: asyncio.Future[bytes] | None = None
+        """What `receive` last waited for. None while the loop is not watching the socket."""
         connected.setblocking(False)
         with suppress(OSError):  # not every socket is TCP
             connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     async def receive(self) -> bytes:
-        data = await self._loop.sock_recv(self._socket, CHUNK_BYTES)
-        if len(data) == CHUNK_BYTES:
-            # A socket that is always ready would otherwise keep the loop to itself.
-            await asyncio.sleep(0)
-        return data
+        """`sock_recv` would start and stop watching the socket for every message, at half the gate's cost."""
+        if not self._wanted:
+            with suppress(BlockingIOError):
+                data = self._socket.recv(CHUNK_BYTES)
+                if len(data) == CHUNK_BYTES:
+                    # A socket that is always ready would otherwise keep the loop to itself.
+                    await asyncio.sleep(0)
+                return data
+            self._loop.add_reader(self._socket.fileno(), self._read)
+        self._wanted = self._loop.create_future()
+        return await self._wanted
+
+    def _read(self) -> None:
+        if not self._wanted or self._wanted.done():
+            self._stop_watching()
+            return
+        try:
+            self._wanted.set_result(self._socket.recv(CHUNK_BYTES))
+        except BlockingIOError:
+            pass
+        except OSError as error:
+            self._wanted.set_exception(error)
+
+    def _stop_watching(self) -> None:
+        if self._wanted:
+            self._wanted = None
+            self._loop.remove_reader(self._socket.fileno())
 
     async def send(self, data: bytes) -> None:
         await self._loop.sock_sendall(self._socket, data)
@@ -32,6 +56,7 @@ class SocketConnection:
 
     def close(self) -> None:
         """Call only when no task waits on this connection any more."""
+        self._stop_watching()
         self._socket.close()
 
 
