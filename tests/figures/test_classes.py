@@ -2,13 +2,15 @@
 
 import random
 
+import msgspec
 import pytest
 from sklearn import metrics
 
 from support import figures as commands
 from support.classes import OPTIONS, changes, figures, labelled, ranked
 from support.commands import read_rows, ts, ts_json, write
-from ts_format.records.estimates import Options
+from ts_estimate import tables
+from ts_format.records.estimates import Estimates, Options
 
 TABLE = [("p", "p")] * 40 + [("p", "n")] * 10 + [("n", "p")] * 5 + [("n", "n")] * 145
 UNANSWERED = [("p", None)] * 2 + [("n", None)] * 3
@@ -217,3 +219,10 @@ def test_a_table_gives_labels_however_its_answers_are_spelled():
     assert (
         commands.figure(ts_json("ts-estimate", "run", "--classes", "x"), "precision(x=Spam)")["point"] == 0.5
     )
+
+
+def test_the_table_gives_class_figures_by_stratum_only_if_asked():
+    rows = labelled([("p", "p"), ("p", "q"), ("q", "q"), ("q", "q")], stratum={"topic": "a"})
+    asked = msgspec.convert(commands.estimate(rows, "--classes", "x", "--by", "topic"), Estimates)
+    planned = msgspec.structs.replace(asked, options=Options())
+    assert [tables.render(each).count("macro_f1(x)") for each in (asked, planned)] == [2, 1]

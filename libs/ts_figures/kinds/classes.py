@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 class OfLabel(Influenced, frozen=True, kw_only=True):
     follows_direction: ClassVar = False
+    shown_by_stratum: ClassVar = False  # a stratum often has only some of the classes
     words: ClassVar[str]
 
     higher_is_better: bool | None = True
