@@ -43,9 +43,6 @@ def _faults(field: str, key: str, entry: str | Macro | Gap, packs: Sequence["Che
     if not having:
         hint = suggestion(key, (known for pack in packs for known in pack.strata))
         return [(f"no pack has the stratum {key!r}{hint or '; list it under the `strata` of a pack'}", ())]
-    for pack in having:
-        if pack.manifest.is_qa and key not in pack.params.get("strata_columns", ()):
-            return [(f"no row of {pack.entry.pack.id} would have {key!r}; add it to `strata_columns`", ())]
     if not any(map(_may_be_bounded, having)):
         return [(f"no pack with {key!r} has an outcome, or a score with both `min` and `max`", ())]
     known = [_values(pack, key) for pack in having]

@@ -50,7 +50,8 @@ class CheckedPack(NamedTuple):
     @property
     def strata(self) -> list[str]:
         declared = [key.name for key in self.manifest.strata]
-        return list(dict.fromkeys(filter(None, declared + self.entry.pack.strata)))
+        columns = self.data.evaluation.settings.strata_columns if self.data else []
+        return list(dict.fromkeys(filter(None, declared + self.entry.pack.strata + columns)))
 
 
 class CheckedPlan(NamedTuple):
@@ -130,6 +131,9 @@ def _check_pack(
     if manifest.is_qa:
         from ts_plan import qa_checks
 
+        columns = params.get("strata_columns", [])
+        if implied := [key for key in dict.fromkeys(entry.pack.strata) if key and key not in columns]:
+            params = params | {"strata_columns": columns + implied}
         data, faults = qa_checks.check(entry, params, keep=keep_rows)
         # qa also checks some of what every pack is checked for.
         taken = {(problem.path, problem.line, problem.column) for problem in problems}

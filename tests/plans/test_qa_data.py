@@ -94,6 +94,23 @@ def test_every_form_of_a_data_set_gives_the_same_items(data):
     assert items(data) == items(ROWS)
 
 
+@pytest.mark.parametrize(
+    ("columns", "strata"), [([], ["region", "page"]), (["region", "page"], []), (["page"], ["region"])]
+)
+def test_a_stratum_is_named_once_in_either_place(columns, strata):
+    ts("ts-freeze", plan(CSV, {"strata_columns": columns}, strata=strata), "-o", "run")
+    (pack,) = read_json("run/plan.lock.json")["packs"]
+    assert sorted(pack["strata"]) == sorted(pack["params"]["strata_columns"]) == ["page", "region"]
+    assert {line["row"]["region"] or "" for line in read_rows("run/inputs/qa/pinned-data.jsonl")} == {
+        "nord",
+        "",
+    }
+
+
+def test_a_stratum_that_is_no_column_is_refused():
+    assert "has no column 'regoin'" in faults(CSV, strata=["regoin"])
+
+
 def test_a_table_with_no_header_is_given_one():
     lines = pinned(CSV.partition("\n")[2], {"columns": ["text", "target", "region", "page"]})
     assert lines == pinned(CSV)
