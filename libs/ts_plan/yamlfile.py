@@ -205,6 +205,8 @@ class Typer:
             return self.mismatch(node, label, f"at least {meta.ge:,}")
         if meta.gt is not None and value <= meta.gt:
             return self.mismatch(node, label, f"above {meta.gt:,}")
+        if meta.lt is not None and value >= meta.lt:
+            return self.mismatch(node, label, f"below {meta.lt:,}")
         if meta.le is not None and value > meta.le:
             return self.mismatch(node, label, f"at most {meta.le:,}")
         return value
