@@ -131,6 +131,11 @@ def printable(text: str) -> str:
     return CONTROL.sub(lambda match: _escaped(ord(match[0])), text)
 
 
+def printable_line(text: str) -> str:
+    """The same, and unable to start a line of its own."""
+    return printable(text).replace("\n", "\\n")
+
+
 def _escaped(code: int) -> str:
     return f"\\x{code:02x}" if code < 0x100 else ascii(chr(code))[1:-1]
 

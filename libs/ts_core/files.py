@@ -128,5 +128,5 @@ def write(path: Path, data: bytes, *, replace: bool = True) -> None:
         file.write(data)
 
 
-def write_json(path: Path, value: object, *, replace: bool = True) -> None:
-    write(path, pretty_json(value), replace=replace)
+def write_json(path: Path, value: object) -> None:
+    write(path, pretty_json(value))

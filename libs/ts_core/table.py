@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 
-from ts_core.cli import printable
+from ts_core.cli import printable_line
 
 # An underscore within a word is plain. Addresses and :emoji: are markup on GitHub.
 MARKUP = re.compile(
@@ -26,7 +26,7 @@ def render(header: Sequence[str], rows: Sequence[Sequence[str]], right: Collecti
     columns = []
     for index, heading in enumerate(header):
         cells = [heading, *(row[index] for row in rows)]
-        cells = [cell if cell.isprintable() else printable(cell).replace("\n", "\\n") for cell in cells]
+        cells = [cell if cell.isprintable() else printable_line(cell) for cell in cells]
         widths = [width(cell) for cell in cells]
         widest = max(widths)
         pad = str.rjust if heading in right else str.ljust
@@ -45,7 +45,7 @@ def markdown(header: Sequence[str], rows: Sequence[Sequence[str]], right: Collec
 
 def markdown_text(text: str) -> str:
     """Text that makes no markup, link or second line."""
-    escaped = MARKUP.sub(r"\\\g<0>", printable(text).replace("\n", "\\n"))
+    escaped = MARKUP.sub(r"\\\g<0>", printable_line(text))
     # GitHub finds mentions and issue numbers after it has removed escapes, so a word joiner goes between.
     return MENTION.sub(r"\g<0>&#8288;", escaped)
 

@@ -49,10 +49,8 @@ def listed(findings: list[Finding]) -> Iterator[str]:
 
 
 def wrapped(text: str, first: str = "") -> str:
-    """Text from a bundle can neither start a line of its own nor drive the terminal."""
-    plain = cli.printable(text).replace("\n", "\\n")
     return textwrap.fill(
-        plain,
+        cli.printable_line(text),
         WIDTH,
         initial_indent=first,
         subsequent_indent="  ",

@@ -74,7 +74,7 @@ def freeze_again(args: cli.Args) -> int:
         packs = exposure.of_packs(frozen.lock)
         if not args.flag("--json"):
             for line in [*exposure.in_words(packs), f"seed {seed}"]:
-                print(cli.printable(line).replace("\n", "\\n"), flush=True)
+                print(cli.printable_line(line), flush=True)
             if not args.value("--out"):
                 return 0
         return install(args, frozen, {"seed": int(seed), "packs": packs})

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Callable, Iterator
 from itertools import chain, islice
 
-from ts_core import cli, table
+from ts_core import table
+from ts_core.cli import printable, printable_line
 from ts_format.records.row import DEFAULT_PACK
 from ts_items import wording
 from ts_items.failing import spelled
@@ -45,7 +46,7 @@ def listing(entries: Iterator[Entry]) -> None:
     def line(texts: list[str]) -> str:
         plain = layout % tuple(texts)
         if not (plain.isascii() and plain.isprintable()):
-            texts = [cli.printable(each).replace("\n", "\\n") for each in texts]
+            texts = [printable_line(each) for each in texts]
             plain = "  ".join(
                 t + " " * (n - table.width(t)) for t, n in zip(texts, widths.values(), strict=True)
             )
@@ -71,9 +72,11 @@ def in_full(entries: Iterator[Entry]) -> None:
 
 def _whole(entry: Entry) -> Iterator[str]:
     row, transcript = entry.row, entry.transcript
-    yield _line(f"== {row.item_id} (pack {row.pack_id or DEFAULT_PACK}, replicate {row.replicate or 0})")
+    yield printable_line(
+        f"== {row.item_id} (pack {row.pack_id or DEFAULT_PACK}, replicate {row.replicate or 0})"
+    )
     if entry.faults:
-        yield _line(f"failed: {', '.join(entry.faults)}")
+        yield printable_line(f"failed: {', '.join(entry.faults)}")
     for message in transcript.messages:
         if message.reasoning:
             yield from _block(f"{message.role}, reasoning", message.reasoning)
@@ -81,28 +84,24 @@ def _whole(entry: Entry) -> Iterator[str]:
     if transcript.raw:
         yield from _block("trace", transcript.raw)
     for verdict in transcript.verdicts:
-        yield from ("", _line(f"check {verdict.check}: {spelled(verdict.value)}"))
+        yield from ("", printable_line(f"check {verdict.check}: {spelled(verdict.value)}"))
         yield from _facts(wording.of_verdict(verdict, transcript), "    ")
     yield ""
-    yield from map(_line, transcript.remarks)
+    yield from map(printable_line, transcript.remarks)
     yield from _facts([*wording.of_row(row, transcript), ("trace", row.trace_ref or "")], "")
 
 
 def _block(title: str, text: str) -> Iterator[str]:
-    yield from ("", _line(f"{title}:"), _indented(text or "(nothing)", "    "))
+    yield from ("", printable_line(f"{title}:"), _indented(text or "(nothing)", "    "))
 
 
 def _facts(facts: list[tuple[str, str]], indent: str) -> Iterator[str]:
     for name, text in facts:
         if text:
-            yield f"{indent}{_line(name)}: {_indented(text, indent + '    ').lstrip()}"
+            yield f"{indent}{printable_line(name)}: {_indented(text, indent + '    ').lstrip()}"
 
 
 def _indented(text: str, indent: str) -> str:
     """So that no reply can pass for a heading or a verdict."""
-    lines = cli.printable(text.replace("\r\n", "\n").expandtabs(4)).rstrip().split("\n")
+    lines = printable(text.replace("\r\n", "\n").expandtabs(4)).rstrip().split("\n")
     return "\n".join(line and indent + line for line in lines)
-
-
-def _line(text: str) -> str:
-    return cli.printable(text).replace("\n", "\\n")
