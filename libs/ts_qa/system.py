@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from ts_core.secrets import REFERENCE
 from ts_format.witness import TOKEN_VARIABLE
 from ts_qa import apis
 from ts_qa.apis import failures
@@ -19,7 +20,6 @@ from ts_qa.trace import Exchange
 from ts_qa.values import Json, Mistake, digest, shorten
 
 UNDER_TEST, JUDGE = "system_under_test", "judge"
-SECRET = re.compile(r"\$\{(\w+)\}")
 REFUSING_STATUSES = (400, 403, 422)
 COMPLAINT_CHARACTERS = 4000
 
@@ -77,12 +77,12 @@ class System:
         }
         fields |= {"model": self.api.fields["model"]} if "model" in self.api.fields else {}
         self._identity = [params.get("base_url"), fields]
-        plain = {header: value for header, value in own.items() if not SECRET.search(value)}
+        plain = {header: value for header, value in own.items() if not REFERENCE.search(value)}
         self._variant = {"api": name, "headers": plain} if name != "openai" or plain else {}
 
     def _headers(self, own: dict[str, str]) -> dict[str, str]:
         headers = {"content-type": "application/json", **self.api.HEADERS}
-        placed = SECRET.findall(" ".join([self.url, *own.values()]))
+        placed = REFERENCE.findall(" ".join([self.url, *own.values()]))
         if key := next((name for name in self.secrets if name not in placed), None):
             header, scheme = self.api.KEY_HEADER
             headers[header] = f"{scheme}${{{key}}}"

@@ -1,12 +1,12 @@
 """A plan's system as one of Inspect's models."""
 
 import os
-import re
 from typing import Any
 
 from inspect_ai.model import GenerateConfig, Model, get_model
 
 from ts_core.problems import Problem, Refusal, suggestion
+from ts_core.secrets import REFERENCE
 
 # Inspect's provider for each API, its arguments, and the end of a base_url that its client adds itself.
 PROVIDERS: dict[str, tuple[str, dict[str, Any], str]] = {
@@ -15,7 +15,6 @@ PROVIDERS: dict[str, tuple[str, dict[str, Any], str]] = {
     "anthropic": ("anthropic", {}, "/v1"),
     "gemini": ("google", {}, "/v1beta"),
 }
-SECRET = re.compile(r"\$\{(\w+)\}")
 NO_KEY = "none"
 """Inspect's clients do not start without a key, though a local server wants none."""
 
@@ -31,7 +30,7 @@ def of_system(role: str, system: dict[str, Any], retries: int) -> Model:
     provider, arguments, ending = PROVIDERS[api]
     base_url, name = params.pop("base_url").rstrip("/").removesuffix(ending), params.pop("model")
     headers = system.get("headers", {})
-    in_headers = SECRET.findall(" ".join(headers.values()))
+    in_headers = REFERENCE.findall(" ".join(headers.values()))
     keys = [os.environ[secret] for secret in system.get("secrets", []) if secret not in in_headers]
     settings = {key: params.pop(key) for key in params.keys() & GenerateConfig.model_fields}
     if params and api not in ("openai", "responses"):
@@ -39,7 +38,7 @@ def of_system(role: str, system: dict[str, Any], retries: int) -> Model:
         raise refusal(
             role, f"Inspect has no setting {unknown!r}{suggestion(unknown, GenerateConfig.model_fields)}"
         )
-    filled = {name: SECRET.sub(lambda found: os.environ[found[1]], text) for name, text in headers.items()}
+    filled = {name: REFERENCE.sub(lambda found: os.environ[found[1]], text) for name, text in headers.items()}
     if api == "responses":  # whose provider ignores extra_headers
         arguments = arguments | {"default_headers": filled}
     ours = {"max_retries": retries, "extra_body": params or None, "extra_headers": filled or None}

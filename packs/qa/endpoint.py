@@ -16,11 +16,12 @@ from gate import take_turn
 from stop import Stop, Stopping
 from yarl import URL
 
+from ts_core.secrets import REFERENCE
 from ts_format import witness
 from ts_qa.blanking import Secrets
 from ts_qa.records import Reply
 from ts_qa.steps import Answer, Ask
-from ts_qa.system import SECRET, Failure, System
+from ts_qa.system import Failure, System
 from ts_qa.trace import Exchange
 from ts_qa.values import shorten
 
@@ -37,14 +38,16 @@ class Endpoint:
         self._system, self._client, self._secrets, self._retries = system, client, secrets, retries
         self._name = system.url.partition("?")[0]
         try:
-            self._url = URL(SECRET.sub(lambda found: urllib.parse.quote(_secret(found[1]), ""), system.url))
+            self._url = URL(
+                REFERENCE.sub(lambda found: urllib.parse.quote(_secret(found[1]), ""), system.url)
+            )
         except ValueError as error:
             raise Stop(f"base_url is no URL: {self._name}: {secrets.text(str(error))}") from None
         self._headers = {"user-agent": "ts-qa/2.0"}
         for header, template in system.headers.items():
             # A key that is set but empty says that the endpoint takes none.
-            if all(map(_secret, SECRET.findall(template))):
-                self._headers[header] = SECRET.sub(lambda found: _secret(found[1]), template)
+            if all(map(_secret, REFERENCE.findall(template))):
+                self._headers[header] = REFERENCE.sub(lambda found: _secret(found[1]), template)
         if system.witness:
             self._go_through_witness()
         self._stopping, self._has_replied = stopping, False
@@ -53,7 +56,7 @@ class Endpoint:
 
     def _go_through_witness(self) -> None:
         system = self._system
-        in_url = {name: _secret(name) for name in SECRET.findall(system.url)}
+        in_url = {name: _secret(name) for name in REFERENCE.findall(system.url)}
         plan_sha256 = os.environ.get(witness.PLAN_VARIABLE, "")
         intent = witness.Intent(plan_sha256, system.url, sorted(self._headers), in_url)
         self._headers[witness.INTENT_HEADER] = json.dumps(msgspec.to_builtins(intent))

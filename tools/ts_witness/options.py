@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ts_core import cli, hosts, programs
 from ts_core.problems import Problem, Refusal
-from ts_core.secrets import is_placeholder, is_too_short
+from ts_core.secrets import REFERENCE, is_placeholder, is_too_short
 from ts_format import witness
 
 SHORTEST_TOKEN = 16
@@ -106,7 +106,7 @@ def _header(header: str, keys: list[str]) -> tuple[str, str]:
         return value
 
     name, _, template = header.partition(":")
-    value = re.sub(r"\$\{(\w+)\}", value_of, template.strip())
+    value = REFERENCE.sub(value_of, template.strip())
     if not re.fullmatch("[ -~]+", value):
         cli.misuse("--header takes 'NAME: ${VARIABLE}', in single quotes, and its value is one line of ASCII")
     return _header_name(name), value
