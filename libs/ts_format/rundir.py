@@ -55,9 +55,3 @@ def pinned_paths(lock: Lock) -> dict[str, Pin]:
         if not pack.private:
             pins |= {f"{layout.INPUTS}/{pack.id}/{name}": pin for name, pin in pack.inputs.items()}
     return pins
-
-
-def reuses_replies(lock: Lock) -> bool:
-    """Whether a qa pack takes replies from an earlier run, which could be read before the plan was frozen."""
-    packs = (pack for pack in lock.packs if pack.manifest.is_qa or pack.manifest.name == "qa")
-    return any(pack.params.get("rescore") or pack.params.get("reuse") for pack in packs)

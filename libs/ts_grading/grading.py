@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ts_core import files
 from ts_core.problems import refuse_any
-from ts_format import layout, rundir
+from ts_format import layout
 from ts_format.records.card import Indicator, Measure, Reference
 from ts_format.records.scorecard import Grade, Scorecard, Stopped
 from ts_grading import early, ladder, readings, reasons, two_strata, worst_stratum
@@ -56,7 +56,7 @@ def grade_run(run: EstimatedRun, given: CardAndAnswers, tier: str | None, prior:
         access_tier=tier,
         levels=card.levels,
         plan_sha256=run.files.plan_sha256,
-        preregistered=given.preregistered and not (run.lock and rundir.reuses_replies(run.lock)),
+        preregistered=given.preregistered and not (run.lock and run.lock.reuses_replies()),
         prior_sha256=prior.sha256 if prior else None,
         completeness="checked" if checked else "unchecked",
         stopped=[Stopped(pack_id=it.pack_id, items=it.items, of=it.items + it.not_due) for it in packs],

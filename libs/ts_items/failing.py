@@ -4,7 +4,6 @@ from collections import defaultdict
 
 from ts_format.declarations import declared
 from ts_format.reader import Run
-from ts_format.records.manifest import Manifest
 from ts_format.records.row import Row
 from ts_items.records import as_text
 
@@ -38,7 +37,7 @@ class Failing:
             known = declared(locked, self._run.sources).values()
             self._known[pack_id] = {
                 each.name: not each.higher_is_better for each in known if each.higher_is_better is not None
-            } | dict.fromkeys(ON_DELIVERY if locked and _is_qa(locked.manifest) else ())
+            } | dict.fromkeys(ON_DELIVERY if locked and locked.manifest.is_qa_of_any_version else ())
         return self._known[pack_id]
 
     def names(self, row: Row) -> list[str]:
@@ -74,11 +73,6 @@ class Failing:
             return [*found, f"error: {row.error}"]
         found += [f"{name} is missing" for name, value in values.items() if value is None]
         return found or ["no values"]
-
-
-def _is_qa(manifest: Manifest) -> bool:
-    """Version 1.0 did not name the library."""
-    return manifest.is_qa or manifest.name == "qa"
 
 
 def spelled(value: object) -> str:

@@ -101,10 +101,9 @@ def _method(packs: list[LockedPack], is_open: bool) -> Content:
     data = (
         f"{pack.data.name}, {wording.count(pack.data.rows, 'row')}" if pack.data else ", ".join(pack.inputs)
     )
-    # Version 1.0 of qa took the same parameters, and did not name the library.
     own = (
         list(_of_qa(params))
-        if pack.manifest.is_qa or pack.manifest.name == "qa"
+        if pack.manifest.is_qa_of_any_version
         else [("Purpose", pack.manifest.description)]
     )
     return folded(

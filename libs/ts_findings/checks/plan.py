@@ -7,7 +7,7 @@ import msgspec
 from ts_findings.attempts import folder_of
 from ts_findings.evidence import Evidence
 from ts_findings.finding import Found, Suspicion, contradiction, doubt, harmless, note
-from ts_format import layout, rundir
+from ts_format import layout
 from ts_format.records.estimates import Options
 from ts_format.records.run import Opened
 from ts_verify import ts_verify
@@ -28,7 +28,7 @@ def expected_hash(evidence: Evidence) -> Found:
 
 def thresholds(evidence: Evidence) -> Found:
     lock, scorecard, estimates = evidence.run.lock, evidence.run.scorecard, evidence.run.estimates
-    evidence.preregistered = bool(lock and scorecard and lock.score_card and not rundir.reuses_replies(lock))
+    evidence.preregistered = bool(lock and scorecard and lock.score_card and not lock.reuses_replies())
     if scorecard and not lock:
         said = "No plan was frozen, so the thresholds may have been chosen to suit the results."
         yield note("no_plan", said)

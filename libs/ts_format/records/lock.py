@@ -119,6 +119,11 @@ class Lock(Record, frozen=True, kw_only=True):
             isinstance(check, dict) and check.get("scorer") == "python" for check in checks
         )
 
+    def reuses_replies(self) -> bool:
+        """Whether a qa pack takes replies from an earlier run, which could be read before the freeze."""
+        packs = (pack for pack in self.packs if pack.manifest.is_qa_of_any_version)
+        return any(pack.params.get("rescore") or pack.params.get("reuse") for pack in packs)
+
     def witnesses(self) -> dict[str, list[str]]:
         """The address of each witness that a pack uses, with the names of its systems."""
         found: dict[str, list[str]] = {}

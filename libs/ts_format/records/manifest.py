@@ -100,6 +100,11 @@ class Manifest(Record, frozen=True, kw_only=True):
         """Whatever its name, such a pack gets its data set checked and pinned."""
         return "ts_qa" in self.libraries
 
+    @property
+    def is_qa_of_any_version(self) -> bool:
+        """Version 1.0 did not name the library."""
+        return self.is_qa or self.name == "qa"
+
     def declared_outcomes(self) -> dict[str, Declaration]:
         return _by_name(self.outcomes)
 
