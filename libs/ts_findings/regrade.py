@@ -112,8 +112,7 @@ def _rows(evidence: Evidence, suspicions: Sequence[Suspicion]) -> BinaryIO:
 
     @cache
     def bounded(pack_id: str) -> set[str]:
-        locked = next((pack for pack in run.lock.packs if pack.id == pack_id), None) if run.lock else None
-        known = declared(locked, run.sources).values()
+        known = declared(run.locked(pack_id), run.sources).values()
         return {each.name for each in known if each.min is not None and each.max is not None}
 
     def changed(row: Row) -> Row:

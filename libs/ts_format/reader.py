@@ -21,7 +21,7 @@ from ts_core import files
 from ts_core.problems import Problem, Refusal, refuse_any
 from ts_format import documents, layout, rundir, trees
 from ts_format.records.bundle import BundleManifest
-from ts_format.records.lock import Lock, Pin
+from ts_format.records.lock import Lock, LockedPack, Pin
 from ts_format.records.run import Environment
 from ts_format.records.sources import Sources
 from ts_verify import ts_verify
@@ -172,6 +172,9 @@ class Run:
     @property
     def plan_sha256(self) -> str | None:
         return self.sha256(layout.LOCK) if self.lock else None
+
+    def locked(self, pack_id: str | None) -> LockedPack | None:
+        return next((pack for pack in self.lock.packs if pack.id == pack_id), None) if self.lock else None
 
     @cached_property
     def environment(self) -> Environment | None:

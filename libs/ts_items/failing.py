@@ -32,8 +32,7 @@ class Failing:
     def bad_values(self, pack_id: str | None) -> dict[str, bool | None]:
         """The value that fails each outcome. It is None for one that cannot fail."""
         if pack_id not in self._known:
-            packs = self._run.lock.packs if self._run.lock else []
-            locked = next((pack for pack in packs if pack.id == pack_id), None)
+            locked = self._run.locked(pack_id)
             known = declared(locked, self._run.sources).values()
             self._known[pack_id] = {
                 each.name: not each.higher_is_better for each in known if each.higher_is_better is not None

@@ -10,7 +10,6 @@ from ts_format import layout, reader, rundir
 from ts_format.records.card import Rule
 from ts_format.records.estimates import Estimates
 from ts_format.records.findings import Finding, Findings
-from ts_format.records.lock import LockedPack
 from ts_format.records.scorecard import Grade
 from ts_verify.ts_verify import NoAnswer
 
@@ -35,13 +34,6 @@ class Evidence(NamedTuple):
     @property
     def doubts(self) -> list[Finding]:
         return [each for each in self.findings.findings if each.kind == "doubt"]
-
-    def locked(self, pack_id: str) -> LockedPack | None:
-        return (
-            next((pack for pack in self.run.lock.packs if pack.id == pack_id), None)
-            if self.run.lock
-            else None
-        )
 
     def ladder(self, grade: Grade) -> tuple[list[str], list[Rule]]:
         """The card's levels, and this indicator's rules."""

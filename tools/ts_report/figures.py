@@ -101,7 +101,7 @@ def briefly(evidence: Evidence) -> Content:
 
 
 def _meaning(evidence: Evidence, figure: Estimate) -> Content:
-    is_qa = (pack := evidence.locked(figure.pack_id)) and pack.manifest.is_qa
+    is_qa = (pack := evidence.run.locked(figure.pack_id)) and pack.manifest.is_qa
     said = [
         MEANINGS.get(figure.metric) if is_qa else None,
         "lower is better" * (figure.higher_is_better is False),

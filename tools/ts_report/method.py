@@ -78,7 +78,7 @@ def _size(pack: PackRows) -> Content:
 
 
 def _systems(evidence: Evidence, pack_id: str) -> Content:
-    run, pack = evidence.run, evidence.locked(pack_id)
+    run, pack = evidence.run, evidence.run.locked(pack_id)
     if not (run.lock and pack):
         sources = [each for each in run.sources.sources if pack_id in each.pack_ids] if run.sources else []
         # A file that holds several models has a pack for each, which bears its name.
