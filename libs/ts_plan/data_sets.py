@@ -166,6 +166,13 @@ class Source:
             )
             yield encode(line) + b"\n"
 
+    def write(self, target: Path) -> None:
+        """The lines that freeze pins, or none if a column is `absent`. Refuses a faulty row."""
+        with TemporaryFile() as kept, target.open("wb") as file:
+            self.check(kept)
+            refuse_any(self.problems)
+            file.writelines(() if self.absent else self.lines(kept))
+
 
 def _open(path: Path, columns: list[str], settings: Settings) -> Table:
     def read(wanted: list[str]) -> Table:
@@ -216,10 +223,7 @@ def pin_again(lock: Lock, pack: LockedPack, inputs: Mapping[str, Path], target: 
     except Mistake as mistake:
         raise Refusal(Problem("bad_parameter", f"{pack.id}: {mistake}")) from None
     source = Source(user_inputs.path(pack.data.name), settings, evaluation, hide_ids=not pack.publish_ids)
-    with TemporaryFile() as kept, target.open("wb") as file:
-        source.check(kept)
-        refuse_any(source.problems)
-        file.writelines(() if source.absent else source.lines(kept))
+    source.write(target)
     if files.sha256_file(target) != pack.inputs[layout.PINNED_DATA].sha256:
         message = "no longer reads as it did when the plan was frozen; run it with the release that froze it"
         raise Refusal(Problem("pin_changed", message, source.table.name))

@@ -5,7 +5,6 @@ uncontained, no variable that is read and no private address that is opened.
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 import msgspec
@@ -186,10 +185,8 @@ class Refreezer:
             table = inputs.path(name := inputs.data_set(settings, roles))
             source = Source(table, settings, evaluation, hide_ids=False)
             paths[layout.PINNED_DATA] = self._scratch / f"{pack.id}.jsonl"
-            with TemporaryFile() as kept, files.writing(paths[layout.PINNED_DATA]) as file:
-                source.check(kept)
-                refuse_any([*source.problems, *(Problem("no_column", it) for it in source.absent.values())])
-                file.writelines(source.lines(kept))
+            source.write(paths[layout.PINNED_DATA])
+            refuse_any(Problem("no_column", message) for message in source.absent.values())
             manifest = qa_checks.declared_in(manifest, evaluation)
             pack = replace(pack, data=DataSet(name=name, source=trees.pin(table), rows=source.rows))
         return replace(

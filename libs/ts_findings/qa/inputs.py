@@ -4,10 +4,8 @@ import shutil
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import IO
 
-from ts_core.problems import refuse_any
 from ts_format import layout, trees
 from ts_format.reader import Run
 from ts_format.records.lock import LockedPack
@@ -102,9 +100,6 @@ def pin_rows(source: Path, pack: LockedPack, evaluation: Evaluation, target: Pat
 
     hide_ids = bool(pack.data) and pack.private and not pack.publish_ids
     table = Source(source, evaluation.settings, evaluation, hide_ids=hide_ids)
-    with TemporaryFile() as kept, target.open("wb") as file:
-        table.check(kept)
-        refuse_any(table.problems)
-        for message in table.absent.values():
-            raise Mistake(message)
-        file.writelines(table.lines(kept))
+    table.write(target)
+    for message in table.absent.values():
+        raise Mistake(message)
