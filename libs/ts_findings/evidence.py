@@ -39,8 +39,9 @@ class Evidence:
     A pack is at the level `figures` until a check raises it in `levels`.
     """
 
-    def __init__(self, run: Run, options: Options, prior: "Evidence | None" = None) -> None:
-        self.run, self.options, self.prior = run, options, prior
+    def __init__(self, run: Run, options: Options) -> None:
+        self.run, self.options = run, options
+        self.prior: Evidence | None = None
         self.levels: dict[str, Level] = {}
         self.limits: list[Limit] = []
         self.allowance = Allowance()

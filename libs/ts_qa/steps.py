@@ -10,6 +10,8 @@ from ts_qa.records import Reply
 from ts_qa.system import Failure, System
 from ts_qa.trace import Exchange, Trace
 
+NOT_ASKED = Failure("missing", "the earlier run did not make this request")
+
 
 class Ask(NamedTuple):
     """A question for a system. `step` is `turn N`, or `judge CHECK`."""
@@ -56,5 +58,5 @@ def recorded(step: Ask | Call, trace: Trace | None) -> Answer:
     wanted = (step.step, step.sha256 if isinstance(step, Ask) else "")
     found = [each for each in trace.exchanges if (each.step, each.question_sha256) == wanted] if trace else []
     if not found:
-        return Answer([], Failure("missing", "the earlier run did not make this request"))
+        return Answer([], NOT_ASKED)
     return Answer(found, step.system.read(found[-1]) if isinstance(step, Ask) else Reply())

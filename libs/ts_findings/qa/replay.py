@@ -11,11 +11,9 @@ from ts_qa.evaluation import Evaluation
 from ts_qa.item import Item
 from ts_qa.records import Reply
 from ts_qa.rows import Result
-from ts_qa.steps import Answer, Ask, Call
-from ts_qa.system import UNDER_TEST, Failure, System
+from ts_qa.steps import NOT_ASKED, Answer, Ask, Call
+from ts_qa.system import UNDER_TEST, System
 from ts_qa.trace import Exchange
-
-NOT_ASKED = Failure("missing", "the earlier run did not make this request")
 
 
 class Fault(Exception):
