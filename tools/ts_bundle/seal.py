@@ -1,7 +1,6 @@
 """Make a folder's manifest, refusing whatever a verifier or another machine could not take."""
 
 import os
-import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
@@ -10,6 +9,7 @@ from ts_core import __version__, files
 from ts_core.problems import Problem, Refusal, refuse_any
 from ts_format import layout, trees
 from ts_format.records.bundle import BundleManifest, SealedFile
+from ts_format.times import utc_now
 from ts_verify import ts_verify
 
 STAGE_FILES = {layout.LOCK, layout.PLAN_HASH, layout.SOURCES, layout.ESTIMATES, layout.SCORECARD}
@@ -32,7 +32,7 @@ def seal(folder: str) -> BundleManifest:
     manifest = BundleManifest(
         bundle_format=1,
         touchstone_version=__version__,
-        sealed_utc=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
+        sealed_utc=utc_now(),
         run_ledger=_check_stages(Path(folder), hashed),
         sha256=files.sha256(files.canonical_json(entries)),
         files=entries,

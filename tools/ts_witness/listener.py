@@ -12,7 +12,8 @@ from aiohttp import web
 from ts_core import cli
 from ts_core.problems import Problem, Refusal
 from ts_format.records.witness import Started
-from ts_witness.log import CannotRecord, Log, LogClosed, now
+from ts_format.times import utc_now
+from ts_witness.log import CannotRecord, Log, LogClosed
 from ts_witness.options import Options
 from ts_witness.relay import MAX_REQUESTS, Relay, refusal
 
@@ -67,7 +68,7 @@ async def serve(options: Options, log: Log) -> None:
     for number in cli.STOP_SIGNALS:
         loop.add_signal_handler(signal.Signals(number), stop.set)
     try:
-        await log.append(Started(utc=now(), sets=sorted(options.sets), passes=options.passes))
+        await log.append(Started(utc=utc_now(), sets=sorted(options.sets), passes=options.passes))
     except LogClosed:
         cli.note(f"ts-witness: {log.path}: is closed; it can be fetched again, and nothing is passed on")
     except CannotRecord:

@@ -3,7 +3,6 @@
 import asyncio
 import fcntl
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from ts_core import cli, files, programs
 from ts_core.problems import Problem, Refusal
 from ts_format import witness
 from ts_format.records.witness import Closed, Line, Opened
+from ts_format.times import utc_now
 from ts_format.witness_log import LogReader
 from ts_witness.options import Options
 
@@ -27,10 +27,6 @@ class LogClosed(Exception):
 
 class CannotRecord(Exception):
     pass
-
-
-def now() -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
 
 @contextmanager
@@ -86,7 +82,7 @@ class Log:
     async def close(self) -> bytes:
         """The signature. It is made only after closing, so no other log from this folder is ever signed."""
         with suppress(LogClosed):
-            await self.append(Closed(utc=now()))
+            await self.append(Closed(utc=utc_now()))
         async with self._signing:
             return await asyncio.to_thread(self._signature)
 

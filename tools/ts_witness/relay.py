@@ -19,7 +19,8 @@ from ts_core.problems import Refusal
 from ts_core.secrets import Blanker
 from ts_format import witness
 from ts_format.records.witness import Answered, Asked, Failed
-from ts_witness.log import CannotRecord, Log, LogClosed, now
+from ts_format.times import utc_now
+from ts_witness.log import CannotRecord, Log, LogClosed
 from ts_witness.options import Options
 
 MAX_REQUESTS = 4096
@@ -91,7 +92,7 @@ class Relay:
             raise Refused(400, f"it cannot read the header {witness.PURPOSE_HEADER}")
         body = await self._checked_body(request)
         sha256 = witness.request_hash(request.raw_path, purpose, body)
-        line = await self._log.append(Asked(utc=now(), request=sha256))
+        line = await self._log.append(Asked(utc=utc_now(), request=sha256))
         try:
             reply = self._without_keys(await self._ask_upstream(request, target, body))
         except Refused:

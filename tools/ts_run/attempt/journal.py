@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ from ts_core.problems import Problem, Refusal
 from ts_format import layout, reader
 from ts_format.records.lock import LockedPack
 from ts_format.records.run import Attempt, Containment, Ending, Started
+from ts_format.times import utc_now
 from ts_run.attempt.checks import Output
 from ts_run.attempt.declared import PackSpellings
 from ts_run.attempt.jobs import JobBuilder
@@ -33,10 +33,6 @@ class Verdict(NamedTuple):
     exit_code: int | None = None
     wall_seconds: float | None = None
     blanked_files: int = 0
-
-
-def utc_now() -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
 
 def begin(run: Run, unit: Unit, history: History, containment: Containment, jobs: JobBuilder) -> Started:

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from ts_format.records.lock import Egress
 from ts_format.records.run import Closed, GateLine, Opened
-from ts_run.attempt.journal import utc_now
+from ts_format.times import utc_now
 from ts_run.gate import proxy_requests, routes
 from ts_run.gate.proxy_requests import Malformed, Reader, Request, own_answer
 from ts_run.runtimes.interface import Connection
