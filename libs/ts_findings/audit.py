@@ -6,7 +6,6 @@ from pathlib import Path
 from ts_core.problems import Refusal
 from ts_findings import result
 from ts_findings.checks import (
-    conduct,
     figures,
     files,
     inputs,
@@ -14,6 +13,7 @@ from ts_findings.checks import (
     plan,
     prior,
     replies,
+    run_history,
     stopping,
     witness,
 )
@@ -28,10 +28,10 @@ OF_ANY_BUNDLE: list[Check] = [
     replies.derived,
     witness.witnessed,
     models.as_planned,
-    conduct.discarded_rows,
-    conduct.retries,
-    conduct.samples,
-    conduct.containment,
+    run_history.discarded_rows,
+    run_history.retries,
+    run_history.samples,
+    run_history.containment,
 ]
 """Also made of a prior, since a prior that is too low raises a grade as well."""
 OF_THE_GRADED_BUNDLE: list[Check] = [
@@ -87,7 +87,7 @@ def _examine(evidence: Evidence, more: Sequence[Check]) -> Findings:
                 findings.append(found if side is evidence else in_prior(found))
     if not suspicions:
         return result.of_sound(evidence, findings, {})
-    from ts_findings.weighing import Scales
+    from ts_findings.suspicions import Regrader
 
-    scales = Scales(evidence)
-    return result.of_sound(evidence, [*findings, *scales.weigh(suspicions)], scales.at_worst)
+    regrader = Regrader(evidence)
+    return result.of_sound(evidence, [*findings, *regrader.findings(suspicions)], regrader.at_worst)

@@ -67,7 +67,7 @@ def _lines(evidence: Evidence) -> Iterator[tuple[bytes, _Whose]]:
 
 
 def _of_pack(evidence: Evidence, locked: LockedPack, lines: Lines, scratch: Path) -> Found:
-    from ts_findings.qa import as_frozen, inputs, unseen
+    from ts_findings.qa import as_frozen, inputs, private_data
     from ts_findings.qa.derivation import WRONG_SHAPE, Derivation
     from ts_findings.qa.pack import QaPack
 
@@ -84,7 +84,7 @@ def _of_pack(evidence: Evidence, locked: LockedPack, lines: Lines, scratch: Path
             needed = " ".join(f"--input {name}=PATH" for name in lacking)
             reason = f"its data is private; to go further, ask to see it, and give {needed} --private DIR"
             evidence.limits.append(Limit(pack_id=locked.id, reason=reason))
-            yield from unseen.check(evidence, locked, lines)
+            yield from private_data.check(evidence, locked, lines)
             return
         given = UserInputs(shown)
     derivation = None
@@ -98,8 +98,8 @@ def _of_pack(evidence: Evidence, locked: LockedPack, lines: Lines, scratch: Path
     except (Exhausted, Refusal, MemoryError, *WRONG_SHAPE) as error:
         cause = TOO_COSTLY if isinstance(error, Exhausted | MemoryError) else str(error).partition("\n")[0]
         evidence.limits.append(Limit(pack_id=locked.id, reason="your own qa cannot follow its plan"))
-        yield unseen.not_followed(locked, cause, lines)
-        so_far = derivation.marks.findings() if derivation else ()
+        yield private_data.not_followed(locked, cause, lines)
+        so_far = derivation.comparison.findings() if derivation else ()
         yield from (found for found in so_far if not isinstance(found, Suspicion))
         return
     yield from derivation.findings()

@@ -12,10 +12,10 @@ from ts_findings.finding import Found, RowKey, contradiction, doubt, key_of
 from ts_findings.qa.edited_targets import EditedTargets
 from ts_findings.qa.items import Items
 from ts_findings.qa.leaks import Leaks
-from ts_findings.qa.marks import TOO_SLOW, Marks
 from ts_findings.qa.origins import Origins
 from ts_findings.qa.pack import QaPack
 from ts_findings.qa.replay import Fault, Replayed
+from ts_findings.qa.row_comparison import TOO_SLOW, RowComparison
 from ts_findings.reasked import Reasked
 from ts_format import layout
 from ts_format.records.row import Row
@@ -35,7 +35,7 @@ class Derivation:
     def __init__(self, evidence: Evidence, pack: QaPack, rows: dict[str, list[bytes]]) -> None:
         self._evidence, self._pack = evidence, pack
         self._unclaimed = dict(rows)
-        self.marks, self.origins = Marks(pack), Origins(pack)
+        self.comparison, self.origins = RowComparison(pack), Origins(pack)
         self._items, self._leaks, self._reasked = Items(pack), Leaks(pack), Reasked(pack.locked)
         self._targets = EditedTargets(pack)
         self._replayers = pack.replayers()
@@ -88,7 +88,7 @@ class Derivation:
         attempt = next((attempt for attempt, each in traces if each == name), None)
         standing = self._derive(item, row, name, attempt) if row and name else None
         if row and not name:
-            self.marks.fault(row, Fault("bad_trace", "is missing"), b"", layout.ITEMS)
+            self.comparison.fault(row, Fault("bad_trace", "is missing"), b"", layout.ITEMS)
         for other_attempt, other in traces:
             if other != name and (replayed := self._other(item, key, other)) and row:
                 is_first = not attempt or other_attempt.attempt < attempt.attempt
@@ -109,11 +109,11 @@ class Derivation:
             if not attempt:
                 raise Fault("bad_trace", "is another item's")
             replayed = self._replay(item, key, data, stands=True)
-            self.marks.compare(row, replayed, data, name)
+            self.comparison.compare(row, replayed, data, name)
         except Fault as fault:
-            self.marks.fault(row, fault, data, name)
+            self.comparison.fault(row, fault, data, name)
         except WRONG_SHAPE as error:
-            self.marks.underived(row, str(error)[:300], name)
+            self.comparison.underived(row, str(error)[:300], name)
         else:
             self._slow_rows += TOO_SLOW in replayed.result.row.get("error", "")
             self.origins.see(key, replayed, attempt)
@@ -145,7 +145,7 @@ class Derivation:
         ]
         yield from self._items.findings(strangers)
         yield from self._targets.findings()
-        yield from self.marks.findings()
+        yield from self.comparison.findings()
         yield from self._stray_traces({row.trace_ref for row in strangers})
         yield from self._leaks.findings(len(self._items))
         yield from self._reasked.findings()

@@ -14,10 +14,10 @@ from ts_format.records.findings import Finding, Limit
 Sided = tuple[Evidence, Suspicion]
 """With the bundle that it is about: the graded one, or its prior."""
 MAX_ALONE = 30
-"""Beyond so many, the suspicions of one code are weighed as one, since each weighing reads every row."""
+"""Beyond so many, the suspicions of one code are tried as one, since each grading reads every row."""
 
 
-class Scales:
+class Regrader:
     """`at_worst` has each grade that falls by what the auditor has not allowed."""
 
     def __init__(self, evidence: Evidence) -> None:
@@ -25,7 +25,7 @@ class Scales:
         self._base = Graded(evidence.run.estimates, evidence.run.scorecard)
         self.at_worst: dict[str, str] = {}
 
-    def weigh(self, suspicions: list[Sided]) -> Iterator[Finding]:
+    def findings(self, suspicions: list[Sided]) -> Iterator[Finding]:
         """Each alone, and then all at once: a producer could keep each just too small to matter."""
         groups: dict[object, list[Sided]] = {}
         # What today's methods change by themselves must not be laid at the door of the others.

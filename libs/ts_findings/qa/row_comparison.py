@@ -15,7 +15,7 @@ TOO_SLOW = "the pattern took more than"
 """The one error of a row that depends on the machine."""
 
 
-class Marks:
+class RowComparison:
     """Under the auditor's very own qa a difference is a contradiction. Under another it is weighed."""
 
     def __init__(self, pack: QaPack) -> None:
