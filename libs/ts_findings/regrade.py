@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple, cast
 import msgspec
 from msgspec.structs import replace
 
-from ts_figures import grade_wording, wording
+from ts_figures import wording
 from ts_findings.checks.prior import reads_prior
 from ts_findings.evidence import Evidence
 from ts_findings.finding import Suspicion, key_of, unanswered
@@ -17,7 +17,7 @@ from ts_format.declarations import declared
 from ts_format.records.estimates import Estimate, Estimates
 from ts_format.records.row import Row
 from ts_format.records.scorecard import Grade, Scorecard
-from ts_grading import documents, grading
+from ts_grading import documents, grade_wording, grading
 from ts_grading.evidence import EstimatedRun, Prior
 from ts_rows import decoding
 

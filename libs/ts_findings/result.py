@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
-from ts_figures import grade_wording
 from ts_findings.evidence import Evidence, lowest
 from ts_format.pools import pools
 from ts_format.records.estimates import Estimate
 from ts_format.records.findings import KINDS, AuditedGrade, AuditedPack, Finding, Findings, Level
 from ts_format.records.scorecard import Grade
+from ts_grading import grade_wording
 
 
 def of_broken_seal(findings: list[Finding]) -> Findings:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from ts_core.problems import Refusal
-from ts_figures.grade_wording import verdict
 from ts_findings import regrade
 from ts_findings.checks.figures import OLD_METHODS
 from ts_findings.evidence import Evidence
 from ts_findings.finding import Suspicion, doubt, harmless, in_prior
 from ts_findings.regrade import Change, Graded
 from ts_format.records.findings import Finding, Limit
+from ts_grading.grade_wording import verdict
 
 Sided = tuple[Evidence, Suspicion]
 """With the bundle that it is about: the graded one, or its prior."""

@@ -1,8 +1,8 @@
 """The grades as a table for people."""
 
 from ts_core import cli, table
-from ts_figures.grade_wording import figure, remarks, stopped, verdict
 from ts_format.records.scorecard import Scorecard
+from ts_grading.grade_wording import figure, remarks, stopped, verdict
 
 HEADER = ("indicator", "grade", "value", "95% interval", "n", "missing")
 NUMBERS = ("value", "n", "missing")

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from ts_core import junit, table
-from ts_figures import grade_results, grade_wording
 from ts_format.records.card import Card, Rule
 from ts_format.records.scorecard import Grade, Scorecard
 from ts_grade import display
-from ts_grading import grading
+from ts_grading import grade_results, grade_wording, grading
 
 MARKS = {"passed": "✅", "failure": "❌", "skipped": "❔"}
 

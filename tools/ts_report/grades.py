@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from ts_figures import grade_results, grade_wording, wording
+from ts_figures import wording
 from ts_format.records.card import Rule
 from ts_format.records.looks import Looks
 from ts_format.records.scorecard import Grade, Measured
+from ts_grading import grade_results, grade_wording
 from ts_report import plots
 from ts_report.evidence import Evidence
 from ts_report.markup import Content, cut_short, folded, label, note, sentence, table, tag

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from ts_figures import grade_results, grade_wording, wording
+from ts_figures import wording
 from ts_format.records.scorecard import Grade
+from ts_grading import grade_results, grade_wording
 from ts_report import figures, grades, systems, trust
 from ts_report.evidence import Evidence
 from ts_report.markup import Content, label, sentence, some, tag

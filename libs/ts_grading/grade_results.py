@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from ts_figures import grade_wording
 from ts_format.records.card import INTERVAL_CONDITIONS, Rule
 from ts_format.records.scorecard import Grade
+from ts_grading import grade_wording
 
 Result = Literal["failed", "unsettled", "ungraded", "met"]
 CONDITIONS = {
