@@ -4,8 +4,9 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from ts_core import files, programs
+from ts_core import files
 from ts_core.problems import Problem, Refusal
+from ts_format import signing
 from ts_verify import ts_verify
 
 TIMEOUT_S = 30
@@ -18,7 +19,7 @@ class Stamp(NamedTuple):
 
 def stamp(message: bytes, url: str) -> Stamp:
     ask = ["openssl", "ts", "-query", "-digest", files.sha256(message), "-sha256", "-cert"]
-    query = programs.output(ask, "cannot make a timestamp request")
+    query = signing.output(ask, "cannot make a timestamp request")
     reply = _post(url, query)
     with tempfile.TemporaryDirectory() as scratch:
         return Stamp(reply, _checked_time(Path(scratch), query, reply))
@@ -65,8 +66,8 @@ def _checked_time(scratch: Path, query: bytes, reply: bytes) -> str:
     if not (time := ts_verify.stated_time(ts_verify.Attestation(answer.name, reply, str(answer)))):
         raise _refusal("did not grant a timestamp")
     failure = "the authority's reply does not hold"
-    token = programs.output(["openssl", "ts", "-reply", "-in", str(answer), "-token_out"], failure)
-    signed = programs.output(["openssl", "smime", "-verify", "-noverify", "-inform", "DER"], failure, token)
+    token = signing.output(["openssl", "ts", "-reply", "-in", str(answer), "-token_out"], failure)
+    signed = signing.output(["openssl", "smime", "-verify", "-noverify", "-inform", "DER"], failure, token)
     # A request's DER ends with the digest, the nonce, and three bytes that ask for the certificate.
     digest_end = 7 + query[6]
     if query[digest_end - 32 : digest_end] not in signed or query[digest_end:-3] not in signed:

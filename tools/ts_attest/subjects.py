@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ts_attest import authority
-from ts_core import files, programs
+from ts_core import files
 from ts_core.problems import Problem, Refusal, refuse_any
-from ts_format import layout
+from ts_format import layout, signing
 from ts_format.reader import Run, open_run
 from ts_verify import ts_verify
 
@@ -43,7 +43,7 @@ def _attest_bundle(run: Run, key: str | None, url: str | None) -> Attested:
 
     signed = None
     if key:
-        signed = programs.sign(manifest, key, ts_verify.BUNDLE_NAMESPACE) + ts_verify.manifest_line(manifest)
+        signed = signing.sign(manifest, key, ts_verify.BUNDLE_NAMESPACE) + ts_verify.manifest_line(manifest)
     elif signature.exists() and not signature.read_bytes().endswith(ts_verify.manifest_line(manifest)):
         raise Refusal(Problem("stale", "is the signature of another manifest; move it away", str(signature)))
     stamp = None
@@ -62,7 +62,7 @@ def _attest_plan(opened: Run, key: str | None, url: str | None) -> Attested:
     signature, timestamp = (run / f"{ts_verify.LOCK_ATTESTATION}.{end}" for end in ("sig", "tsr"))
     _refuse_to_replace(signature if key else None, timestamp if url else None)
 
-    signed = programs.sign(lock, key, ts_verify.PLAN_NAMESPACE) if key else None
+    signed = signing.sign(lock, key, ts_verify.PLAN_NAMESPACE) if key else None
     stamp = authority.stamp(lock, url) if url else None
     # A passphrase or a slow authority leaves time for a run to start.
     _refuse_begun(run)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import msgspec
 
-from ts_core import files, hosts
+from ts_core import files
 from ts_core.problems import Problem, Refusal
-from ts_format import witness
+from ts_format import witness, witness_route
 from ts_format.reader import Run, open_run
 from ts_format.witness_log import LogReader
 
@@ -71,7 +71,7 @@ def _ask_to_close(url: str, plan_sha256: str) -> http.client.HTTPResponse:
     opener = urllib.request.OpenerDirector()
     opener.add_handler(urllib.request.HTTPHandler())
     opener.add_handler(urllib.request.HTTPSHandler())
-    if proxy := hosts.tunnel_for(url):
+    if proxy := witness_route.tunnel_for(url):
         opener.add_handler(urllib.request.ProxyHandler({"https": proxy}))
     request = urllib.request.Request(url + witness.CLOSE_PATH, b"", headers)
     response: http.client.HTTPResponse = opener.open(request, timeout=TIMEOUT_S)

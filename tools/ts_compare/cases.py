@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 
 from ts_compare import tables
-from ts_core import junit
 from ts_figures import kinds, wording
+from ts_format import junit
 from ts_format.records.comparison import Compared, Comparison, PackPair
 
 ITEMS_NAMED = 50

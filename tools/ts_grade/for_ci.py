@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from ts_core import junit, table
+from ts_core import table
+from ts_format import junit
 from ts_format.records.card import Card, Rule
 from ts_format.records.scorecard import Grade, Scorecard
 from ts_grade import display

@@ -10,9 +10,9 @@ from typing import BinaryIO
 
 import msgspec
 
-from ts_core import cli, files, programs
+from ts_core import cli, files
 from ts_core.problems import Problem, Refusal
-from ts_format import witness
+from ts_format import signing, witness
 from ts_format.records.witness import Closed, Line, Opened
 from ts_format.times import utc_now
 from ts_format.witness_log import LogReader
@@ -136,6 +136,6 @@ class Log:
             os.fsync(self._file)  # the closing line may be from a start that was killed before its sync
             sha256 = files.sha256_file(self.path)
             message = witness.signed_message(sha256)
-            files.write(kept, programs.sign(message, self._key, witness.NAMESPACE, unattended=True))
+            files.write(kept, signing.sign(message, self._key, witness.NAMESPACE, unattended=True))
             cli.note(f"ts-witness: {self.path}: closed and signed; its SHA-256 is {sha256}")
         return kept.read_bytes()

@@ -6,10 +6,10 @@ import ssl
 from pathlib import Path
 from typing import NamedTuple
 
-from ts_core import cli, hosts, programs
+from ts_core import cli
 from ts_core.problems import Problem, Refusal
 from ts_core.secrets import REFERENCE, is_placeholder, is_too_short
-from ts_format import witness
+from ts_format import signing, witness, witness_route
 
 SHORTEST_TOKEN = 16
 PASSED_HEADERS = (
@@ -48,7 +48,7 @@ def read(args: cli.Args) -> Options:
         cli.misuse("--plan takes the 64 hexadecimal digits that begin the run's PLAN.sha256")
     host, port = _address(args.value("--listen", "127.0.0.1:8470"))
     tls = None if (cert := args.value("--cert")) is None else _tls(cert)
-    if not (tls or hosts.is_loopback(host) or args.flag("--behind-proxy")):
+    if not (tls or witness_route.is_loopback(host) or args.flag("--behind-proxy")):
         cli.misuse(
             f"{host} is not loopback, so keys would travel in the clear; give --cert or --behind-proxy"
         )
@@ -57,7 +57,7 @@ def read(args: cli.Args) -> Options:
     passes = sorted({*PASSED_HEADERS, *map(_header_name, args.values("--pass-header"))} - sets.keys())
     token = _token()
     # A key that cannot sign should show now, and not when the run is over.
-    programs.sign(b"", key, "ts-witness-trial", unattended=True)
+    signing.sign(b"", key, "ts-witness-trial", unattended=True)
     return Options(folder, upstream, plan, key, token, host, port, tls, sets, keys, passes)
 
 

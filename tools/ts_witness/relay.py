@@ -14,10 +14,10 @@ import msgspec
 from aiohttp import web
 from yarl import URL
 
-from ts_core import cli, hosts
+from ts_core import cli
 from ts_core.problems import Refusal
 from ts_core.secrets import Blanker
-from ts_format import witness
+from ts_format import witness, witness_route
 from ts_format.records.witness import Answered, Asked, Failed
 from ts_format.times import utc_now
 from ts_witness.log import CannotRecord, Log, LogClosed
@@ -58,7 +58,7 @@ class Relay:
             connector=aiohttp.TCPConnector(limit=0),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(total=REPLY_S, sock_connect=CONNECT_S),
-            proxy=hosts.tunnel_for(options.upstream),
+            proxy=witness_route.tunnel_for(options.upstream),
             max_field_size=1 << 16,
         )
 

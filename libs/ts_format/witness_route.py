@@ -1,4 +1,4 @@
-"""How a tool that carries a secret reaches a host."""
+"""How a witness is reached, and reaches its upstream. Each request carries a secret."""
 
 import ipaddress
 import urllib.request
