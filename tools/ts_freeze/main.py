@@ -60,7 +60,7 @@ def freeze_again(args: cli.Args) -> int:
         cli.misuse(f"--seed takes a whole number of up to 15 digits, not {seed!r}")
     from tempfile import TemporaryDirectory
 
-    from ts_freeze import exposure, rerun
+    from ts_freeze import permissions, rerun
 
     choices = rerun.Choices(
         sample=args.count("--sample") or DEFAULT_SAMPLE,
@@ -71,9 +71,9 @@ def freeze_again(args: cli.Args) -> int:
     )
     with TemporaryDirectory(prefix="ts-freeze-") as scratch:
         frozen = rerun.pin(args.value("--from", ""), choices, Path(scratch))
-        packs = exposure.of_packs(frozen.lock)
+        packs = permissions.of_packs(frozen.lock)
         if not args.flag("--json"):
-            for line in [*exposure.in_words(packs), f"seed {seed}"]:
+            for line in [*permissions.in_words(packs), f"seed {seed}"]:
                 print(cli.printable_line(line), flush=True)
             if not args.value("--out"):
                 return 0

@@ -29,9 +29,9 @@ def label(args: cli.Args) -> int:
 
     path = Path(args.operands[0])
     if blank is None:
-        from ts_label import taking
+        from ts_label import filled_sheet
 
-        counts = taking.take(path, args.operands[1], args.value("--part"))
+        counts = filled_sheet.take(path, args.operands[1], args.value("--part"))
         done = f"{path}: took {counts.new:,} new"
     else:
         from ts_label import sheet

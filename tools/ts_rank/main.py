@@ -39,9 +39,9 @@ def rank(args: cli.Args) -> int:
     options = choices.parse(args)
 
     from ts_figures import ranking
-    from ts_rank import choosing, tables
+    from ts_rank import selection, tables
 
-    entries, metric = choosing.entries_and_metric(args.operands, options, args.value("--metric"))
+    entries, metric = selection.entries_and_metric(args.operands, options, args.value("--metric"))
     result = ranking.rank(entries, metric, higher if higher or lower else None)
     if args.flag("--json"):
         cli.print_json(result)

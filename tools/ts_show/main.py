@@ -30,20 +30,20 @@ def show(args: cli.Args) -> int:
     # Nothing here makes cycles, and the collector would walk every batch of rows looking for them.
     gc.disable()
     from ts_format import reader
-    from ts_show import choosing, tables, text
+    from ts_show import filters, tables, text
 
     path, *items = args.operands
-    conditions = choosing.conditions(args.values("--where"))
-    choice = choosing.Choice(reader.open_run(path), items, conditions, args.flag("--failed"))
-    batches = choosing.sample(choice.batches(), size, int(seed)) if size else choice.batches()
-    entries = choosing.entries(choice, batches, with_texts=not args.flag("--no-texts"))
+    conditions = filters.conditions(args.values("--where"))
+    row_filter = filters.RowFilter(reader.open_run(path), items, conditions, args.flag("--failed"))
+    batches = filters.sample(row_filter.batches(), size, int(seed)) if size else row_filter.batches()
+    entries = filters.entries(row_filter, batches, with_texts=not args.flag("--no-texts"))
     if form == "text":
         (text.in_full if items or args.flag("--full") else text.listing)(entries)
     else:
         (tables.jsonl if form == "jsonl" else tables.csv)(entries)
-    for remark in choice.remarks(size):
+    for remark in row_filter.remarks(size):
         cli.note(f"ts-show: {remark}")
-    return 0 if choice.matched else 1
+    return 0 if row_filter.matched else 1
 
 
 def main() -> None:

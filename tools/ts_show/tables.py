@@ -13,7 +13,7 @@ import msgspec
 from ts_core.table import spreadsheet_text
 from ts_format.records.row import DEFAULT_PACK
 from ts_items.records import as_text
-from ts_show.choosing import Entry
+from ts_show.filters import Entry
 
 BATCH = 256
 IN_MEMORY_BYTES = 32 << 20

@@ -10,7 +10,7 @@ from ts_core.cli import printable, printable_line
 from ts_format.records.row import DEFAULT_PACK
 from ts_items import wording
 from ts_items.failing import spelled
-from ts_show.choosing import Entry
+from ts_show.filters import Entry
 
 LOOK_AHEAD = 1000
 """The rows that decide the columns and their widths. The rest are printed as they are read."""

@@ -44,7 +44,7 @@ def conditions(given: list[str]) -> dict[str, set[str]]:
     return found
 
 
-class Choice:
+class RowFilter:
     """Refuses a name or a value that no row has, since an empty list would look like good news."""
 
     def __init__(self, run: Run, items: list[str], where: dict[str, set[str]], only_failed: bool) -> None:
@@ -157,10 +157,10 @@ def sample(batches: Batches, size: int, seed: int) -> Batches:
     return [[row for _, row in sorted(drawn)]] if drawn else []
 
 
-def entries(choice: Choice, batches: Batches, with_texts: bool) -> Iterator[Entry]:
+def entries(row_filter: RowFilter, batches: Batches, with_texts: bool) -> Iterator[Entry]:
     for batch in batches:
-        found = transcripts.of(choice.run, batch) if with_texts else repeat(Transcript())
+        found = transcripts.of(row_filter.run, batch) if with_texts else repeat(Transcript())
         for row, transcript in zip(batch, found, strict=False):
-            if transcript.absent and len(choice.absent) < 3:
-                choice.absent[transcript.absent] = None
-            yield Entry(row, choice.failing.in_words(row), transcript)
+            if transcript.absent and len(row_filter.absent) < 3:
+                row_filter.absent[transcript.absent] = None
+            yield Entry(row, row_filter.failing.in_words(row), transcript)
