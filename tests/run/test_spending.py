@@ -15,7 +15,7 @@ from support.chat import ChatEndpoint, Response, completion, failure
 from support.commands import read_rows, ts, ts_json, write
 from support.qa import freeze_qa, many, run_qa, system
 from support.runs import Frozen, Runtime
-from ts_run.gate.turns import Pace
+from ts_run.gate.rate_limits import Pace
 
 PRICED = {"price": {"input": 100_000, "output": 100_000}}
 """The mock's ten tokens cost a dollar."""

@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack, contextmanager
 from ts_core import cli
 from ts_format.records.lock import LockedPack
 from ts_run import open_files
-from ts_run.attempt import journal, recorded
+from ts_run.attempt import journal, stored_rows
 from ts_run.attempt.copier import Fault
 from ts_run.attempt.running import RunningAttempt, Shared
 from ts_run.runtimes.interface import Runtime
@@ -99,7 +99,7 @@ class Schedule:
             self._progress.skipped()
             return
         for attempt in history.counted:
-            await asyncio.to_thread(recorded.check_unchanged, self._run.path, attempt)
+            await asyncio.to_thread(stored_rows.check_unchanged, self._run.path, attempt)
         if self._budget.cause:
             return
         running = RunningAttempt(self._shared, unit, history)

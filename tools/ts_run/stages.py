@@ -12,12 +12,12 @@ from ts_core.problems import Problem, Refusal
 from ts_format import layout, reader, rundir
 from ts_format.records.base import Record
 from ts_format.records.run import Ending, Environment
-from ts_run.attempt import journal, recorded
+from ts_run.attempt import journal, stored_rows
 from ts_run.attempt.jobs import JobBuilder
 from ts_run.attempt.running import Shared
 from ts_run.budget import Budget, amount
+from ts_run.gate.rate_limits import RateLimits
 from ts_run.gate.routes import Router
-from ts_run.gate.turns import Turns
 from ts_run.merge import ledger
 from ts_run.progress import Progress
 from ts_run.runtimes import choice
@@ -173,9 +173,9 @@ def _perform(
     jobs = JobBuilder(run, options.as_intended, options.retry_errors, bool(budget.limits))
     with jobs.prepared(packs, options.inputs):
         runtimes = choice.runtimes(run, packs, options.namespace, options.uncontained)
-        spellings = {pack.id: recorded.RecordedSpellings(run, pack) for pack in packs}
+        spellings = {pack.id: stored_rows.RecordedSpellings(run, pack) for pack in packs}
         router, progress = Router(jobs.certificates.pem), Progress(len(work), budget)
-        shared = Shared(run, jobs, router, progress, locks, spellings, Turns(run.lock.systems), budget)
+        shared = Shared(run, jobs, router, progress, locks, spellings, RateLimits(run.lock.systems), budget)
         if looks:
             looks.say = shared.progress.say
         Schedule(shared, work, up_to_next_look).perform(runtimes, options.jobs)

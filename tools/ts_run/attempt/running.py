@@ -16,14 +16,14 @@ from ts_core import files
 from ts_format import layout
 from ts_format.records.run import Attempt, GateLine, Opened, Started
 from ts_run import open_files
-from ts_run.attempt import journal, recorded
+from ts_run.attempt import journal, stored_rows
 from ts_run.attempt.checks import Output
 from ts_run.attempt.copier import Copier, Fault, PackLog
 from ts_run.attempt.jobs import JobBuilder
 from ts_run.budget import Budget
+from ts_run.gate.rate_limits import RateLimits
 from ts_run.gate.routes import Router
 from ts_run.gate.server import Gate
-from ts_run.gate.turns import Turns
 from ts_run.progress import Progress
 from ts_run.runtimes import follow
 from ts_run.runtimes.interface import Connection, Exit, Runtime, copy_bytes
@@ -41,8 +41,8 @@ class Shared(NamedTuple):
     router: Router
     progress: Progress
     locks: UnitLocks
-    spellings: Mapping[str, recorded.RecordedSpellings]
-    turns: Turns
+    spellings: Mapping[str, stored_rows.RecordedSpellings]
+    rate_limits: RateLimits
     budget: Budget
 
 
@@ -50,9 +50,16 @@ class RunningAttempt:
     """The `runtime.Watcher` of one attempt, and the `gate.Recorder` of its gate."""
 
     def __init__(self, shared: Shared, unit: Unit, history: History) -> None:
-        self._run, self._jobs, router, self._progress, self._locks, spellings, self._turns, self._budget = (
-            shared
-        )
+        (
+            self._run,
+            self._jobs,
+            router,
+            self._progress,
+            self._locks,
+            spellings,
+            self._rate_limits,
+            self._budget,
+        ) = shared
         self._unit, self._history = unit, history
         self._number = len(history.attempts) + 1
         self._pack_side = self._run.pack_side(unit, self._number)
@@ -125,7 +132,7 @@ class RunningAttempt:
 
     def turn(self, role: str) -> Awaitable[None] | None:
         system = self._unit.pack.systems.get(role)
-        return self._turns.wait(system) if system else None
+        return self._rate_limits.wait(system) if system else None
 
     def started(self) -> None:
         seconds = self._unit.pack.timeout_s
@@ -223,7 +230,7 @@ class RunningAttempt:
         if not self._history.counted:
             return None
         (folder := scratch / "resume").mkdir(parents=True)
-        self._answered = recorded.write_resume_folder(
+        self._answered = stored_rows.write_resume_folder(
             self._run.path, self._history, folder, self._jobs.retry_errors
         )
         return folder.resolve()

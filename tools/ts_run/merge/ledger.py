@@ -16,7 +16,7 @@ from ts_format import layout, reader
 from ts_format.records.looks import Looks
 from ts_format.records.row import NotDue, Summary
 from ts_format.records.run import Attempt, AttemptEvent, Containment, Environment, PackRun, RunFinished
-from ts_run.attempt import journal, recorded
+from ts_run.attempt import journal, stored_rows
 from ts_run.attempt.checks import read_result
 from ts_run.gate.contacts import add_contacts
 from ts_run.merge.listing import Listing
@@ -38,7 +38,7 @@ def _record_name(attempt: Attempt) -> str:
 
 def check_unchanged(run: Run, units: Histories) -> None:
     for attempt in _attempts(units):
-        recorded.check_unchanged(run.path, attempt)
+        stored_rows.check_unchanged(run.path, attempt)
 
 
 def _divide(run: Run, units: Histories) -> tuple[set[str] | None, Iterable[NotDue]]:
@@ -161,7 +161,7 @@ def _merge_pack(run: Run, units: Histories, items: BinaryIO, not_due: list[NotDu
 
 def _lists_expected_items(history: History) -> bool:
     return any(
-        attempt.ending == "succeeded" and recorded.output_name(attempt, layout.EXPECTED) in attempt.inputs
+        attempt.ending == "succeeded" and stored_rows.output_name(attempt, layout.EXPECTED) in attempt.inputs
         for attempt in history.attempts
     )
 
@@ -170,8 +170,8 @@ def _summaries(run: Run, histories: Histories) -> Iterator[Summary]:
     for unit, history in histories:
         if not unit.pack.emits_items:
             attempt = next(attempt for attempt in history.attempts if attempt.ending == "succeeded")
-            recorded.check_unchanged(run.path, attempt)
-            values = read_result(run.path / recorded.output_name(attempt, layout.RESULT), unit)
+            stored_rows.check_unchanged(run.path, attempt)
+            values = read_result(run.path / stored_rows.output_name(attempt, layout.RESULT), unit)
             yield Summary(pack_id=unit.pack.id, replicate=unit.replicate, values=values)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Set
 
 from ts_format import layout, parts
 from ts_format.records.row import Expected
-from ts_run.attempt import recorded
+from ts_run.attempt import stored_rows
 from ts_run.merge.rows import cannot_merge
 from ts_run.units import Histories, Run
 
@@ -18,7 +18,9 @@ class Listing:
     def of(cls, run: Run, units: Histories) -> "Listing":
         """Every look has the same listing, and putting it in order takes longer than the look."""
         attempts = (attempt for _, history in units for attempt in history.counted)
-        lists = {attempt.inputs.get(recorded.output_name(attempt, layout.EXPECTED)) for attempt in attempts}
+        lists = {
+            attempt.inputs.get(stored_rows.output_name(attempt, layout.EXPECTED)) for attempt in attempts
+        }
         pack_id = units[0][0].pack.id
         if pack_id not in cls._latest or cls._latest[pack_id][0] != lists:
             cls._latest[pack_id] = lists, cls(run, units)
@@ -28,8 +30,8 @@ class Listing:
         self.pack = pack = units[0][0].pack
         listed: dict[str, Expected] = {}
         attempts = (attempt for _, history in units for attempt in history.counted)
-        for chunk in recorded.expected_chunks(run.path, attempts):
-            for item in recorded.EXPECTED_ITEMS.decode_lines(chunk):
+        for chunk in stored_rows.expected_chunks(run.path, attempts):
+            for item in stored_rows.EXPECTED_ITEMS.decode_lines(chunk):
                 listed.setdefault(item.item_id, item)
         if not listed:
             raise cannot_merge(run, pack, "listed no items in any shard")

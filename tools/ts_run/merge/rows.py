@@ -19,7 +19,7 @@ from ts_format import layout
 from ts_format.records.lock import LockedPack
 from ts_format.records.row import Expected, Label, Row
 from ts_format.records.run import Attempt
-from ts_run.attempt import recorded
+from ts_run.attempt import stored_rows
 from ts_run.attempt.checks import trace_name
 from ts_run.units import History, Run, Unit
 
@@ -104,9 +104,9 @@ class PackRows:
         for unit, history in shards:
             start = self._size
             for attempt in history.counted:
-                for chunk in recorded.chunks(self._run.path, attempt, layout.ITEMS):
-                    self._take_rows(places, attempt, start, recorded.ROWS.decode_lines(chunk))
-            for chunk in recorded.expected_chunks(self._run.path, history.counted):
+                for chunk in stored_rows.chunks(self._run.path, attempt, layout.ITEMS):
+                    self._take_rows(places, attempt, start, stored_rows.ROWS.decode_lines(chunk))
+            for chunk in stored_rows.expected_chunks(self._run.path, history.counted):
                 self._take_expected(places, chunk)
             self._spans[unit.name] = range(start, self._size)
 
@@ -139,7 +139,7 @@ class PackRows:
             named = self._only_due(IDS.decode_lines(chunk))
             if ABSENT not in [places[self._numbers[item.item_id]] for item in named]:
                 return
-        items = self._only_due(recorded.EXPECTED_ITEMS.decode_lines(chunk))
+        items = self._only_due(stored_rows.EXPECTED_ITEMS.decode_lines(chunk))
         for item, place in zip(items, self._keep(items), strict=True):
             number = self._numbers.setdefault(item.item_id, len(places))
             if number == len(places):
@@ -171,7 +171,7 @@ class PackRows:
     def _rebase(self, attempt: Attempt, reference: str) -> str | None:
         if not self._traces:
             return None
-        name = recorded.output_name(attempt, trace_name(reference))
+        name = stored_rows.output_name(attempt, trace_name(reference))
         if not os.path.isfile(path := f"{self._run.path}/{name}"):
             raise Refusal(Problem("missing_trace", "is missing; restore it, since it is evidence", path))
         return name
@@ -182,7 +182,7 @@ class PackRows:
         cluster, targets = None, dict[str, Label]()
         for places in (self._places[replicate], *self._places.values()):
             if number < len(places) and (place := places[number]) != ABSENT:
-                known = recorded.ROWS.decode(line_at(place))
+                known = stored_rows.ROWS.decode(line_at(place))
                 stratum, cluster = stratum or known.stratum, cluster or known.cluster
                 targets = {name: Label(target=each.target) for name, each in known.label.items()} | targets
         row = Row(

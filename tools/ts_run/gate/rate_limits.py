@@ -28,7 +28,7 @@ class Pace:
         return 0
 
 
-class Turns:
+class RateLimits:
     """First come, first served. No turn is promised ahead, so a ts-run that was suspended sends no burst."""
 
     def __init__(self, systems: Mapping[str, System]) -> None:
