@@ -18,7 +18,8 @@ test: .venv/dev-installed
 
 # Most of a pod's time is spent waiting, so more tests run at once than there are cores.
 test-cluster: .venv/dev-installed out/kubernetes/bin/kubelet
-	.ci/engine with .ci/cluster $(BIN)/pytest -m cluster -n 8 --maxschedchunk 1
+	.ci/engine with sh -ec 'TS_TEST_QA_IMAGE=$$($(BIN)/python packs/build_images.py --base ts-test-python:3 qa); \
+		export TS_TEST_QA_IMAGE; .ci/cluster $(BIN)/pytest -m cluster -n 8 --maxschedchunk 1'
 
 out/kubernetes/bin/kubelet:
 	micromamba create --quiet --yes --prefix $(CURDIR)/out/kubernetes --channel conda-forge \

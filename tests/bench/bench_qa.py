@@ -1,13 +1,11 @@
 """qa through the gate: how near it comes to the rate that the endpoint allows."""
 
 import shutil
-import sys
 from contextlib import chdir
 
 from bench.harness import Line, Timing, timed
 from support.chat import ChatEndpoint
-from support.commands import ROOT, ts
-from support.docker import BASE_IMAGE, engine
+from support.docker import qa_image
 from support.qa import freeze_qa, items
 
 DELAY_S = 0.2
@@ -24,8 +22,7 @@ def run_time(endpoint, count, runtime):
 
 
 def measure(work):
-    engine()
-    image = ts(sys.executable, ROOT / "packs/build_images.py", "--base", BASE_IMAGE, "qa").stdout.strip()
+    image = qa_image()
     with chdir(work):
         for name, runtime in {"sandbox": {}, "Docker": {"image": image}}.items():
             with ChatEndpoint(delay=DELAY_S) as endpoint:

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import sys
 import threading
 import time
 from pathlib import Path
@@ -13,7 +12,7 @@ import yaml
 
 from support import cluster, docker
 from support.chat import ChatEndpoint
-from support.commands import ROOT, read_rows, ts, ts_json, write
+from support.commands import read_rows, ts, ts_json, write
 from support.qa import freeze_qa, items
 from support.relay import relay
 from support.runs import Frozen, Runtime, wait_until
@@ -65,8 +64,7 @@ def test_32_shards_give_one_local_runs_results_though_pods_are_deleted_and_ts_ru
         return "yes" if int(request.prompt.split()[1]) % 3 else "no"
 
     with ChatEndpoint(respond) as endpoint:
-        built = ts(sys.executable, ROOT / "packs/build_images.py", "--base", docker.BASE_IMAGE, "qa")
-        image = docker.push(built.stdout.strip())
+        image = docker.push(docker.qa_image())
         run = Frozen(freeze_qa("run", endpoint, data, image=image, shards=32), runtime)
         with run.started("--jobs", "4"):
             wait_until(lambda: len(run.running()) >= 2)

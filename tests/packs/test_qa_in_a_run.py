@@ -4,30 +4,23 @@ import json
 import random
 import signal
 import subprocess
-import sys
 import threading
 import time
 
 import pytest
 
 from support.chat import STALL, ChatEndpoint, Response, completion, failure, private_tls
-from support.commands import ROOT, environment, read_json, read_rows, ts, ts_json, write
-from support.docker import BASE_IMAGE, engine
+from support.commands import environment, read_json, read_rows, ts, ts_json, write
+from support.docker import qa_image
 from support.qa import freeze_qa, items
 from support.runs import need_sandbox
-
-
-@pytest.fixture(scope="session")
-def qa_image():
-    engine()
-    return ts(sys.executable, ROOT / "packs/build_images.py", "--base", BASE_IMAGE, "qa").stdout.strip()
 
 
 @pytest.fixture(params=["sandbox", "docker"])
 def runtime(request):
     """The keys of a plan's pack that choose the runtime."""
     if request.param == "docker":
-        return {"image": request.getfixturevalue("qa_image")}
+        return {"image": qa_image()}
     need_sandbox()
     return {}
 

@@ -5,12 +5,14 @@ import http.client
 import io
 import json
 import os
+import sys
 import tarfile
 from pathlib import Path
 
 import docker
 import pytest
 
+from support.commands import ROOT, ts
 from ts_core import files
 from ts_format import trees
 from ts_run.runtimes.keeper.link import RUN_LABEL
@@ -110,3 +112,11 @@ def leftovers(run):
 
 def _of(run):
     return {"label": f"{RUN_LABEL}={run_id(Path(run))}"}
+
+
+@functools.cache
+def qa_image():
+    """Building it needs a package index, so `make test-cluster` does that before it leaves the network."""
+    engine()
+    build = (sys.executable, ROOT / "packs/build_images.py", "--base", BASE_IMAGE, "qa")
+    return os.environ.get("TS_TEST_QA_IMAGE") or ts(*build).stdout.strip()

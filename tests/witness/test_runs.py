@@ -1,12 +1,11 @@
 """A plan that names a witness: its checks, its run in each runtime, and the fetching of the log."""
 
 import json
-import sys
 from pathlib import Path
 
 from support.chat import ChatEndpoint, private_tls
-from support.commands import ROOT, read_json, ts, ts_json, write
-from support.docker import BASE_IMAGE, push
+from support.commands import read_json, ts, ts_json, write
+from support.docker import push, qa_image
 from support.qa import items, system
 from support.runs import Runtime, need_sandbox
 from support.witness import TOKEN, WITH_TOKEN, Witness, freeze
@@ -57,7 +56,7 @@ def test_every_request_goes_through_the_witness_in_every_runtime(runtime):
     entry = {"params": {"scorer": "judge", "rubric": "It says {target}."}}
     entry["systems"] = {"system_under_test": "bot", "judge": "judge"}
     if runtime.engine:
-        image = ts(sys.executable, ROOT / "packs/build_images.py", "--base", BASE_IMAGE, "qa").stdout.strip()
+        image = qa_image()
         entry["image"] = push(image) if runtime.name == "kubernetes" else image
     trust = {"SSL_CERT_FILE": str(Path("root.pem").resolve())}
     with (
