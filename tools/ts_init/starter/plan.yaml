@@ -34,6 +34,5 @@ packs:
       choices: [English, Hausa, Igbo, Pidgin, Yoruba]
       target_column: language
       id_column: id
-      strata_columns: [language, length]
       # For a quick trial:
       # max_items: 20
