@@ -17,7 +17,7 @@ from ts_tables.table import NOT_UTF8, Row, Table, has, is_text, listed, refusal
 MAX_LIST_DEPTH = 4
 OPENING = re.compile(r'\s*(\{|\[\s*([\[{\]"]|$))')
 """A CSV file may begin with a bracket too, as in "[id]"."""
-MEMBER = re.compile(r'\[?\{"[^"]| +"\w+": ')
+MEMBER = re.compile(r'\s*\[?\s*\{\s*"[^"]+"\s*:|\s+"[^"]+"\s*: ')
 """Inside a cell of CSV, the quotes would be doubled."""
 
 Keys = tuple[str, ...]
@@ -34,7 +34,9 @@ def read(path: Path, name: str, wanted: Sequence[str], part: str | None) -> Tabl
         first, second = [*islice(filter(None, lines), 2), "", ""][:2]
     if first.startswith("["):
         return JsonList(path, name, ())
-    if not first.startswith("{") or (first.endswith("}") and second[:1] not in ("", ",", "]", "}")):
+    if not first.startswith("{"):
+        raise refusal("has text before its JSON, such as a title, a comment or a code fence; remove it", name)
+    if first.endswith("}") and second[:1] not in ("", ",", "]", "}"):
         return JsonLines(path, name)
     with streaming(path, name) as stream:
         names: list[str] = []
