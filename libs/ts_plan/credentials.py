@@ -15,7 +15,10 @@ SECRET_NAME = (
     r"|authorization|credentials?|cookie|(api|access|auth|bearer|refresh|session|hf|github)_token)$"
     r"|^(token|auth|bearer|pwd)$"
 )
-SECRET_FIELD = r"(key|token|auth|signature|jwt)$|^(code|sig|sas|pass|pw|appid)$"
+SECRET_FIELD = (
+    r"(key|token|auth|signature|jwt)$|^(code|sig|sas|pass|pw|appid)$"
+    r"|(^|_)(gateway|proxy|access|authentication|pass(code)?|pin|session|ticket|secret)(_code)?$"
+)
 """Further names that mean a secret in a header or a query, and not elsewhere."""
 SIGNED_LINK = r"^(key|sig|(x_amz_)?signature)$"
 SECRET_VALUE = (
@@ -29,6 +32,8 @@ PUBLIC_FIELD = (
 )
 """Headers and query parameters that describe a request and open nothing."""
 RANDOM_LOOKING = r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-"
+MIXED_WORD = r"(?<![A-Za-z0-9])(?=[A-Za-z0-9]{6})[A-Za-z0-9]*\d[A-Za-z]+\d|^(?i:basic|bearer|token) +[^ ]"
+"""Too short to look random, but seldom a label: digits among letters, or what follows a scheme's name."""
 FIELDS_PARAMETER = r"(^|_)(headers?|query_params|(extra|default)_query)$"
 REFERENCE = r"\$\{([^{}]*)\}"
 URL_USER = r"://[^/\s?#@]{1,512}@"
@@ -131,7 +136,8 @@ def _is_secret_field(name: str, value: str, *, by_look: bool) -> bool:
     if re.search(SECRET_NAME, words) or re.search(SECRET_FIELD, words):
         return not _is_harmless(value)
     typed = re.sub(REFERENCE, " ", value)
-    return by_look and not re.search(PUBLIC_FIELD, words) and bool(re.search(RANDOM_LOOKING, typed))
+    looks = f"{RANDOM_LOOKING}|{MIXED_WORD}"
+    return by_look and not re.search(PUBLIC_FIELD, words) and bool(re.search(looks, typed))
 
 
 def _is_harmless(text: str) -> bool:
