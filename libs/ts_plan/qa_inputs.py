@@ -49,6 +49,7 @@ class UserInputs:
         for system in roles.values():
             if system.api == "python":
                 taken.update(inputs_of_call(str(system.params.get("call"))))
+        taken.update(name for name in self.names() if name.endswith(".py"))
         left = [settings.data] if settings.data else [name for name in self.names() if name not in taken]
         left = [name for name in left if name not in self._paths or self._paths[name].is_file()] or left
         if not left:

@@ -87,6 +87,8 @@ async def _guarded(coroutine: Awaitable[Any]) -> Any:
 def serve(folder: str, name: str) -> None:
     channel, server, threads = Channel(), Server(name), ThreadPoolExecutor(MAX_THREADS)
     sys.path.insert(0, folder)
+    # As for a script, the files beside the module can be imported by name. Last, so that they hide nothing.
+    sys.path.append(os.path.join(folder, *name.partition(":")[0].split(".")[:-1]))
     os.chdir(folder)
     channel.report(0, server.load)
     for line in channel.calls:

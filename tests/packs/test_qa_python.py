@@ -1,8 +1,11 @@
 """The user's own Python, as the system and as a check."""
 
+from types import SimpleNamespace
+
 from support.chat import ChatEndpoint
-from support.commands import write
-from support.qa import items, many, run_qa
+from support.commands import read_rows, ts, write
+from support.qa import freeze_qa, items, many, run_qa
+from support.runs import need_sandbox
 
 APP = """
 import os, re, sys, time
@@ -74,3 +77,14 @@ def test_code_that_cannot_be_imported_is_reported_before_any_request():
         in ran.log
     )
     assert not endpoint.requests
+
+
+def test_a_function_can_import_its_neighbours():
+    write("app/main.py", "import helper, words\ndef answer(messages): return words.Y + helper.ES\n")
+    inputs = {"app": write("app/words.py", "Y = 'y'\n").parent.name, "helper.py": "helper.py"}
+    write("helper.py", "ES = 'es'\n")
+    bot = {"api": "python", "params": {"call": "app.main:answer"}}
+    run = freeze_qa("run", SimpleNamespace(base_url=""), items("a"), bot=bot, inputs=inputs)
+    need_sandbox()
+    ts("ts-run", run)
+    assert [row["outcome"]["correct"] for row in read_rows(run / "items.jsonl")] == [True]
