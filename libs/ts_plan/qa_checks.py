@@ -17,6 +17,7 @@ from ts_format.records.manifest import Declaration, Manifest
 from ts_plan import placeholders, system_checks
 from ts_plan.data_sets import Source
 from ts_plan.pack_checks import PackEntry
+from ts_plan.key_order import as_locked
 from ts_plan.qa_inputs import UserInputs
 from ts_qa.check import Check
 from ts_qa.dataset import DataSet
@@ -91,8 +92,8 @@ class Checker:
 
     def __init__(self, entry: PackEntry, params: Json) -> None:
         self.entry = entry
-        self.params = copy.deepcopy(params)
-        self.systems = described(entry.roles())
+        self.params: Json = as_locked(params)
+        self.systems: Json = as_locked(described(entry.roles()))
         self.inputs = UserInputs(entry.input_paths())
         self.missing = [name for name, path in entry.input_paths().items() if not os.path.exists(path)]
         self.problems: list[Problem] = []

@@ -82,9 +82,11 @@ def test_a_public_data_set_runs_unedited(name, params, questions):
 
 
 def test_the_preview_is_what_is_sent_less_the_secrets():
-    write_rows("data.jsonl", [{"text": f"é{n}", "target": "a"} for n in range(9)])
+    write_rows("data.jsonl", [{"text": f"é{n}", "target": []} for n in range(9)])
     system = ', headers: {X-Gateway: "${GATE}"}, secrets: [KEY, GATE, CODE]'
     rest = '    replicates: 2\n    params: {prompt: "Say {text}", max_items: 4, follow_ups: ["Sure?"]}\n'
+    tool = "{name: f, parameters: {type: object, properties: {why: {type: string}, answer: {type: string}}}}"
+    rest = rest.replace("max_items", f"tools: [{tool}], scorer: tool_call, max_items")
     secrets = {"KEY": "key-7d1f9c2a", "GATE": "gate-03be55a1", "CODE": "code-a94c0d7e"}
     with ChatEndpoint() as endpoint:
         plan(endpoint.base_url + "?code=${CODE}", "data.jsonl", rest, system)
@@ -101,6 +103,7 @@ def test_the_preview_is_what_is_sent_less_the_secrets():
     for first in preview["first"]:
         [sent] = [request for request in endpoint.requests if request.body == first["body"]]
         assert json.dumps(sent.body, indent=2, ensure_ascii=False) in shown
+        assert list(sent.body["tools"][0]["function"]["parameters"]["properties"]) == ["why", "answer"]
         assert sent.path == "/v1/chat/completions?code=" + secrets["CODE"]
         assert (sent.headers["authorization"], sent.headers["x-gateway"]) == (
             "Bearer " + secrets["KEY"],

@@ -1,8 +1,12 @@
 """The bytes of a lock."""
 
-from ts_core import files
+import json
+
+import msgspec
+
 from ts_format.defaults import without_defaults
 from ts_format.records import lock, manifest, plan
+from ts_plan.key_order import as_locked
 
 ALWAYS_WRITTEN: dict[type, str] = {
     lock.Lock: "root_seed score_card analysis systems",
@@ -31,4 +35,5 @@ ALWAYS_WRITTEN: dict[type, str] = {
 
 def encode(frozen: lock.Lock) -> bytes:
     kept = {record: names.split() for record, names in ALWAYS_WRITTEN.items()}
-    return files.canonical_json(without_defaults(frozen, kept))
+    ordered = as_locked(msgspec.to_builtins(without_defaults(frozen, kept), str_keys=True))
+    return json.dumps(ordered, separators=(",", ":"), ensure_ascii=False, allow_nan=False).encode()
