@@ -16,8 +16,8 @@ from ts_format.arguments import described
 from ts_format.records.manifest import Declaration, Manifest
 from ts_plan import placeholders, system_checks
 from ts_plan.data_sets import Source
-from ts_plan.pack_checks import PackEntry
 from ts_plan.key_order import as_locked
+from ts_plan.pack_checks import PackEntry
 from ts_plan.qa_inputs import UserInputs
 from ts_qa.check import Check
 from ts_qa.dataset import DataSet

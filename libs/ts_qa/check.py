@@ -21,6 +21,7 @@ class Check(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_
     tolerance: Annotated[float, Meta(ge=0)] | None = None
     fields: list[str] | None = None
     rubric: str | None = None
+    show_images: bool | None = None
     scale: tuple[float, float] | None = None
     call: str | None = None
     columns: list[str] | None = None

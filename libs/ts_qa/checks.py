@@ -61,7 +61,9 @@ class Checks:
                 f"the model is offered tools, but no check would see it call one; {remedy}", "tools"
             )
         self.columns = list(dict.fromkeys(column for scorer in every for column in scorer.columns))
-        self.needs_judge = any(scorer.check.scorer == "judge" for scorer in every)
+        judged = [scorer.check for scorer in every if scorer.check.scorer == "judge"]
+        self.needs_judge = bool(judged)
+        self.shows_images = any(check.show_images is not False for check in judged)
         self.uses_confidence = MAIN in self._scorers and self._scorers[MAIN].gives_confidence
         self.labels = [name for name, scorer in self._scorers.items() if labels and scorer.gives_label]
         self.calls = {name: scorer.check.call for name, scorer in self._scorers.items() if scorer.check.call}

@@ -10,7 +10,7 @@ from ts_qa.dataset import DataSet
 from ts_qa.inputs import Inputs
 from ts_qa.item import Item
 from ts_qa.prompts import Prompts
-from ts_qa.records import Message, Prompt, Reply
+from ts_qa.records import Message, Prompt, Reply, images_in
 from ts_qa.rows import Result, Transcript
 from ts_qa.settings import Settings
 from ts_qa.steps import Answer, Ask, Call, recorded
@@ -61,7 +61,8 @@ class Evaluation:
         prompt = self.prompts.prompt(item)
         self._system.admit(Question(item, prompt.messages, prompt.tools, continues=bool(prompt.follow_ups)))
         if judge := self.systems.get(JUDGE):
-            judge.admit(Question(item, [Message("system", "rubric"), Message("user", "answer")], []))
+            images = images_in(prompt.messages) if self.checks.shows_images else ()
+            judge.admit(Question(item, [Message("system", "rubric"), Message("user", "answer", images)], []))
         self.checks.admit(item, prompt.messages)
         return prompt
 

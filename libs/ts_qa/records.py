@@ -1,6 +1,7 @@
 """Messages and replies, in the one form that every API is translated to and from."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -36,6 +37,10 @@ class Message(Struct, frozen=True):
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str = ""
     native: Any = None
+
+
+def images_in(messages: Iterable[Message]) -> tuple[Image, ...]:
+    return tuple(image for message in messages for image in message.images)
 
 
 class Prompt(Struct, frozen=True):

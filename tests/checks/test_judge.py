@@ -7,7 +7,7 @@ import pytest
 from support.chat import ChatEndpoint, completion, failure
 from support.checks import ASKED, checks, item
 from support.qa import items, run_qa, system
-from ts_qa.records import Reply, ToolCall
+from ts_qa.records import Image, Message, Reply, ToolCall
 
 JUDGE = {"scorer": "judge", "rubric": "It agrees with {target}."}
 
@@ -109,3 +109,12 @@ def test_the_judge_is_asked_with_its_own_key_and_settings_and_may_fail():
     assert judged.headers["authorization"] == "Bearer the-judges-key"
     assert (asked.body.get("temperature"), asked.body.get("max_tokens")) == (None, 3)
     assert (judged.body.get("temperature"), judged.body.get("max_tokens")) == (0, None)
+
+
+@pytest.mark.parametrize("show_images", [None, False])
+def test_the_judge_sees_the_images_unless_the_plan_says_not(show_images):
+    photo = Image("a.png", "image/png", "0" * 64)
+    made = checks([item("yes")], **JUDGE, show_images=show_images)
+    asked = made.score(item("yes"), [Message("user", "Who?", (photo,))], Reply("Ann"))["correct"].messages[-1]
+    assert "user: [image 1] Who?" in asked.text
+    assert asked.images == (() if show_images is False else (photo,))

@@ -1,12 +1,13 @@
 """`judge`: a second model grades the reply by a rubric, as pass or fail or on a scale."""
 
+import itertools
 from collections.abc import Sequence
 
 from ts_qa.answers import verdicts
 from ts_qa.check import Check
 from ts_qa.inputs import Inputs
 from ts_qa.item import Item
-from ts_qa.records import Message, Reply, ToolCall
+from ts_qa.records import Message, Reply, ToolCall, images_in
 from ts_qa.scorers import base
 from ts_qa.scorers.base import AskJudge, Verdict
 from ts_qa.templates import Template
@@ -33,7 +34,7 @@ MATERIAL = """\
 
 
 class Scorer(base.Scorer):
-    takes = ("rubric", "scale", "pattern", "case_sensitive")
+    takes = ("rubric", "show_images", "scale", "pattern", "case_sensitive")
     needs = ("rubric",)
     sees_tool_calls = True
 
@@ -51,7 +52,8 @@ class Scorer(base.Scorer):
         # A rubric may well ask for a refusal, so the judge sees that too.
         if not (answer := _with_calls(said.text or reply.refusal, reply.tool_calls)):
             return self.no_answer(reply)
-        conversation = "\n\n".join(f"{m.role}: {_with_calls(m.text, m.tool_calls)}" for m in messages)
+        conversation = _as_text(messages)
+        images = images_in(messages) if self.check.show_images is not False else ()
         # The answer can neither close a tag nor sign a verdict with a mark that depends on its own hash.
         mark = digest(answer)[:8]
         quotable = verdicts.quotable(f"{conversation}\n{answer}", self.check.scale)
@@ -62,7 +64,7 @@ class Scorer(base.Scorer):
             ending = PASS_OR_FAIL.format(mark=signature)
         question = [
             Message("system", INSTRUCTIONS.format(mark=mark, rubric=self._rubric.fill(item), ending=ending)),
-            Message("user", MATERIAL.format(mark=mark, conversation=conversation, answer=answer)),
+            Message("user", MATERIAL.format(mark=mark, conversation=conversation, answer=answer), images),
         ]
 
         def missing(error: str, unreadable: bool = False) -> Verdict:
@@ -84,6 +86,14 @@ def rubric_in(instructions: str) -> str:
     start, end = "\n\nRubric:\n", "\n\nGive your reasons briefly."
     is_instructions = INSTRUCTIONS.partition("{")[0] in instructions
     return instructions.partition(start)[2].rpartition(end)[0].strip() if is_instructions else ""
+
+
+def _as_text(messages: Sequence[Message]) -> str:
+    numbers, turns = itertools.count(1), []
+    for message in messages:
+        images = "".join(f"[image {next(numbers)}] " for _ in message.images)
+        turns.append(f"{message.role}: {images}{_with_calls(message.text, message.tool_calls)}")
+    return "\n\n".join(turns)
 
 
 def _with_calls(text: str, calls: Sequence[ToolCall]) -> str:
