@@ -1,6 +1,7 @@
 """When a unit stops asking: nothing succeeds, what succeeds cannot be scored, or the budget is spent."""
 
 import asyncio
+import re
 from collections import Counter, defaultdict
 from collections.abc import Coroutine
 
@@ -11,6 +12,11 @@ from ts_qa.values import shorten
 
 FIRST_STREAK = 20
 FIRST_REPLIES, UNREADABLE = 20, 18
+LAST_ITEMS = {
+    r"(?i)\b(credits?|quota|budget|billing|balance|funds|(spend(ing)?|usage) limit)\b": 2,
+    r"^HTTP (429|5\d\d)": 5,
+}
+"""At the end no other items can tell spent credit or an outage from an item's own fault. Its message must."""
 INTENDED = "if that is intended, go on with `ts-run --as-intended`"
 
 
@@ -60,7 +66,7 @@ class Stopping:
 
 
 class History:
-    """How one system has fared. `streak` has the cause of each item that was begun since its last success
+    """How one system has fared. `streak` has the error of each item that was begun since its last success
     and has failed. `only_fails` is None until this attempt has had a success or a failure that counts.
     """
 
@@ -111,7 +117,7 @@ class Watch:
             return
         history.is_suspect |= failure.action == "suspect"
         if number > history.last_success:
-            history.streak[number] = failure.message.partition(": ")[0]
+            history.streak[number] = failure.message
 
     def _count_reply(self, result: Result) -> None:
         self._replies += 1
@@ -127,7 +133,8 @@ class Watch:
     def failing(self) -> History | None:
         """The history of a system whose failures are unlikely to be the items' own."""
         for history in self._histories.values():
-            alike = max(Counter(history.streak.values()).values()) if history.streak else 0
+            causes = Counter(message.partition(": ")[0] for message in history.streak.values())
+            alike = max(causes.values(), default=0)
             if alike >= self._longest_streak or (history.is_suspect and not history.has_replied):
                 return history
         return None
@@ -140,8 +147,10 @@ class Watch:
         self._longest_streak *= 2  # so that a long stretch of bad rows is not interrupted again and again
 
     def finish(self) -> None:
+        if self._as_intended:
+            return
         for history in self._histories.values():
-            if history.only_fails and not self._as_intended:
+            if history.only_fails:
                 found = f"every item has failed; {INTENDED}"
                 if history.has_replied:
                     found = (
@@ -149,3 +158,7 @@ class Watch:
                         "lies in those items, finish with `ts-run --as-intended`"
                     )
                 raise Stop(f"{found}\n{history.example}")
+            for sign, fewest in LAST_ITEMS.items():
+                if sum(bool(re.search(sign, message)) for message in history.streak.values()) >= fewest:
+                    found = f"the last {len(history.streak)} items have failed; run again once that is mended"
+                    raise Stop(f"{found}, or {INTENDED}\n{history.example}")

@@ -70,6 +70,16 @@ def test_a_resumed_attempt_in_which_nothing_succeeds_does_not_finish(untried):
     assert "every item that was left has failed" in second.log
 
 
+@pytest.mark.parametrize(
+    ("response", "status"),
+    [(failure(422, "Budget has been exceeded!"), 1), (failure(503), 1), (failure(400, "too long"), 0)],
+)
+def test_credit_that_runs_out_within_the_last_items_stops_the_unit(response, status):
+    with ChatEndpoint(lambda request: "yes" if int(request.prompt) < 10 else response) as endpoint:
+        ran = run_qa(endpoint, many(16), retries=0, status=status)
+    assert ("the last 6 items have failed" in ran.log) == bool(status)
+
+
 def test_replies_that_were_paid_for_are_kept_when_the_unit_stops():
     all_sent, judge_refused = threading.Barrier(3), threading.Event()
 
