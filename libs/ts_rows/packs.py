@@ -117,7 +117,8 @@ class Pack:
         return self.once(("targets", label), lambda: labels.classes(self.columns, label, meant))
 
     def declaration(self, name: str) -> Declaration:
-        return self._declared.get(name) or Declaration(name=name)
+        """qa's rows are often compared without their lock, and its latency is no steadier for that."""
+        return self._declared.get(name) or Declaration(name=name, depends_on_load=name == "latency_s")
 
     def bounds(self, score: str) -> Range:
         declared = self.declaration(score)

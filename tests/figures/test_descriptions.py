@@ -121,3 +121,11 @@ def test_a_score_that_depends_on_load_has_a_difference_but_no_verdict(tmp_path):
     assert "--no-worse wait=0.1" in ts("ts-compare", a, b, "--no-worse", "wait", status=2).stderr
     ts("ts-compare", b, a, "--no-worse", "wait=0.2")
     ts("ts-compare", b, a, "--no-worse", "wait=0.05", status=1)
+
+
+def test_latency_in_bare_rows_gets_no_verdict():
+    a, b = (
+        write_rows(f"{s}.jsonl", scores([s + i / 99 for i in range(30)], name="latency_s")) for s in (1, 2)
+    )
+    (pair,) = ts_json("ts-compare", a, b)["pairs"]
+    assert [found["verdict"] for found in pair["differences"]] == ["depends on load"]

@@ -110,7 +110,7 @@ class Metric(ABC):
     def __init__(self, pack: Pack, name: Name) -> None:
         self.pack = pack
         self.name, self.figure, self.of, self.kind, self.arguments = name
-        self.declared = pack.declared.get(name.of, Declared(name.of))
+        self.declared = pack.declared.get(name.of, Declared(name.of, depends_on_load=name.of == "latency_s"))
 
     @abstractmethod
     def measure(self, stratum: Stratum) -> Measure: ...
