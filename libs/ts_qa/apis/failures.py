@@ -17,11 +17,12 @@ before its first reply.
 
 BLOCKED_CODES = {
     *("invalid_prompt", "content_policy_violation", "bio_policy", "cyber_policy"),  # OpenAI
-    "content_filter",  # Azure
-    "data_inspection_failed",  # Alibaba
+    *("content_filter", "ResponsibleAIPolicyViolation"),  # Azure
+    *("data_inspection_failed", "DataInspectionFailed"),  # Alibaba
 }
 BLOCKED_MESSAGES = (
     "Output blocked by content filtering policy",  # Anthropic
+    "Content Exists Risk",  # DeepSeek
     "litellm.ContentPolicyViolationError",
     "litellm.BadRequestError: litellm.ContentPolicyViolationError",
 )
@@ -64,6 +65,7 @@ def read_error(status: int, headers: Mapping[str, str], document: Any, words: st
 def classify(error: Error) -> Action:
     status, details = error.status, objects(dig(error.details, "details"))
     codes = {*error.codes, *(str(detail.get("reason")) for detail in details)}
+    codes.add(str(dig(error.details, "innererror", "code")))
     # OpenRouter's moderation lists its reasons, and its other 403s do not.
     moderated = status == 403 and dig(error.details, "metadata", "reasons")
     if codes & BLOCKED_CODES or error.message.startswith(BLOCKED_MESSAGES) or moderated:

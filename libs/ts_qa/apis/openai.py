@@ -45,8 +45,11 @@ class ChatCompletions(Api):
     def read(self, document: Any, text: str | None) -> Reply:
         choice = dig(document, "choices", 0)
         reason, message = dig(choice, "finish_reason"), dig(choice, "message")
-        if not isinstance(message, dict) and not reason:
+        # A completion's `text` and a stream's `delta` hold words that would be scored as silence.
+        if not isinstance(message, dict) and (not reason or dig(choice, "text") or dig(choice, "delta")):
             raise NoReply("it has no choices[0].message")
+        if dig(choice, "error"):
+            raise NoReply("a gateway says that it broke off")
         said = read_message(message)
         # A model that says nothing still has a reason for stopping. A server that gave up has none.
         if not (reason or said["text"] or said["refusal"] or said["tool_calls"]):
