@@ -2,7 +2,8 @@
 
 import json
 import sys
-from importlib.util import find_spec
+
+import evaluation
 
 from ts_core.problems import Refusal
 from ts_import.source_file import Unusable
@@ -10,10 +11,6 @@ from ts_import.source_file import Unusable
 
 def main() -> str | None:
     """What went wrong, if anything did."""
-    if not find_spec("inspect_ai"):
-        return "Inspect is not installed; in a clone of Touchstone Tools, run: pip install '.[inspect]'"
-    import evaluation
-
     arguments = dict(zip(sys.argv[1::2], sys.argv[2::2], strict=True))
     try:
         evaluation.run(json.loads(arguments["--systems-params"]), json.loads(arguments["--test-params"]))

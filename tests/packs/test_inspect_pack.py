@@ -1,6 +1,7 @@
 """The inspect pack runs real Inspect in the sandbox, against an endpoint on loopback."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -189,3 +190,12 @@ def test_a_private_task_publishes_no_id_unless_the_plan_says_so():
     del plan["packs"][0]["publish_ids"]
     write("plan.yaml", json.dumps(plan))
     assert "add `publish_ids: true`" in ts("ts-validate", "plan.yaml", status=1).stdout
+
+
+def test_without_the_extra_nothing_starts_and_the_install_command_is_given():
+    hidden = write("hidden/sitecustomize.py", "import sys\nsys.modules['inspect_ai'] = None\n").parent
+    with ChatEndpoint() as endpoint:
+        freeze(endpoint, task="tasks.py@graded")
+    refused = ts("ts-run", "run", status=2, env={"PYTHONPATH": str(hidden.resolve())})
+    assert "pip install 'touchstone-tools[inspect]'" in refused.stderr
+    assert not Path("run/runs").exists()

@@ -1,6 +1,7 @@
 """Which runtime each pack gets. A runtime is imported only if it is used: client libraries load slowly."""
 
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 from ts_core import cli, data
 from ts_core.problems import Problem, Refusal, refuse_any
@@ -29,6 +30,9 @@ def runtimes(
             for pack in folders
             if (why := _needs_sandbox(pack, run.lock))
         )
+    if any(_is_inspect(pack) for pack in folders) and not find_spec("inspect_ai"):
+        message = "the pack inspect needs an extra: pip install 'touchstone-tools[inspect]'"
+        raise Refusal(Problem("no_extra", message))
     chosen: dict[Runtime, Sequence[LockedPack]] = {}
     if folders:
         chosen[_uncontained() if uncontained else SandboxIfThereIsOne(run.lock)] = folders
@@ -37,6 +41,10 @@ def runtimes(
 
         chosen[DockerRuntime(run_id(run.path))] = images
     return chosen
+
+
+def _is_inspect(pack: LockedPack) -> bool:
+    return pack.manifest.name == "inspect" and "ts_import" in pack.manifest.libraries
 
 
 def _uncontained() -> Runtime:
