@@ -71,3 +71,10 @@ def test_a_key_of_the_data_pairs_items_across_tools():
     assert {row["item_id"]: row["stratum"] for row in inspect} == {
         row["item_id"]: row["stratum"] for row in lm_eval
     }
+
+
+@pytest.mark.parametrize("name", ["lm-eval-two-filters", "promptfoo-version-2.json", "promptfoo.csv"])
+def test_the_logs_of_older_versions_are_read(name):
+    rows = imported(outside_file(f"data/old-logs/{name}"))
+    assert len({row["item_id"] for row in rows}) == len(rows) == 2
+    assert not any("error" in row for row in rows)
