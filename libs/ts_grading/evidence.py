@@ -63,6 +63,7 @@ def promises(lock: Lock, card: Card | None) -> dict[str, Offer]:
 
 def stored_estimates(run: reader.Run) -> Estimates:
     remedy, place = f"run ts-estimate {run.path}", run.place(layout.ESTIMATES)
+    _ = run.lock  # another tool's bundle is refused as that, since estimating it again would not help
     try:
         estimates = run.estimates
     except Refusal as refusal:
