@@ -196,6 +196,6 @@ def test_without_the_extra_nothing_starts_and_the_install_command_is_given():
     hidden = write("hidden/sitecustomize.py", "import sys\nsys.modules['inspect_ai'] = None\n").parent
     with ChatEndpoint() as endpoint:
         freeze(endpoint, task="tasks.py@graded")
-    refused = ts("ts-run", "run", status=2, env={"PYTHONPATH": str(hidden.resolve())})
+    refused = ts("ts-run", "run", status=2, env={"PYTHONPATH": str(hidden.resolve()), "BOT_KEY": KEY})
     assert "pip install 'touchstone-tools[inspect]'" in refused.stderr
     assert not Path("run/runs").exists()
