@@ -159,6 +159,7 @@ class Watch:
                     )
                 raise Stop(f"{found}\n{history.example}")
             for sign, fewest in LAST_ITEMS.items():
-                if sum(bool(re.search(sign, message)) for message in history.streak.values()) >= fewest:
+                alike = sum(bool(re.search(sign, message)) for message in history.streak.values())
+                if alike >= fewest and 2 * alike > len(history.streak):
                     found = f"the last {len(history.streak)} items have failed; run again once that is mended"
                     raise Stop(f"{found}, or {INTENDED}\n{history.example}")
