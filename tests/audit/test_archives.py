@@ -19,7 +19,6 @@ from support.bundles import as_auditor, folder_of, sealed, sha256_of
 from support.commands import program, read_json, ts, ts_json, write
 from ts_bundle.archive import write as write_archive
 from ts_core.problems import Refusal
-from ts_format import seekable_gzip
 from ts_format.reader import open_run
 from ts_recompute.check import recompute
 from ts_verify import ts_verify
@@ -188,19 +187,20 @@ def test_a_damaged_archive_is_refused_or_gives_the_very_same_files():
     assert 200 < refused < 300
 
 
-def test_reading_a_tar_gz_backwards_inflates_each_part_a_few_times_at_most(monkeypatch):
+def test_a_tar_gz_is_inflated_once_so_it_can_be_read_backwards():
     chance = random.Random(3)
-    contents = {f"{number:03}": chance.randbytes(chance.randrange(3000)).hex() for number in range(200)}
-    size = len(tar_bytes(listed := entries(sealed(contents=contents))))
-    inflated, inflate = [], seekable_gzip.SeekableGzip._inflate
-    monkeypatch.setattr(seekable_gzip, "SEGMENT", 4096)
-    monkeypatch.setattr(seekable_gzip, "CACHED_SEGMENTS", 1)
-    monkeypatch.setattr(
-        seekable_gzip.SeekableGzip, "_inflate", lambda *both: inflated.append(1) or inflate(*both)
-    )
-    run = open_run(tarred("a.tgz", listed))
+    contents = {f"{number:03}": chance.randbytes(chance.randrange(9000)).hex() for number in range(200)}
+    run = open_run(tarred("a.tgz", entries(sealed(contents=contents))))
+    Path("a.tgz").write_bytes(b"")
     assert {name: run.read(name).decode() for name in reversed(run.names())} == contents
-    assert size < len(inflated) * 4096 < 5 * size
+
+
+@pytest.mark.parametrize(("tool", "form"), [("ts-audit", "zip"), ("ts-audit", "gztar"), ("ts-show", "gztar")])
+def test_no_room_for_a_temporary_file_is_no_answer_and_not_the_bundles_fault(tool, form):
+    sealed(contents={"large": "x" * 100_000})
+    archive = shutil.make_archive("a", form, base_dir="run")
+    said = ts("sh", "-c", f'ulimit -f 8; exec {tool} "$0"', archive, status=2).stderr
+    assert "set TMPDIR to a folder with room" in said
 
 
 def test_ts_bundle_writes_one_file_with_the_attestations_that_an_auditor_can_check():
