@@ -11,15 +11,11 @@ from pathlib import Path
 
 import pytest
 
-from bench.bench_run import REQUESTS, InstantAnswers, example_plan
+from bench.bench_run import REQUESTS, InstantAnswers, example_image, example_plan
 from bench.harness import PEER, Line, Timing, faster, once, serving, timed
-from support import cluster, docker
+from support import cluster
 from support.commands import ROOT, ts
 from support.runs import Runtime
-
-
-def example_image():
-    return docker.push(docker.build_image(ROOT / "packs/example_pack"))
 
 
 def freezing():

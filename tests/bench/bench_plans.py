@@ -2,8 +2,8 @@
 
 import shutil
 
-from bench.harness import PEER, Line, faster, timed
-from support.commands import ROOT, write, write_rows
+from bench.harness import PEER, Line, example_pack, faster, timed
+from support.commands import write, write_rows
 
 HEAD = "plan_name: bench\naccess_tier: black_box\nsystems: {chatbot: {type: llm_api}}\npacks:\n"
 QA = """\
@@ -18,7 +18,7 @@ def measure(work):
     for count, times in ((1, 3), (200, 2)):
         entries = []
         for index in range(count):
-            shutil.copytree(ROOT / "packs/example_pack", work / f"packs/pack_{index}", dirs_exist_ok=True)
+            example_pack(work / f"packs/pack_{index}")
             entries.append(
                 f"  - {{id: pack_{index}, image: 'pack:1', systems: {{system_under_test: chatbot}},"
                 " params: {max_items: 9}}\n"

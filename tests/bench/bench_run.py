@@ -6,9 +6,9 @@ import shutil
 from contextlib import chdir
 from pathlib import Path
 
-from bench.harness import PEER, Line, Timing, faster, in_full, serving, timed
+from bench.harness import PEER, Line, Timing, example_pack, faster, in_full, serving, timed
 from support import docker
-from support.commands import ROOT, ts, write
+from support.commands import ts, write
 from support.runs import Runtime
 
 MANY_ROWS = """
@@ -70,8 +70,12 @@ def example_time(name, replicates, **entry):
     return run_time(name)
 
 
+def example_image():
+    return docker.push(docker.build_image(example_pack(Path("image"))))
+
+
 def beside_touchstone():
-    image = docker.push(docker.build_image(ROOT / "packs/example_pack"))
+    image = example_image()
     ts(PEER, "freeze", example_plan("peer", 16, image=image), "-o", "peer")
     peer = run_time("peer", (PEER, "run", "copy", "-o", "copy"))
     yield faster("ts-run, 16 units of example_pack, Docker", example_time("docker", 16, image=image), peer)

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from contextlib import chdir
 
-from bench.harness import Line, Timing
+from bench.harness import Line, Timing, in_full
 from support.chat import ChatEndpoint
 from support.commands import ts
 from support.qa import freeze_qa, many
@@ -50,6 +50,6 @@ def budgeted():
 
 def measure(work):
     with chdir(work):
-        yield paced("shared", ITEMS, UNITS)
-        yield paced("alone", 100, 1)
+        for name, count, shards in (*in_full(("shared", ITEMS, UNITS)), ("alone", 100, 1)):
+            yield paced(name, count, shards)
         yield budgeted()

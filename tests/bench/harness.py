@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import re
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -19,6 +21,14 @@ QUICK = bool(os.environ.get("QUICK"))
 def in_full(*jobs):
     """Slow jobs that QUICK=1 leaves out."""
     return () if QUICK else jobs
+
+
+def example_pack(folder):
+    """A copy of it, without the manifest's keys that Touchstone would refuse."""
+    shutil.copytree(ROOT / "packs/example_pack", folder, dirs_exist_ok=True)
+    manifest = folder / "manifest.yaml"
+    manifest.write_text(re.sub(r"(?m)^(resumes|parts):.*\n", "", manifest.read_text()))
+    return folder
 
 
 class Timing(NamedTuple):
