@@ -11,7 +11,7 @@ import numpy as np
 from ts_core.problems import Problem, Refusal
 from ts_rows.groups import Floats, Groups, Ints, Mask
 from ts_rows.influence import NEAR, Influence, by_figure_and_unit, ratio, ratios, side_by_side
-from ts_rows.weighted import MOST_REACH, Rows, most_reach
+from ts_rows.weighted import Rows, most_reach
 
 MAX_FILLED = 50_000_000
 """A missing answer counts against every class, so it takes memory for each."""
@@ -134,13 +134,17 @@ class Kappa(NamedTuple):
         total = cells.total(rows.mass)
         first, second = (_weights(rows, each, width) / np.fmax(total, NEAR)[:, None] for each in (t, y))
         chance = 1 - (first * second).sum(1)
-        if not upper and (untold := np.isnan(rows.given)).any():
-            # Two labels that are both missing could be alike, whatever each was filled with.
+        if (untold := np.isnan(rows.given)).any():
             unsaid = np.isnan(rows.value)
-            apart = _apart(
-                _weights(rows.only(untold), t[untold], width), _weights(rows.only(unsaid), y[unsaid], width)
-            )
-            chance -= ratio(apart, np.square(total))
+            if upper:
+                # Each row that lacks both labels could have a class of its own.
+                chance += np.square(ratio(cells.total(rows.mass * (untold & unsaid)), total))
+            else:
+                # Two labels that are both missing could be alike, whatever each was filled with.
+                filled = (
+                    _weights(rows.only(gap), each[gap], width) for each, gap in ((t, untold), (y, unsaid))
+                )
+                chance -= ratio(_apart(*filled), np.square(total))
         disagreement = ratio(cells.total(rows.mass * differs), total)
         q = ratio(disagreement, chance)
         share = rows.weight / total[rows.cell]
@@ -161,7 +165,7 @@ class Kappa(NamedTuple):
             reach = ratio(by_cell.total(times * held**3), by_cell.total(times * held**2))
             found = found._replace(
                 p=np.where(incomplete & (q > 1), below, found.p),
-                most_reach=np.where(incomplete, np.minimum(reach / np.maximum(least, NEAR), MOST_REACH), 0),
+                most_reach=np.where(incomplete, np.minimum(reach / np.maximum(least, NEAR), 2), 0),
             )
         return found.unknown_where((by_cell.tally(times) < 2) | (least <= NEAR), upper)
 
@@ -191,8 +195,11 @@ class Kappa(NamedTuple):
         return t.astype(np.intp), y.astype(np.intp), missing | (t != y)
 
     def _commonest(self, rows: Rows, labels: Floats, but: Floats) -> Ints:
-        """For each row, the class that is commonest among the labels of its cell, other than `but`."""
-        known = labels < self.classes
+        """For each row, the commonest label of its cell other than `but`.
+
+        It may be no class, since the class that was answered could have been lost with its rows.
+        """
+        known = ~np.isnan(labels)
         weights = np.round(_weights(rows.only(known), labels[known], self.classes + 1), 6)
         ranked = np.argsort(-weights, axis=1, kind="stable")
         first, second = ranked[rows.cell, 0], ranked[rows.cell, 1]

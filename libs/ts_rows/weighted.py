@@ -12,8 +12,6 @@ from ts_rows.frames import Frame
 from ts_rows.groups import Array, Floats, Groups, Ints, Mask, crossed, distinct
 from ts_rows.influence import Influence, by_figure_and_unit, ratio
 
-MOST_REACH = 2.0
-"""That of one unit which holds a whole term, where F1 is steepest."""
 MOST_ROWS_TO_MATCH = 64
 """Items with more rows than this are seldom alike, and matching them takes a pass for each row."""
 
@@ -70,7 +68,7 @@ class Rows(NamedTuple):
 def most_reach(
     rows: Rows, doubtful: Mask, sure: tuple[Ints, Ints], count: int, slope: Floats | float = 1.0
 ) -> Floats | float:
-    """For each of a cell's `count` ratios, a reach that no filling exceeds, and that no loss lowers.
+    """For each of a cell's `count` ratios, the most reach of any filling, up to 1.
 
     `sure` has rows, and the term to which each is sure to belong. The `doubtful` rows may belong to any.
     """
@@ -89,7 +87,7 @@ def most_reach(
     largest = np.maximum(largest.repeat(count), terms.largest(most))
     cubes = cubes.repeat(count) + terms.total(times * (most**3 - open_to[unit] ** 3))
     size = np.minimum(largest, ratio(cubes, terms.total(times * np.square(least)), np.inf))
-    reach = np.minimum(ratio(slope * size, terms.total(times * least), np.inf), MOST_REACH)
+    reach = np.minimum(ratio(slope * size, terms.total(times * least), np.inf), 1)
     return np.where(cells.sizes.repeat(count) > 0, reach, 0.0)
 
 
