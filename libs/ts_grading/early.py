@@ -2,7 +2,7 @@
 
 from ts_format.records.estimates import UNSET
 from ts_grading import worst_stratum
-from ts_grading.readings import Reading, Source
+from ts_grading.readings import Located, Reading
 from ts_stats.arithmetic import EVERYTHING, Interval
 
 
@@ -12,7 +12,7 @@ def with_point_anywhere_in_limits(reading: Reading) -> Reading:
     return reading._replace(filled=Interval(min(limits.low, filled.low), max(limits.high, filled.high)))
 
 
-def unless_strata_are_unseen(source: Source, reading: Reading) -> Reading:
+def unless_strata_are_unseen(source: Located, reading: Reading) -> Reading:
     """A rare stratum may be the worst, and the first items may not show it."""
     kind = source.reference.source
     if kind == "worst_stratum":
@@ -26,7 +26,7 @@ def unless_strata_are_unseen(source: Source, reading: Reading) -> Reading:
     return reading._replace(filled=whole, limits=whole, notes=[*reading.notes, note])
 
 
-def _every_cell_takes_part(source: Source, reading: Reading) -> bool:
+def _every_cell_takes_part(source: Located, reading: Reading) -> bool:
     measured, fixed = reading.measured[0], source.reference.stratum
     if measured.small_cells or measured.absent:
         return False

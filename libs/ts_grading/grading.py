@@ -14,7 +14,7 @@ from ts_format.records.scorecard import Grade, Scorecard, Stopped
 from ts_grading import early, ladder, readings, reasons, two_strata, worst_stratum
 from ts_grading.documents import CardAndAnswers, check_audit
 from ts_grading.evidence import EstimatedRun, Prior
-from ts_grading.readings import Reading, Runs, Source, Unread
+from ts_grading.readings import Located, Reading, Runs, Unread
 from ts_plan import evaluation, expression
 from ts_plan.card_checks import check_against
 from ts_stats.arithmetic import EVERYTHING
@@ -154,7 +154,7 @@ class Grader:
         m = 1 if expression.is_plain_arithmetic(term) else len(distinct)
         return combine(term, {name: self.read(source, m) for name, source in sources.items()})
 
-    def read(self, source: Source, m: float) -> Reading:
+    def read(self, source: Located, m: float) -> Reading:
         """Each figure is read once, since ranking many cells or pairing many rows is slow."""
         key = files.canonical_json(source.reference), m
         if key not in self.already_read:

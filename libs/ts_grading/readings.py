@@ -43,7 +43,7 @@ class Reading(NamedTuple):
     notes: Sequence[str] = ()
 
 
-class Source(NamedTuple):
+class Located(NamedTuple):
     """A reference, and the figure that it names in one run.
 
     With `cells_made`, the estimates were made for this very card.
@@ -93,7 +93,7 @@ class Source(NamedTuple):
         return self.cells(self.reference.stratum).unplaced(self.reference.stratum)
 
 
-def locate(reference: Reference, runs: Runs, pinned: bool) -> Source:
+def locate(reference: Reference, runs: Runs, pinned: bool) -> Located:
     if reference.bundle not in runs:
         raise Unread("it needs an earlier run; give one with --prior")
     run = runs[reference.bundle]
@@ -103,15 +103,15 @@ def locate(reference: Reference, runs: Runs, pinned: bool) -> Source:
         raise Unread(f"{' and '.join(ids)} each report {reference.name}{where}, and the card names no pack")
     if not ids or (whole := run.whole(ids[0], reference.name or "")) is None:
         raise Unread(f"no row{f' of {ids[0]}' if ids else ''} gives {reference.name}{where}")
-    return Source(reference, run, whole, figure_of(whole), cells_made=pinned and reference.bundle == "this")
+    return Located(reference, run, whole, figure_of(whole), cells_made=pinned and reference.bundle == "this")
 
 
-def no_rows(source: Source, m: float, whole: Interval, unplaced: int) -> Reading:
+def no_rows(source: Located, m: float, whole: Interval, unplaced: int) -> Reading:
     measured = replace(source.measured(m, None, whole), unplaced=unplaced)
     return Reading(None, whole, whole, [measured], source.whole.n)
 
 
-def estimate(source: Source, m: float) -> Reading:
+def estimate(source: Located, m: float) -> Reading:
     stratum, whole, unplaced = source.reference.stratum, source.figure.whole_range, source.unplaced()
     if (cell := source.cells(stratum).find(stratum)) is None:
         return no_rows(source, m, whole, unplaced)
@@ -152,7 +152,7 @@ def unless_unplaced(
     return Reading(measured.value, filled, interval, [measured], items)
 
 
-def difference(ours: Source, theirs: Source, m: float) -> Reading:
+def difference(ours: Located, theirs: Located, m: float) -> Reading:
     from ts_figures import differences
 
     stratum, unplaced = ours.reference.stratum, ours.unplaced() + theirs.unplaced()
@@ -189,7 +189,7 @@ def on_pairing(found: Difference, same_data: bool | None) -> Iterator[str]:
         yield f"left out: {count(found.only_b, 'item')} that the baseline lacks"
 
 
-def calibration(source: Source, m: float) -> Reading:
+def calibration(source: Located, m: float) -> Reading:
     name = source.whole.pack_id, source.whole.metric
     for figure in source.run.estimates.calibration:
         if (figure.pack_id, figure.metric) == name:
@@ -200,7 +200,7 @@ def calibration(source: Source, m: float) -> Reading:
     raise Unread(f"no row of {source.whole.pack_id} states a confidence")
 
 
-def spread(source: Source, m: float) -> Reading:
+def spread(source: Located, m: float) -> Reading:
     name = source.whole.pack_id, source.whole.metric
     for figure in source.run.estimates.replicate_variance:
         if (figure.pack_id, figure.metric) == name:

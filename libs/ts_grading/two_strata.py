@@ -3,12 +3,12 @@
 from msgspec.structs import replace
 
 from ts_grading import readings
-from ts_grading.readings import Reading, Source
+from ts_grading.readings import Located, Reading
 from ts_stats import gaps
 from ts_stats.arithmetic import EVERYTHING
 
 
-def contrasted(source: Source, m: float) -> Reading:
+def contrasted(source: Located, m: float) -> Reading:
     reference, is_ratio = source.reference, source.reference.source == "ratio"
     contrast, strata = gaps.RATIO if is_ratio else gaps.GAP, (reference.stratum, reference.versus)
     a, b = sides = [

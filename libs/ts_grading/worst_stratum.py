@@ -9,12 +9,12 @@ from ts_format.records.base import Stratum
 from ts_format.records.estimates import Estimate
 from ts_format.records.scorecard import Span
 from ts_grading.evidence import Cells
-from ts_grading.readings import Reading, Source
+from ts_grading.readings import Located, Reading
 from ts_plan.evaluation import order
 from ts_stats.arithmetic import EVERYTHING, Interval
 
 
-def worst(source: Source, m: float) -> Reading:
+def worst(source: Located, m: float) -> Reading:
     reference, whole, groups = source.reference, source.figure.whole_range, ranked_groups(source)
     upwards, fixed = reference.higher_is_better, reference.stratum.items()
     cells = [
@@ -75,7 +75,7 @@ def toward(interval: Interval, other: Interval, higher_is_better: bool) -> Inter
     return Interval(interval.low, max(interval.high, other.high))
 
 
-def ranked_groups(source: Source) -> dict[frozenset[str], Cells]:
+def ranked_groups(source: Located) -> dict[frozenset[str], Cells]:
     """The cells, by the keys that are ranked. Without `keys`, each single key is."""
     fixed, keys = frozenset(source.reference.stratum), frozenset(source.reference.keys)
     if keys:
@@ -91,7 +91,7 @@ def ranked_groups(source: Source) -> dict[frozenset[str], Cells]:
     return groups
 
 
-def absent_values(source: Source, keys: Collection[str], cells: list[Estimate]) -> list[Stratum]:
+def absent_values(source: Located, keys: Collection[str], cells: list[Estimate]) -> list[Stratum]:
     absent = []
     for key, declared in source.run.declared_values(source.whole.pack_id).items():
         if key in keys:

@@ -7,7 +7,7 @@ from ts_format.records.row import Row
 from ts_items.failing import spelled
 from ts_items.records import Transcript, Verdict
 
-SHORTEST_TEMPLATE = 20
+SHORTEST_SHARED = 20
 WHOLE_REPLY = "(the whole reply)"
 
 
@@ -19,7 +19,7 @@ def gist(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[limit // 2 + 1 - limit :]}"
 
 
-class Template:
+class SharedText:
     """The long start and end that many prompts share, which would hide each one's own words in a list."""
 
     def __init__(self, prompts: Iterable[str]) -> None:
@@ -35,7 +35,7 @@ def _shared_start(texts: set[str]) -> str:
     """Whole lines only, so that what is left still reads well."""
     shared = commonprefix(list(texts)) if len(texts) > 1 else ""  # noqa: RUF071
     lines = shared[: shared.rfind("\n") + 1]
-    return lines if len(lines) >= SHORTEST_TEMPLATE else ""
+    return lines if len(lines) >= SHORTEST_SHARED else ""
 
 
 def of_verdict(verdict: Verdict, transcript: Transcript) -> list[tuple[str, str]]:

@@ -73,7 +73,7 @@ def _texts(sample: Sample, pack_id: str, ids: set[str]) -> dict[str, tuple[str, 
             if row.item_id in ids and (row.pack_id or DEFAULT_PACK) == pack_id:
                 found.setdefault(row.item_id, row)
     texts = list(transcripts.of(sample.run, list(found.values())))
-    template = wording.Template(each.prompt for each in texts)
+    template = wording.SharedText(each.prompt for each in texts)
     once = len(sample.pack(pack_id).columns.replicate_numbers) == 1
     return {
         item: (template.gist(each.prompt, 80), wording.gist(each.answer or each.reply, 30) * once)

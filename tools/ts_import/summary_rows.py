@@ -85,7 +85,7 @@ class SummaryRows:
         return sorted(found.items())
 
 
-class Run:
+class Totals:
     """The sum and count of each column over some rows."""
 
     def __init__(self, width: int) -> None:
@@ -117,7 +117,7 @@ class Rows:
     def suspects(self, left_out: set[int], items: set[int], depth: int) -> Iterator[tuple[int, str]]:
         """A row is set against all the rows above it, and against those since the last summary."""
         summaries = {bisect_left(self.lines, line) for line in left_out}
-        above, since = Run(len(self.values)), Run(len(self.values))
+        above, since = Totals(len(self.values)), Totals(len(self.values))
         done, closing, found = 0, False, []
         for at in sorted({*self.examined(depth), *summaries} - {self.size}):
             between = [column[done:at] for column in self.values]
@@ -125,14 +125,14 @@ class Rows:
             since.add(between)
             done = at
             if at in summaries:
-                since = Run(len(self.values))
+                since = Totals(len(self.values))
             closing = (at in summaries or closing) and not since.rows and at >= self.size - CLOSING_ROWS
             if self.lines[at] not in items and (cause := self.cause(at, [above, since], closing)):
                 yield at, cause
                 found.append(at)
-                since, done, closing = Run(len(self.values)), at + 1, True
+                since, done, closing = Totals(len(self.values)), at + 1, True
         if self.size > 2 and self.lines[0] not in items and not self.is_like_others(0):
-            below = Run(len(self.values))
+            below = Totals(len(self.values))
             for start, end in pairwise([0, *found, self.size]):
                 below.add([column[start + 1 : end] for column in self.values])
             if self.adds_up(0, below, at_edge=True):
@@ -144,16 +144,16 @@ class Rows:
         if self.numbered and self.size > depth:
             yield from islice(compress(count(), map(not_, map(DIGIT.search, self.labels))), depth)
 
-    def cause(self, at: int, runs: list[Run], after_summary: bool) -> str | None:
+    def cause(self, at: int, sections: list[Totals], after_summary: bool) -> str | None:
         if self.is_like_others(at):
             return None
         if not self.numbers(at):
             last = at >= self.size - CLOSING_ROWS and not any(map(self.numbers, range(at, self.size)))
             return "has no value, and reads as a note" if last and self.is_note(at) else None
         closing = at >= self.size - CLOSING_ROWS
-        if any(self.adds_up(at, run, at_edge=False) for run in runs) or (
+        if any(self.adds_up(at, totals, at_edge=False) for totals in sections) or (
             closing
-            and any(self.adds_up(at, run, at_edge=True) for run in runs)
+            and any(self.adds_up(at, totals, at_edge=True) for totals in sections)
             and all(self.describes(below, at) for below in range(at + 1, self.size))
         ):
             return "holds the sum or mean of the rows above it"
@@ -165,23 +165,23 @@ class Rows:
     def numbers(self, at: int) -> list[tuple[int, float]]:
         return [(place, column[at]) for place, column in enumerate(self.values) if column[at] is not None]
 
-    def adds_up(self, at: int, run: Run, *, at_edge: bool) -> bool:
+    def adds_up(self, at: int, totals: Totals, *, at_edge: bool) -> bool:
         """A value that items have, such as 1, is often a sum or mean by chance, so it needs other signs."""
         numbers = self.numbers(at)
         matched, telling = 0, False
         for place, value in numbers:
-            if run.counts[place] < 2:
+            if totals.counts[place] < 2:
                 continue
-            is_sum, means = is_shown_as(run.sums[place], value), run.means(place)
+            is_sum, means = is_shown_as(totals.sums[place], value), totals.means(place)
             if not is_sum and not any(is_shown_as(mean, value) for mean in means):
                 continue
             if not self.is_new(place, value):
-                matched += any(math.isclose(figure, value) for figure in (run.sums[place], *means))
-            elif self.stands_out(at) or (is_sum and run.counts[place] > 2 and abs(value) > 1):
+                matched += any(math.isclose(figure, value) for figure in (totals.sums[place], *means))
+            elif self.stands_out(at) or (is_sum and totals.counts[place] > 2 and abs(value) > 1):
                 return True
             else:
                 matched += 1
-                telling = telling or value % 1 != 0 or (abs(value) >= 10 and run.counts[place] >= 10)
+                telling = telling or value % 1 != 0 or (abs(value) >= 10 and totals.counts[place] >= 10)
         return at_edge and 0 < matched == len(numbers) and (telling or self.stands_out(at))
 
     def describes(self, at: int, items_end: int) -> bool:

@@ -69,7 +69,7 @@ def _fitted(evidence: Evidence, failing: Failing, rows: list[Row], found: list[T
     prompts = defaultdict(list)
     for row, transcript in zip(rows, found, strict=True):
         prompts[row.pack_id].append(transcript.prompt)
-    templates = {pack_id: wording.Template(own) for pack_id, own in prompts.items()}
+    templates = {pack_id: wording.SharedText(own) for pack_id, own in prompts.items()}
     heads = [
         _head(evidence, row, failing, transcript, templates[row.pack_id])
         for row, transcript in zip(rows, found, strict=True)
@@ -147,7 +147,7 @@ def _mark(row: Row, failing: Failing) -> str:
 
 
 def _head(
-    evidence: Evidence, row: Row, failing: Failing, transcript: Transcript, template: wording.Template
+    evidence: Evidence, row: Row, failing: Failing, transcript: Transcript, template: wording.SharedText
 ) -> Html:
     packs = evidence.estimates.packs
     place = [row.pack_id or DEFAULT_PACK] * (len(packs) > 1) + list(row.stratum.values())

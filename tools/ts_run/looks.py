@@ -12,7 +12,7 @@ from ts_grading import looks as rules
 from ts_grading import priors
 from ts_run.merge import ledger
 from ts_run.merge.listing import Listing
-from ts_run.merge.rows import PackRows
+from ts_run.merge.rows import MergedRows
 from ts_run.units import Histories, Run
 
 LINES_AT_ONCE = 2000
@@ -72,7 +72,7 @@ class LookTaker:
         self.finished = Looks(shares=shares, packs=sizes, looks=taken)
 
 
-def _lines(listings: list[Listing], rows: list[PackRows], reached: float, share: float) -> Iterator[bytes]:
+def _lines(listings: list[Listing], rows: list[MergedRows], reached: float, share: float) -> Iterator[bytes]:
     """The rows of one look, out of those that were merged for a later one."""
     for listing, merged in zip(listings, rows, strict=True):
         due = listing.due_at(share)

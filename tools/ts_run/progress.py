@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ts_core import cli
-from ts_run.attempt.journal import Verdict
+from ts_run.attempt.journal import AttemptResult
 from ts_run.budget import Budget
 from ts_run.units import Unit
 
@@ -43,7 +43,7 @@ class Progress:
         """`earlier` of the rows are from attempts before this one."""
         self._count(unit, Count(rows - earlier, max(expected, rows) - earlier if expected else None))
 
-    def ended(self, unit: Unit, verdict: Verdict, rows: int, errors: int) -> None:
+    def ended(self, unit: Unit, verdict: AttemptResult, rows: int, errors: int) -> None:
         self._finished += 1
         self._count(unit, Count(rows, rows))
         if verdict.ending != "succeeded":

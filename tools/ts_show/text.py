@@ -21,7 +21,7 @@ def listing(entries: Iterator[Entry]) -> None:
     first = list(islice(entries, LOOK_AHEAD))
     if not first:
         return
-    template = wording.Template(each.transcript.prompt for each in first)
+    template = wording.SharedText(each.transcript.prompt for each in first)
     more = len(first) == LOOK_AHEAD
     columns: dict[str, Callable[[Entry], str]] = {
         "pack": lambda each: each.row.pack_id or "",

@@ -24,7 +24,7 @@ RESERVE = ".ts-reserve.tmp"
 RESERVE_BYTES = 16 << 10
 
 
-class Verdict(NamedTuple):
+class AttemptResult(NamedTuple):
     """`sound` says that the output passed its checks, as far as it goes."""
 
     ending: Ending
@@ -77,7 +77,7 @@ def _pin(pack: LockedPack) -> str:
     return pack.folder.sha256
 
 
-def finish(run: Run, unit: Unit, started: Started, output: Output, verdict: Verdict) -> Attempt:
+def finish(run: Run, unit: Unit, started: Started, output: Output, verdict: AttemptResult) -> Attempt:
     folder = run.folder(unit, started.attempt)
     counted = verdict.ending == "succeeded" or (unit.pack.manifest.resumes and verdict.sound)
     reports = (layout.ITEMS, layout.EXPECTED) if unit.pack.emits_items else (layout.RESULT,)
@@ -136,7 +136,7 @@ def recover(run: Run, unit: Unit) -> History:
     output = Output(unit, number, PackSpellings())
     output.reread(copy)
     sound = not any(output.faults(copy, names, complete=False))
-    verdict = Verdict("interrupted", "ts-run was killed while the pack ran", sound)
+    verdict = AttemptResult("interrupted", "ts-run was killed while the pack ran", sound)
     attempt = finish(run, unit, files.read_json(folder / layout.STARTED, Started), output, verdict)
     return History([*history.attempts, attempt], False, history.share)
 

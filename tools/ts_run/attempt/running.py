@@ -235,7 +235,7 @@ class RunningAttempt:
         )
         return folder.resolve()
 
-    def _record(self, started: Started, ended: Exit, began: float) -> tuple[journal.Verdict, Attempt]:
+    def _record(self, started: Started, ended: Exit, began: float) -> tuple[journal.AttemptResult, Attempt]:
         """The verdict is for the operator, and may quote what a private pack's record must not."""
         verdict = self._judge(ended)
         with self._locks.recording():
@@ -249,7 +249,7 @@ class RunningAttempt:
                 kept = verdict._replace(message=PRIVATE_FAULT)
             return verdict, journal.finish(self._run, self._unit, started, self._output, kept)
 
-    def _judge(self, ended: Exit) -> journal.Verdict:
+    def _judge(self, ended: Exit) -> journal.AttemptResult:
         cause = self._cause or self._over_budget
         if cause and cause.ending in ("timeout", "interrupted") and ended == Exit(0):
             cause = None  # it came while the output of a pack that had finished was being copied
@@ -265,8 +265,8 @@ class RunningAttempt:
         if self._jobs.changed(self._unit.pack):
             cause = fault = Fault("bad_output", "the pack's code or inputs changed while it ran")
         if not (cause := cause or fault):
-            return journal.Verdict("succeeded", None, True, ended.code)
+            return journal.AttemptResult("succeeded", None, True, ended.code)
         sound = not fault and cause.ending != "bad_output"
-        return journal.Verdict(
+        return journal.AttemptResult(
             cause.ending, self._jobs.secrets.log_blanker.text(cause.message), sound, ended.code
         )

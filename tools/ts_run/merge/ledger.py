@@ -20,7 +20,7 @@ from ts_run.attempt import journal, stored_rows
 from ts_run.attempt.checks import read_result
 from ts_run.gate.contacts import add_contacts
 from ts_run.merge.listing import Listing
-from ts_run.merge.rows import PackRows
+from ts_run.merge.rows import MergedRows
 from ts_run.units import Histories, History, Run, Unit, attempt_name
 
 
@@ -50,9 +50,11 @@ def _divide(run: Run, units: Histories) -> tuple[set[str] | None, Iterable[NotDu
 
 
 @contextmanager
-def pack_rows(run: Run, units: Histories, due: set[str] | None, *, traces: bool = True) -> Iterator[PackRows]:
+def pack_rows(
+    run: Run, units: Histories, due: set[str] | None, *, traces: bool = True
+) -> Iterator[MergedRows]:
     with tempfile.TemporaryFile(prefix=".ts-", suffix=".tmp", dir=run.path, buffering=1 << 20) as spool:
-        yield PackRows(run, units, spool, due, traces)
+        yield MergedRows(run, units, spool, due, traces)
 
 
 def units_with_gaps(run: Run, histories: Histories) -> Iterator[Unit]:

@@ -39,7 +39,7 @@ IDS = msgspec.json.Decoder(Named)
 R = TypeVar("R", Named, Row, Expected)
 
 
-class PackRows:
+class MergedRows:
     """`units` are some or all of one pack's, in the plan's order. `spool` is an empty temporary file.
 
     With `due`, those items are the pack's, and no others. Without `traces`, the rows name none.
