@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 METHOD = "influence/1"
 
 
-class Source(NamedTuple):
+class FormulaInput(NamedTuple):
     """A formula with each pack's values for it. Figures that share one are worked out together."""
 
     formula: Formula
@@ -38,7 +38,7 @@ class Influenced(Figure, frozen=True, kw_only=True):
         """The same for all the figures that one formula gives."""
         return self.name
 
-    def source(self, packs: Sequence[Pack]) -> Source:
+    def source(self, packs: Sequence[Pack]) -> FormulaInput:
         """For one pack, or for the two sides of a difference."""
         raise NotImplementedError
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from ts_figures.by_influence import METHOD, Source, limits_of
+from ts_figures.by_influence import METHOD, FormulaInput, limits_of
 from ts_figures.figure import Figure
 from ts_figures.mean import filled_proportion
 from ts_format.records.estimates import ByInfluence, Difference
@@ -22,7 +22,7 @@ from ts_stats.arithmetic import Interval
 class Family:
     """The differences of all of a formula's figures. In pairs, an item is numbered as A's member."""
 
-    def __init__(self, source: Source, layout: Layout) -> None:
+    def __init__(self, source: FormulaInput, layout: Layout) -> None:
         self.formula, self.layout = source.formula, layout
         sides = list(zip(source.values, layout.sides, strict=True))
         self.rows = a, b = [weighted.counted(values, side.cells, side.frame) for values, side in sides]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ts_core import cli
-from ts_figures.by_influence import Influenced, Source
+from ts_figures.by_influence import FormulaInput, Influenced
 from ts_figures.figure import unknown_names
 from ts_figures.outline import Outline
 from ts_format.records import plan
@@ -56,10 +56,10 @@ class Auroc(Influenced, frozen=True, kw_only=True):
     def title(self) -> str:
         return f"AUROC of {self.of} for {self.arguments['outcome']}"
 
-    def source(self, packs: Sequence[Pack]) -> Source:
+    def source(self, packs: Sequence[Pack]) -> FormulaInput:
         from ts_rows import auroc
 
-        return Source(auroc.Auroc(), list(map(self._values, packs)))
+        return FormulaInput(auroc.Auroc(), list(map(self._values, packs)))
 
     def _values(self, pack: Pack) -> Values:
         from ts_rows.auroc import ranked

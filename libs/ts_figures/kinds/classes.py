@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ts_core import cli
-from ts_figures.by_influence import Influenced, Source
+from ts_figures.by_influence import FormulaInput, Influenced
 from ts_figures.figure import unknown_names
 from ts_figures.outline import Outline
 from ts_format.records.estimates import Options
@@ -35,12 +35,12 @@ class OfLabel(Influenced, frozen=True, kw_only=True):
     def family(self) -> Hashable:
         return "classes", self.of
 
-    def source(self, packs: Sequence[Pack]) -> Source:
+    def source(self, packs: Sequence[Pack]) -> FormulaInput:
         from ts_rows import classes, labels
 
         names = sorted({name for pack in packs for name in pack.classes(self.of)})
         values = [labels.values(pack.columns, self.of, names) for pack in packs]
-        return Source(classes.Classes(names, unseen=sum(map(labels.lost, values))), values)
+        return FormulaInput(classes.Classes(names, unseen=sum(map(labels.lost, values))), values)
 
     def place(self, formula: Formula) -> int:
         from ts_rows.classes import Classes

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 from msgspec.structs import replace
 
 from ts_core import cli
-from ts_figures.by_influence import Influenced, Source
+from ts_figures.by_influence import FormulaInput, Influenced
 from ts_figures.figure import Figure, InCell, unknown_names
 from ts_figures.mean import limits_of
 from ts_figures.outline import Outline
@@ -122,11 +122,11 @@ class JudgeKappa(Influenced, frozen=True, kw_only=True):
     def title(self) -> str:
         return f"agreement of the judge with people on {self.of}, as Cohen's kappa"
 
-    def source(self, packs: Sequence[Pack]) -> Source:
+    def source(self, packs: Sequence[Pack]) -> FormulaInput:
         from ts_rows.classes import Kappa
         from ts_rows.weighted import Values
 
-        return Source(
+        return FormulaInput(
             Kappa(2), [Values(_labels(pack, self.arguments), pack.columns.values(self.of)) for pack in packs]
         )
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from ts_core import cli
 from ts_figures import of_mean, outline
-from ts_figures.by_influence import Influenced, Source
+from ts_figures.by_influence import FormulaInput, Influenced
 from ts_figures.mean import Mean
 from ts_figures.outline import Outline
 from ts_format.pools import PACK_KEY
@@ -97,7 +97,7 @@ class Macro(Influenced, frozen=True, kw_only=True):
     def described(self) -> dict[str, Any]:
         return super().described() | {"kind": self.of_kind}
 
-    def source(self, packs: Sequence[Pack]) -> Source:
+    def source(self, packs: Sequence[Pack]) -> FormulaInput:
         import numpy as np
 
         from ts_rows import macro
@@ -110,7 +110,7 @@ class Macro(Influenced, frozen=True, kw_only=True):
             weights = dict.fromkeys(found if found - {UNSET} else [""], 1.0)
         strata, total = sorted(weights), math.fsum(weights.values())
         shares = np.array([weights[each] / total for each in strata])
-        return Source(
+        return FormulaInput(
             macro.Average(shares, bool(fixed), [self.whole_range], discrete=self.of_kind == "rate"),
             [macro.values(columns, self.key, strata, rows) for columns, rows in sides],
         )
