@@ -30,7 +30,8 @@ class Reasked:
             if name in (standing.score or other.score)
         }
         if is_same_reply:
-            outcome, score = ({k: v for k, v in each.items() if v is not None} for each in (outcome, score))
+            outcome = {name: value for name, value in outcome.items() if value is not None}
+            score = {name: value for name, value in score.items() if value is not None}
         first = replace(standing, outcome=standing.outcome | outcome, score=standing.score | score)
         if first != standing and (not is_first or key in self._first):
             self._missing.add(key)

@@ -54,7 +54,9 @@ def again(evidence: Evidence, own: Sequence[Suspicion], of_prior: Sequence[Suspi
         return Graded(EstimatedRun(run, rows=_rows(evidence, own)).estimates, None)
     card = documents.gather(run, None, None, in_place=False)
     this = EstimatedRun(run, pinned_only=card.preregistered, rows=_rows(evidence, own))
-    prior = evidence.prior and Prior(evidence.prior.run, card.preregistered, _rows(evidence.prior, of_prior))
+    prior = None
+    if evidence.prior:
+        prior = Prior(evidence.prior.run, card.preregistered, _rows(evidence.prior, of_prior))
     # As a pinned card is, this one is past mending: a figure that today's rules deny costs only its grade.
     card = card._replace(preregistered=True)
     return Graded(this.estimates, grading.grade_run(this, card, stated.access_tier, prior))

@@ -54,10 +54,8 @@ def retries(evidence: Evidence) -> Found:
 
 def samples(evidence: Evidence) -> Found:
     for pack in evidence.run.lock.packs if evidence.run.lock else ():
-        size, rows = (
-            pack.params.get("max_items"),
-            evidence.data_rows.get(pack.id, pack.data and pack.data.rows),
-        )
+        size = pack.params.get("max_items")
+        rows = evidence.data_rows.get(pack.id, pack.data.rows if pack.data else None)
         if isinstance(size, int) and (rows is None or size < rows):
             whole = f"its {rows:,} items" if rows else "its items"
             yield note("sample", f"{pack.id} asked only {size:,} of {whole} (max_items).", layout.LOCK)
