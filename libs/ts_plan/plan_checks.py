@@ -26,6 +26,7 @@ from ts_plan.pack_checks import PackEntry
 from ts_plan.yamlfile import Document
 
 if TYPE_CHECKING:
+    from ts_format.records.card import Card
     from ts_plan.offers import Offer
     from ts_plan.qa_checks import CheckedData
 
@@ -57,7 +58,7 @@ class CheckedPack(NamedTuple):
 class CheckedPlan(NamedTuple):
     plan: Plan
     packs: list[CheckedPack]
-    card: msgspec.Struct | None
+    card: "Card | None"
     prior: Prior | None
 
 
@@ -249,7 +250,7 @@ def _judged_faults(plan: Plan, index: int, packs: list[CheckedPack]) -> Iterator
 
 def _check_card(
     plan: Document[Plan], given: Path | None, packs: list[CheckedPack] | None, prior: Prior | None
-) -> msgspec.Struct | None:
+) -> "Card | None":
     pinned = plan.value.score_card
     if not (path := given or (pinned and pack_checks.beside(plan, pinned))):
         return None
