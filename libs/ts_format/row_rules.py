@@ -8,6 +8,7 @@ MAX_CLASSES = 2_000
 """Of one label."""
 MAX_MAGNITUDE = 1e50
 """Far above any measurement, and low enough that sums of cubes cannot overflow."""
+LOOKALIKE = "differ only by case, spaces or Unicode form"
 
 
 def folded(text: str) -> str:
@@ -29,8 +30,10 @@ class Spellings:
         other, where = self._first.setdefault(folded(text), (text, place))
         if other == text:
             return None
-        show = ascii if unicodedata.normalize("NFC", text) == unicodedata.normalize("NFC", other) else repr
-        return (
-            f"{show(text)} here and {show(other)} at {where} differ only by case, spaces or Unicode form; "
-            "spell them alike"
-        )
+        return f"{shown(text, other)} here and {shown(other, text)} at {where} {LOOKALIKE}; spell them alike"
+
+
+def shown(text: str, other: str) -> str:
+    """In quotes, and with escapes where it would look the same as the other."""
+    same = unicodedata.normalize("NFC", text) == unicodedata.normalize("NFC", other)
+    return ascii(text) if same else repr(text)

@@ -1,6 +1,5 @@
 """A pack's rows divided by the values of some stratum keys."""
 
-import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from ts_core.problems import Problem, Refusal
 from ts_format.records.base import Stratum
 from ts_format.records.estimates import UNSET
-from ts_format.row_rules import folded
+from ts_format.row_rules import LOOKALIKE, folded, shown
 from ts_rows.columns import Columns, with_singletons
 from ts_rows.frames import Frame
 from ts_rows.groups import Groups, Ints, Mask, crossed, distinct, whole
@@ -90,18 +89,15 @@ def refuse_lookalikes(columns: Columns, key: str, declared: Mapping[str, Collect
 
     for other, code in first_keys.items():
         if other not in declared and folded(other) == folded(key):
-            message = f"the stratum keys {other!r} and {key!r} differ only by case, spaces or Unicode form"
+            message = f"the stratum keys {other!r} and {key!r} {LOOKALIKE}"
             raise Refusal(Problem("lookalike_strata", message, columns.path, line(code)))
     meant = set(declared.get(key, ()))
     spellings: dict[str, str] = {}
     for value, code in first_values.items():
         other = spellings.setdefault(folded(value), value)
         if other != value and not {other, value} <= meant:
-            show = (
-                ascii if len({unicodedata.normalize("NFC", text) for text in (value, other)}) == 1 else repr
-            )
             message = (
-                f"{key} is {show(value)} here and {show(other)} on line {line(first_values[other])}, which "
-                "differ only by case, spaces or Unicode form; spell them alike, or have the pack declare both"
+                f"{key} is {shown(value, other)} here and {shown(other, value)} on line {line(first_values[other])}, which "
+                f"{LOOKALIKE}; spell them alike, or have the pack declare both"
             )
             raise Refusal(Problem("lookalike_strata", message, columns.path, line(code)))

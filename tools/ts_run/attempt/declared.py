@@ -8,9 +8,8 @@ from collections.abc import Collection, Hashable
 from ts_core.problems import suggestion
 from ts_format.records.lock import LockedPack
 from ts_format.records.row import Label, Row
-from ts_format.row_rules import MAX_CLASSES, MAX_MAGNITUDE, MAX_NAMES, folded
+from ts_format.row_rules import LOOKALIKE, MAX_CLASSES, MAX_MAGNITUDE, MAX_NAMES, folded
 
-LOOKALIKE = "differ only by case, spaces or Unicode form"
 ANY_NUMBER = (-MAX_MAGNITUDE, MAX_MAGNITUDE)
 
 
