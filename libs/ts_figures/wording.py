@@ -23,6 +23,11 @@ def value(kind: str, number: float | None, sign: str = "") -> str:
     return _percent(number, sign, 1) if kind == "rate" else _number(number, sign, _decimals(abs(number), 4))
 
 
+def exactly(number: float, *, percent: bool) -> str:
+    """A threshold or a tick, which is never rounded."""
+    return f"{100 * number:.12g}%" if percent else f"{number:,.12g}"
+
+
 def with_interval(
     kind: str, point: float | None, low: float | None, high: float | None, sign: str = ""
 ) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from ts_figures.wording import exactly
 from ts_format.records.card import INTERVAL_CONDITIONS, Rule
 from ts_format.records.scorecard import Grade
 from ts_grading import grade_wording
@@ -52,9 +53,7 @@ def missed(grade: Grade, levels: Sequence[str], rules: Sequence[Rule]) -> Rule |
 
 
 def threshold(grade: Grade, value: float) -> str:
-    """As it was typed, and never rounded."""
-    is_rate = grade.measured and grade_wording.kind(grade) == "rate"
-    return f"{100 * value:.12g}%" if is_rate else f"{value:,.12g}"
+    return exactly(value, percent=bool(grade.measured) and grade_wording.kind(grade) == "rate")
 
 
 def demand(grade: Grade, rule: Rule) -> str:

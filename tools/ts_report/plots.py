@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
+from ts_figures.wording import exactly
 from ts_report.markup import Content, Html, join, label, tag
 
 Figure = tuple[float | None, float | None, float | None]
@@ -24,10 +25,6 @@ class Axis(NamedTuple):
 
     def x(self, value: float) -> str:
         return f"{MARGIN + (100 - 2 * MARGIN) * self.share(value):.1f}%"
-
-
-def exactly(value: float, *, percent: bool) -> str:
-    return f"{100 * value:.12g}%" if percent else f"{value:,.12g}"
 
 
 def axis_around(values: Iterable[float | None], *, percent: bool, steps: int = 5) -> Axis:

@@ -82,7 +82,7 @@ def _scatter(ranking: Ranking, numbered: list[Dot], others: list[Dot]) -> Html:
         marks.append(tag("text", f"${10**tick if is_log else tick:,.6g}", x=x(tick), y=BOTTOM + 16))
     for tick in up.ticks:
         marks.append(tag("line.grid", x1=LEFT, x2=RIGHT, y1=y(tick), y2=y(tick)))
-        marks.append(tag("text.end", plots.exactly(tick, percent=up.percent), x=LEFT - 10, y=y(tick) + 4))
+        marks.append(tag("text.end", wording.exactly(tick, percent=up.percent), x=LEFT - 10, y=y(tick) + 4))
     for number, dot in enumerate(dots, 1 - len(others)):
         at, low, high = x(math.log10(dot.cost) if is_log else dot.cost), dot.system.low, dot.system.high
         marks.append(
