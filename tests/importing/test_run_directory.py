@@ -1,29 +1,25 @@
-import hashlib
 import shutil
 from pathlib import Path
 
 import pytest
 
+from support.bundles import sha256_of
 from support.commands import read_json, read_rows, ts, write, write_rows
 from support.imports import LOGS, imported, refusal
 
 LOG = LOGS / "inspect/aborted.eval"
 
 
-def sha256(path):
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
-
-
 def test_the_source_is_recorded_and_known_by_content():
     shutil.copy(LOG, "download.csv")
     ts("ts-import", Path("download.csv").resolve(), "-o", "new/run")
-    source = {"name": "download.csv", "sha256": sha256(LOG), "tool": "Inspect", "tool_version": "0.3.299"}
+    source = {"name": "download.csv", "sha256": sha256_of(LOG), "tool": "Inspect", "tool_version": "0.3.299"}
     assert read_json("new/run/sources.json") == {
         "format": "ts-sources/2",
         "frozen": False,
         "sources": [{**source, "models": ["mockllm/model"], "pack_ids": ["sums.model"], "left_out": []}],
         "declared": [{"name": "match", "higher_is_better": True}],
-        "inputs": {"items.jsonl": sha256("new/run/items.jsonl")},
+        "inputs": {"items.jsonl": sha256_of("new/run/items.jsonl")},
     }
     assert read_rows("new/run/items.jsonl") == imported(LOG)
 
@@ -37,10 +33,10 @@ def test_no_key_in_a_configuration_or_an_error_is_copied():
 
 def test_the_same_import_again_changes_nothing_and_another_is_refused():
     ts("ts-import", LOG, "-o", "run")
-    before = Path("run/items.jsonl").stat().st_ino, sha256("run/sources.json")
+    before = Path("run/items.jsonl").stat().st_ino, sha256_of("run/sources.json")
     ts("ts-import", LOG, "-o", "run")
     assert "never overwritten" in refusal(LOGS / "inspect/gaps.eval", "-o", "run")
-    assert (Path("run/items.jsonl").stat().st_ino, sha256("run/sources.json")) == before
+    assert (Path("run/items.jsonl").stat().st_ino, sha256_of("run/sources.json")) == before
 
 
 def test_imported_rows_are_sealed_and_rechecked_and_the_bundle_takes_no_more():

@@ -23,7 +23,3 @@ def reply(text, serial, model="m"):
 def answer(request):
     n = number(request)
     return reply(f"word{n}" if n >= len(WRONG) else f"maybe word{n} or else", n)
-
-
-def perfect(request):
-    return reply(f"word{number(request)}", number(request))

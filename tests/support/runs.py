@@ -201,3 +201,10 @@ def runtime(request, monkeypatch):
 @pytest.fixture
 def sandbox():
     return Runtime("sandbox")
+
+
+@pytest.fixture(autouse=True)
+def without_the_machines_proxy(monkeypatch):
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
