@@ -173,3 +173,10 @@ def test_each_systems_packs_are_a_pool_and_pools_pair_by_the_data_that_they_ask(
     ranking = ts_json("ts-rank", run, "--macro", "pack")
     assert [(each["system"], each["worst_rank"]) for each in ranking["systems"]] == [("new", 1), ("old", 2)]
     assert [each["point"] for each in ranking["systems"]] == pytest.approx([0.85, 0.65])
+
+
+def test_a_quantile_written_as_a_percentage_is_refused():
+    analysis = {"quantile": [{"score": "wait", "q": 95}, {"score": "wait", "q": 1}]}
+    sound = card(a=({"name": "correct"}, ladder(AT_LEAST, 0.8)))
+    plan = cards.write_plan("project", {"one": pack(1, 1)}, sound, analysis=analysis)
+    assert ts("ts-validate", plan, status=1).stdout.count("'q' must be below 1") == 2
