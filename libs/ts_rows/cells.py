@@ -97,7 +97,8 @@ def refuse_lookalikes(columns: Columns, key: str, declared: Mapping[str, Collect
         other = spellings.setdefault(folded(value), value)
         if other != value and not {other, value} <= meant:
             message = (
-                f"{key} is {shown(value, other)} here and {shown(other, value)} on line {line(first_values[other])}, which "
-                f"{LOOKALIKE}; spell them alike, or have the pack declare both"
+                f"{key} is {shown(value, other)} here and {shown(other, value)} on line "
+                f"{line(first_values[other])}, which {LOOKALIKE}; "
+                "spell them alike, or have the pack declare both"
             )
             raise Refusal(Problem("lookalike_strata", message, columns.path, line(code)))
