@@ -13,7 +13,7 @@ from ts_grading import priors
 from ts_run.merge import ledger
 from ts_run.merge.listing import Listing
 from ts_run.merge.rows import MergedRows
-from ts_run.units import Histories, Run
+from ts_run.units import FrozenRun, Histories
 
 LINES_AT_ONCE = 2000
 
@@ -21,7 +21,7 @@ LINES_AT_ONCE = 2000
 class LookTaker:
     """Sets the run's `share`. `finished` is there once no further look is needed."""
 
-    def __init__(self, run: Run, prior: str | None, say: Callable[[str], None]) -> None:
+    def __init__(self, run: FrozenRun, prior: str | None, say: Callable[[str], None]) -> None:
         self._run, self.say = run, say
         stored = reader.Run(run.path)
         stored.lock = run.lock

@@ -50,9 +50,9 @@ def ts_run(args: cli.Args) -> int:
     if args.value("--kube") == "":
         cli.misuse("--kube takes the name of a namespace")
 
-    from ts_run.units import Run
+    from ts_run.units import FrozenRun
 
-    run = Run.open(path)
+    run = FrozenRun.open(path)
     units = run.named(args.values("--unit"))
     if args.flag("--list"):
         if args.flag("--json"):

@@ -22,7 +22,7 @@ from ts_run.merge import ledger
 from ts_run.progress import Progress
 from ts_run.runtimes import choice
 from ts_run.schedule import Schedule, Work
-from ts_run.units import Run, Unit, UnitLocks
+from ts_run.units import FrozenRun, Unit, UnitLocks
 
 if TYPE_CHECKING:
     from ts_run.looks import LookTaker
@@ -87,7 +87,7 @@ class Result(Record, frozen=True, kw_only=True, omit_defaults=True):
         return ", ".join(parts) + ("; ts-run again does what is left" if self.done < self.units else "")
 
 
-def advance(run: Run, units: Sequence[Unit], options: Options) -> Result:
+def advance(run: FrozenRun, units: Sequence[Unit], options: Options) -> Result:
     rundir.refuse_sealed(run.path)
     reader.Run(run.path).check_pins(run.lock)
     locks = UnitLocks(run)
@@ -124,7 +124,7 @@ def advance(run: Run, units: Sequence[Unit], options: Options) -> Result:
     return result
 
 
-def look_taker(run: Run, prior: str | None) -> "LookTaker | None":
+def look_taker(run: FrozenRun, prior: str | None) -> "LookTaker | None":
     """For a plan with `stop_early`, works out which look the run is bound for."""
     if not run.lock.stop_early:
         return None
@@ -135,14 +135,14 @@ def look_taker(run: Run, prior: str | None) -> "LookTaker | None":
     return looks
 
 
-def _merged(run: Run, histories: Work, looks: "LookTaker | None") -> Environment:
+def _merged(run: FrozenRun, histories: Work, looks: "LookTaker | None") -> Environment:
     environment = ledger.check_earlier_merge(run)
     if environment and ledger.covers(environment, histories):
         return environment
     return ledger.merge(run, histories, looks.finished if looks else None)
 
 
-def _count_earlier(run: Run, locks: UnitLocks, budget: Budget) -> None:
+def _count_earlier(run: FrozenRun, locks: UnitLocks, budget: Budget) -> None:
     """What a ts-run that was killed had spent is known once its attempt is recorded."""
     started = set(os.listdir(folder) if (folder := run.path / layout.RUNS).is_dir() else ())
     for unit in (unit for unit in run.units if unit.name in started):
@@ -156,7 +156,7 @@ def _count_earlier(run: Run, locks: UnitLocks, budget: Budget) -> None:
 
 
 def _perform(
-    run: Run, work: Work, locks: UnitLocks, options: Options, looks: "LookTaker | None", budget: Budget
+    run: FrozenRun, work: Work, locks: UnitLocks, options: Options, looks: "LookTaker | None", budget: Budget
 ) -> None:
     """With `looks`, goes on from each look to the next."""
 
@@ -181,7 +181,7 @@ def _perform(
         Schedule(shared, work, up_to_next_look).perform(runtimes, options.jobs)
 
 
-def _work(run: Run, histories: Work, options: Options) -> Work:
+def _work(run: FrozenRun, histories: Work, options: Options) -> Work:
     with_gaps = set()
     if options.retry_errors:
         # What a unit left out may show only beside the other units of its pack.

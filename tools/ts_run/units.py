@@ -64,7 +64,7 @@ class History(NamedTuple):
 Histories = Sequence[tuple[Unit, History]]
 
 
-class Run:
+class FrozenRun:
     """A frozen run directory. With `stop_early`, `share` is that of the look that the run is bound for."""
 
     def __init__(self, path: Path, lock: Lock, plan_sha256: str) -> None:
@@ -79,7 +79,7 @@ class Run:
                     self.units.append(Unit(len(self.units), name, pack, replicate, shard))
 
     @classmethod
-    def open(cls, path: Path) -> "Run":
+    def open(cls, path: Path) -> "FrozenRun":
         if not reader.is_run(path):
             problem = "is not a directory" if path.exists() else "does not exist"
         elif lock := (stored := reader.open_run(path)).lock:
@@ -152,7 +152,7 @@ class UnitLocks:
 
     RECORDING, MERGE, FIRST_UNIT = 4095, 4096, 4097
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: FrozenRun) -> None:
         self._path = run.path / layout.PLAN_HASH
         self._own_threads = threading.Lock()
         try:

@@ -16,7 +16,7 @@ from ts_format.witness import secrets_of
 from ts_run.attempt import certificates
 from ts_run.attempt.secrets import Secrets
 from ts_run.runtimes.interface import CERTIFICATES_FILE, Job
-from ts_run.units import History, Run, Unit
+from ts_run.units import FrozenRun, History, Unit
 
 
 def _left_out(_folder: str, names: list[str]) -> list[str]:
@@ -28,7 +28,7 @@ def _users_inputs(pack: LockedPack) -> dict[str, Pin]:
 
 
 class JobBuilder:
-    def __init__(self, run: Run, as_intended: bool, retry_errors: bool, has_budget: bool) -> None:
+    def __init__(self, run: FrozenRun, as_intended: bool, retry_errors: bool, has_budget: bool) -> None:
         self._run, self.as_intended, self._has_budget = run, as_intended, has_budget
         self.retry_errors = retry_errors
         self._private: dict[tuple[str, str], Path] = {}

@@ -18,7 +18,7 @@ from ts_run.attempt.declared import PackSpellings
 from ts_run.attempt.jobs import JobBuilder
 from ts_run.gate.contacts import recorded_contacts
 from ts_run.runtimes import local
-from ts_run.units import History, Run, Unit, attempt_name
+from ts_run.units import FrozenRun, History, Unit, attempt_name
 
 RESERVE = ".ts-reserve.tmp"
 RESERVE_BYTES = 16 << 10
@@ -35,7 +35,9 @@ class AttemptResult(NamedTuple):
     blanked_files: int = 0
 
 
-def begin(run: Run, unit: Unit, history: History, containment: Containment, jobs: JobBuilder) -> Started:
+def begin(
+    run: FrozenRun, unit: Unit, history: History, containment: Containment, jobs: JobBuilder
+) -> Started:
     """The attempt's folder appears with its record in it, or not at all."""
     started = Started(
         unit=unit.name,
@@ -77,7 +79,7 @@ def _pin(pack: LockedPack) -> str:
     return pack.folder.sha256
 
 
-def finish(run: Run, unit: Unit, started: Started, output: Output, verdict: AttemptResult) -> Attempt:
+def finish(run: FrozenRun, unit: Unit, started: Started, output: Output, verdict: AttemptResult) -> Attempt:
     folder = run.folder(unit, started.attempt)
     counted = verdict.ending == "succeeded" or (unit.pack.manifest.resumes and verdict.sound)
     reports = (layout.ITEMS, layout.EXPECTED) if unit.pack.emits_items else (layout.RESULT,)
@@ -120,7 +122,7 @@ def _publish(private: Path, folder: Path, reports: tuple[str, ...], complete: bo
                 copy.writelines(line for line in lines if complete or line.endswith(b"\n"))
 
 
-def recover(run: Run, unit: Unit) -> History:
+def recover(run: FrozenRun, unit: Unit) -> History:
     """Clear up after a ts-run that was killed at this unit, and record its attempt. Hold the unit's lock."""
     unit_folder = run.path / layout.RUNS / unit.name
     remove_unfinished(unit_folder)

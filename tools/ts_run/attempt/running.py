@@ -27,7 +27,7 @@ from ts_run.gate.server import Gate
 from ts_run.progress import Progress
 from ts_run.runtimes import follow
 from ts_run.runtimes.interface import Connection, Exit, Runtime, copy_bytes
-from ts_run.units import History, Run, Unit, UnitLocks, attempt_name
+from ts_run.units import FrozenRun, History, Unit, UnitLocks, attempt_name
 
 MAX_REFUSED_CONNECTIONS = 100_000
 PRIVATE_FAULT = "the output failed its checks; the cause may quote private data, and is not recorded"
@@ -36,7 +36,7 @@ PRIVATE_FAULT = "the output failed its checks; the cause may quote private data,
 class Shared(NamedTuple):
     """What all attempts of one ts-run share."""
 
-    run: Run
+    run: FrozenRun
     jobs: JobBuilder
     router: Router
     progress: Progress

@@ -14,7 +14,7 @@ from ts_format.records.row import Expected, Row
 from ts_format.records.run import Attempt
 from ts_format.rowfile import CHUNK_BYTES
 from ts_run.attempt.declared import BadRow, Declared, PackSpellings
-from ts_run.units import History, Run, attempt_name
+from ts_run.units import FrozenRun, History, attempt_name
 
 ERRORS = "errors.jsonl"
 ROWS, EXPECTED_ITEMS = msgspec.json.Decoder(Row), msgspec.json.Decoder(Expected)
@@ -56,7 +56,7 @@ def expected_chunks(run: Path, attempts: Iterable[Attempt]) -> Iterator[bytes]:
 class RecordedSpellings:
     """Keeps a pack's `spellings` up to date with its counted attempts, whichever ts-run made them."""
 
-    def __init__(self, run: Run, pack: LockedPack) -> None:
+    def __init__(self, run: FrozenRun, pack: LockedPack) -> None:
         self.spellings = PackSpellings()
         self.known: set[str] = set()
         """The attempts that are in `spellings`."""

@@ -21,7 +21,7 @@ from ts_run.attempt.checks import read_result
 from ts_run.gate.contacts import add_contacts
 from ts_run.merge.listing import Listing
 from ts_run.merge.rows import MergedRows
-from ts_run.units import Histories, History, Run, Unit, attempt_name
+from ts_run.units import FrozenRun, Histories, History, Unit, attempt_name
 
 
 def by_pack(histories: Histories) -> Iterator[Histories]:
@@ -36,12 +36,12 @@ def _record_name(attempt: Attempt) -> str:
     return f"{attempt_name(attempt.unit, attempt.attempt)}/{layout.ATTEMPT}"
 
 
-def check_unchanged(run: Run, units: Histories) -> None:
+def check_unchanged(run: FrozenRun, units: Histories) -> None:
     for attempt in _attempts(units):
         stored_rows.check_unchanged(run.path, attempt)
 
 
-def _divide(run: Run, units: Histories) -> tuple[set[str] | None, Iterable[NotDue]]:
+def _divide(run: FrozenRun, units: Histories) -> tuple[set[str] | None, Iterable[NotDue]]:
     """The ids that are due, unless the pack was given no part, and the other items."""
     if not (part := run.part(units[0][0].pack)):
         return None, ()
@@ -51,13 +51,13 @@ def _divide(run: Run, units: Histories) -> tuple[set[str] | None, Iterable[NotDu
 
 @contextmanager
 def pack_rows(
-    run: Run, units: Histories, due: set[str] | None, *, traces: bool = True
+    run: FrozenRun, units: Histories, due: set[str] | None, *, traces: bool = True
 ) -> Iterator[MergedRows]:
     with tempfile.TemporaryFile(prefix=".ts-", suffix=".tmp", dir=run.path, buffering=1 << 20) as spool:
         yield MergedRows(run, units, spool, due, traces)
 
 
-def units_with_gaps(run: Run, histories: Histories) -> Iterator[Unit]:
+def units_with_gaps(run: FrozenRun, histories: Histories) -> Iterator[Unit]:
     """The units that have succeeded, and whose rows have errors or leave items out."""
     for units in by_pack([pair for pair in histories if pair[1].done and pair[0].pack.emits_items]):
         pack = units[0][0].pack
@@ -69,7 +69,7 @@ def units_with_gaps(run: Run, histories: Histories) -> Iterator[Unit]:
             yield from rows.units_with_gaps([unit for unit, _ in units], complete)
 
 
-def check_earlier_merge(run: Run) -> Environment | None:
+def check_earlier_merge(run: FrozenRun) -> Environment | None:
     """Refuse if evidence has changed since a merge, so that no attempt can be dropped and made again."""
     stored = reader.Run(run.path)
     if not (environment := stored.document(layout.ENVIRONMENT, Environment)):
@@ -87,7 +87,7 @@ def covers(environment: Environment, histories: Histories) -> bool:
     )
 
 
-def merge(run: Run, histories: Histories, looks: Looks | None) -> Environment:
+def merge(run: FrozenRun, histories: Histories, looks: Looks | None) -> Environment:
     """Every unit is done, and the caller holds every unit's lock."""
     ledger = run.path / layout.LEDGER
     for folder in (run.path, ledger.parent, run.private):
@@ -131,7 +131,7 @@ def merge(run: Run, histories: Histories, looks: Looks | None) -> Environment:
     return environment
 
 
-def _merge_pack(run: Run, units: Histories, items: BinaryIO, not_due: list[NotDue]) -> PackRun:
+def _merge_pack(run: FrozenRun, units: Histories, items: BinaryIO, not_due: list[NotDue]) -> PackRun:
     pack, attempts = units[0][0].pack, _attempts(units)
     count = unreported = 0
     if pack.emits_items:
@@ -168,7 +168,7 @@ def _lists_expected_items(history: History) -> bool:
     )
 
 
-def _summaries(run: Run, histories: Histories) -> Iterator[Summary]:
+def _summaries(run: FrozenRun, histories: Histories) -> Iterator[Summary]:
     for unit, history in histories:
         if not unit.pack.emits_items:
             attempt = next(attempt for attempt in history.attempts if attempt.ending == "succeeded")

@@ -6,7 +6,7 @@ from ts_format import layout, parts
 from ts_format.records.row import Expected
 from ts_run.attempt import stored_rows
 from ts_run.merge.rows import cannot_merge
-from ts_run.units import Histories, Run
+from ts_run.units import FrozenRun, Histories
 
 
 class Listing:
@@ -15,7 +15,7 @@ class Listing:
     _latest: dict[str, tuple[set[str | None], "Listing"]] = {}
 
     @classmethod
-    def of(cls, run: Run, units: Histories) -> "Listing":
+    def of(cls, run: FrozenRun, units: Histories) -> "Listing":
         """Every look has the same listing, and putting it in order takes longer than the look."""
         attempts = (attempt for _, history in units for attempt in history.counted)
         lists = {
@@ -26,7 +26,7 @@ class Listing:
             cls._latest[pack_id] = lists, cls(run, units)
         return cls._latest[pack_id][1]
 
-    def __init__(self, run: Run, units: Histories) -> None:
+    def __init__(self, run: FrozenRun, units: Histories) -> None:
         self.pack = pack = units[0][0].pack
         listed: dict[str, Expected] = {}
         attempts = (attempt for _, history in units for attempt in history.counted)

@@ -21,7 +21,7 @@ from ts_format.records.row import Expected, Label, Row
 from ts_format.records.run import Attempt
 from ts_run.attempt import stored_rows
 from ts_run.attempt.checks import trace_name
-from ts_run.units import History, Run, Unit
+from ts_run.units import FrozenRun, History, Unit
 
 NOT_REPORTED = "not reported"
 MAX_BYTES_READ_AT_ONCE = 64 << 20
@@ -47,7 +47,7 @@ class MergedRows:
 
     def __init__(
         self,
-        run: Run,
+        run: FrozenRun,
         units: Sequence[tuple[Unit, History]],
         spool: IO[bytes],
         due: Set[str] | None,
@@ -200,6 +200,6 @@ class MergedRows:
         return cannot_merge(self._run, self._pack, fault)
 
 
-def cannot_merge(run: Run, pack: LockedPack, fault: str) -> Refusal:
+def cannot_merge(run: FrozenRun, pack: LockedPack, fault: str) -> Refusal:
     message = f"{pack.id} {fault}; put the pack or the plan right, and freeze into a new directory"
     return Refusal(Problem("cannot_merge", message, str(run.path)))

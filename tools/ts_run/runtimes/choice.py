@@ -9,11 +9,11 @@ from ts_format import trees
 from ts_format.records.lock import Lock, LockedPack
 from ts_format.records.run import Containment
 from ts_run.runtimes.interface import Exit, Job, Runtime, Watcher
-from ts_run.units import Run, run_id
+from ts_run.units import FrozenRun, run_id
 
 
 def runtimes(
-    run: Run, packs: list[LockedPack], namespace: str | None, uncontained: bool
+    run: FrozenRun, packs: list[LockedPack], namespace: str | None, uncontained: bool
 ) -> dict[Runtime, Sequence[LockedPack]]:
     images, folders = [pack for pack in packs if pack.image], [pack for pack in packs if not pack.image]
     if namespace:
