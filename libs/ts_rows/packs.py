@@ -13,7 +13,7 @@ from ts_format.records.lock import LockedPack
 from ts_format.records.manifest import Declaration
 from ts_format.records.plan import Analysis
 from ts_format.records.row import Expected, Summary
-from ts_format.row_rules import folded
+from ts_format.row_rules import LOOKALIKE, folded
 from ts_rows import cells
 from ts_rows.cells import Cells, Keys
 from ts_rows.columns import ABSENT, Columns
@@ -173,5 +173,5 @@ class Pack:
             return
         rarer, commoner = sorted((named[each] != ABSENT for each in (name, other)), key=np.sum)
         if not np.any(rarer & commoner):
-            message = f"the names {name!r} and {other!r} differ only by case, spaces or Unicode form"
+            message = f"the names {name!r} and {other!r} {LOOKALIKE}"
             self.columns.refuse("name_clash", message, rarer)
