@@ -13,9 +13,8 @@ from ts_qa.prompts import Prompts
 from ts_qa.records import Message, Prompt, Reply, images_in
 from ts_qa.rows import Result, Transcript
 from ts_qa.settings import Settings
-from ts_qa.steps import Answer, Ask, Call, recorded
+from ts_qa.steps import Answer, Ask, Call
 from ts_qa.system import JUDGE, UNDER_TEST, Request, System
-from ts_qa.trace import Trace
 from ts_qa.values import Json, Mistake, digest
 
 NOT_RUN = "This call was not run."
@@ -110,17 +109,6 @@ class Evaluation:
             else:
                 verdicts[name] = need
         return transcript.result(self.checks, verdicts)
-
-    def derive(self, item: Item, trace: Trace) -> Result:
-        """The row that the recorded exchanges give. A question that they do not answer is a missing value."""
-        steps = self.steps(item)
-        step = next(steps)
-        try:
-            while True:
-                step = steps.send(recorded(step, trace))
-        except StopIteration as end:
-            result: Result = end.value
-            return result
 
     def _turn(self, item: Item, prompt: Prompt, messages: list[Message], turn: int) -> Ask:
         # The seed depends on the replicate and the item alone, so order and shards change nothing.

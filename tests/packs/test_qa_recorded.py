@@ -13,6 +13,7 @@ from ts_qa import trace
 from ts_qa.evaluation import Evaluation
 from ts_qa.inputs import Folder
 from ts_qa.settings import read_settings
+from ts_qa.steps import recorded
 
 CAPITALS = {
     "prompt": "What is the capital of {country}? Answer with its name alone.",
@@ -151,9 +152,19 @@ def test_every_row_follows_from_its_item_and_its_trace_alone():
     evaluation.prepare()
     for item in evaluation.data.every():
         written = Path(ran.output, ran.rows[item.id]["trace_ref"]).read_bytes()
-        result = evaluation.derive(item, trace.decode(written))
+        result = derive(evaluation, item, trace.decode(written))
         assert result.row == ran.rows[item.id]
         assert json.loads(result.trace()) == json.loads(written)
     tries = [exchange for exchange in ran.trace("flaky")["exchanges"] if exchange["step"] == "turn 1"]
     assert [exchange["status"] for exchange in tries] == [400, 503, 200]
     assert "request" not in tries[-1]  # it is the one before, and is not written twice
+
+
+def derive(evaluation, item, kept):
+    steps = evaluation.steps(item)
+    step = next(steps)
+    try:
+        while True:
+            step = steps.send(recorded(step, kept))
+    except StopIteration as end:
+        return end.value
