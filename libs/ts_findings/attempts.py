@@ -19,7 +19,7 @@ class Written(NamedTuple):
 
 
 def folder_of(attempt: Attempt) -> str:
-    return f"{layout.RUNS}/{attempt.unit}/{attempt.attempt}"
+    return layout.attempt_folder(attempt.unit, attempt.attempt)
 
 
 def output_of(attempt: Attempt) -> str:

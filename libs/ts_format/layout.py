@@ -35,3 +35,7 @@ EXPECTED = "expected.jsonl"
 RESULT = "result.json"
 
 PACK_MANIFEST = "manifest.yaml"
+
+
+def attempt_folder(unit: str, attempt: int) -> str:
+    return f"{RUNS}/{unit}/{attempt}"

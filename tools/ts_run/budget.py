@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from ts_core.problems import Problem, refuse_any, suggestion
+from ts_format import layout
 from ts_format.arguments import described
 from ts_format.records.lock import Lock, LockedPack
 from ts_format.records.run import Attempt
-from ts_run.units import attempt_name
 
 ROWS_TO_TELL = 20
 """A pack may leave a cost out of some rows. One that has left it out of so many is taken not to report it."""
@@ -43,7 +43,7 @@ class Budget:
 
     def count_recorded(self, attempts: Sequence[Attempt]) -> None:
         for it in attempts:
-            self.count(it.pack_id, attempt_name(it.unit, it.attempt), it.cost, it.rows - it.errors)
+            self.count(it.pack_id, layout.attempt_folder(it.unit, it.attempt), it.cost, it.rows - it.errors)
 
     def _causes(self) -> Iterator[str]:
         for name, limit in self.limits.items():

@@ -105,11 +105,11 @@ class FrozenRun:
         return parts.Part(order=order, share=self.share, items=self.lock.sample)
 
     def folder(self, unit: Unit, attempt: int) -> Path:
-        return self.path / attempt_name(unit.name, attempt)
+        return self.path / layout.attempt_folder(unit.name, attempt)
 
     def pack_side(self, unit: Unit, attempt: int) -> Path:
         """Where the pack's log and output land, which for a private pack is not in the run directory."""
-        return (self.private if unit.pack.private else self.path) / attempt_name(unit.name, attempt)
+        return (self.private if unit.pack.private else self.path) / layout.attempt_folder(unit.name, attempt)
 
     def history(self, unit: Unit) -> History:
         folder = self.path / layout.RUNS / unit.name
@@ -131,10 +131,6 @@ class FrozenRun:
                 raise Refusal(Problem("foreign_attempt", "belongs to another plan or unit", str(path)))
             attempts.append(attempt)
         return History(attempts, False, self.share)
-
-
-def attempt_name(unit: str, attempt: int) -> str:
-    return f"{layout.RUNS}/{unit}/{attempt}"
 
 
 def run_id(run: Path) -> str:

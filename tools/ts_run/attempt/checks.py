@@ -17,7 +17,7 @@ from ts_format.rowfile import CHUNK_BYTES
 from ts_run.attempt.copier import Fault, bad_output, check_distinct
 from ts_run.attempt.declared import BadRow, Declared, PackSpellings
 from ts_run.runtimes.interface import OUTPUT_DIR
-from ts_run.units import Unit, attempt_name
+from ts_run.units import Unit
 
 T = TypeVar("T")
 JSON_SPACE = b" \t\r"
@@ -164,7 +164,7 @@ class Output:
         self, unit: Unit, attempt: int, spellings: PackSpellings, resumed: bool = False, in_part: bool = False
     ) -> None:
         self._unit, self._resumed, self._in_part = unit, resumed, in_part
-        self._declared = partial(Declared, unit.pack, spellings, attempt_name(unit.name, attempt))
+        self._declared = partial(Declared, unit.pack, spellings, layout.attempt_folder(unit.name, attempt))
         self.rows, self.expected = Rows(unit, self._declared()), ExpectedItems(unit, self._declared())
 
     def restart(self, name: str) -> None:

@@ -18,7 +18,7 @@ from ts_run.attempt.declared import PackSpellings
 from ts_run.attempt.jobs import JobBuilder
 from ts_run.gate.contacts import recorded_contacts
 from ts_run.runtimes import local
-from ts_run.units import FrozenRun, History, Unit, attempt_name
+from ts_run.units import FrozenRun, History, Unit
 
 RESERVE = ".ts-reserve.tmp"
 RESERVE_BYTES = 16 << 10
@@ -85,7 +85,7 @@ def finish(run: FrozenRun, unit: Unit, started: Started, output: Output, verdict
     reports = (layout.ITEMS, layout.EXPECTED) if unit.pack.emits_items else (layout.RESULT,)
     if unit.pack.private and counted:
         _publish(run.pack_side(unit, started.attempt), folder, reports, verdict.ending == "succeeded")
-    base = f"{attempt_name(unit.name, started.attempt)}/{layout.OUTPUT}"
+    base = f"{layout.attempt_folder(unit.name, started.attempt)}/{layout.OUTPUT}"
     present = [f"{base}/{name}" for name in reports if (run.path / base / name).is_file()]
     for name in present:
         with (run.path / name).open("rb") as file:

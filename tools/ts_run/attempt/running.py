@@ -27,7 +27,7 @@ from ts_run.gate.server import Gate
 from ts_run.progress import Progress
 from ts_run.runtimes import follow
 from ts_run.runtimes.interface import Connection, Exit, Runtime, copy_bytes
-from ts_run.units import FrozenRun, History, Unit, UnitLocks, attempt_name
+from ts_run.units import FrozenRun, History, Unit, UnitLocks
 
 MAX_REFUSED_CONNECTIONS = 100_000
 PRIVATE_FAULT = "the output failed its checks; the cause may quote private data, and is not recorded"
@@ -66,7 +66,7 @@ class RunningAttempt:
         self._copy = self._pack_side / layout.OUTPUT
         resumed = bool(unit.pack.manifest.resumes and history.counted)
         self._others = spellings[unit.pack.id]
-        self._others.known.add(attempt_name(unit.name, self._number))
+        self._others.known.add(layout.attempt_folder(unit.name, self._number))
         self._adoptions = self._others.spellings.adoptions
         self._part = self._run.part(unit.pack)
         self._output = Output(unit, self._number, self._others.spellings, resumed, bool(self._part))
@@ -177,7 +177,7 @@ class RunningAttempt:
 
     def _count_cost(self) -> None:
         rows, pack_id = self._output.rows, self._unit.pack.id
-        name = attempt_name(self._unit.name, self._number)
+        name = layout.attempt_folder(self._unit.name, self._number)
         self._budget.count(pack_id, name, rows.cost, len(rows.ids) - rows.errors)
         for cost in self._budget.uncounted(pack_id):
             self.tell(f"its rows report no {cost}, so they do not count towards that budget")

@@ -14,19 +14,19 @@ from ts_format.records.row import Expected, Row
 from ts_format.records.run import Attempt
 from ts_format.rowfile import CHUNK_BYTES
 from ts_run.attempt.declared import BadRow, Declared, PackSpellings
-from ts_run.units import FrozenRun, History, attempt_name
+from ts_run.units import FrozenRun, History
 
 ERRORS = "errors.jsonl"
 ROWS, EXPECTED_ITEMS = msgspec.json.Decoder(Row), msgspec.json.Decoder(Expected)
 
 
 def check_unchanged(run: Path, attempt: Attempt) -> None:
-    record = f"{attempt_name(attempt.unit, attempt.attempt)}/{layout.ATTEMPT}"
+    record = f"{layout.attempt_folder(attempt.unit, attempt.attempt)}/{layout.ATTEMPT}"
     reader.Run(run).check_fresh(record, attempt.inputs)
 
 
 def output_name(attempt: Attempt, name: str) -> str:
-    return f"{attempt_name(attempt.unit, attempt.attempt)}/{layout.OUTPUT}/{name}"
+    return f"{layout.attempt_folder(attempt.unit, attempt.attempt)}/{layout.OUTPUT}/{name}"
 
 
 def chunks(run: Path, attempt: Attempt, name: str) -> Iterator[bytes]:
@@ -69,14 +69,14 @@ class RecordedSpellings:
         for name in sorted(self._not_done.keys() & (os.listdir(folder) if folder.is_dir() else ())):
             history = self._run.history(self._not_done[name])
             for attempt in history.counted:
-                if attempt_name(name, attempt.attempt) not in self.known:
+                if layout.attempt_folder(name, attempt.attempt) not in self.known:
                     self._read(attempt)
             if history.reached == 1 and not history.unfinished:
                 del self._not_done[name]
 
     def _read(self, attempt: Attempt) -> None:
         check_unchanged(self._run.path, attempt)
-        name, found = attempt_name(attempt.unit, attempt.attempt), PackSpellings()
+        name, found = layout.attempt_folder(attempt.unit, attempt.attempt), PackSpellings()
         declared = Declared(self._pack, found, name)
         with suppress(BadRow):  # it passed the rules of the release that wrote it
             for chunk in chunks(self._run.path, attempt, layout.ITEMS):

@@ -21,7 +21,7 @@ from ts_run.attempt.checks import read_result
 from ts_run.gate.contacts import add_contacts
 from ts_run.merge.listing import Listing
 from ts_run.merge.rows import MergedRows
-from ts_run.units import FrozenRun, Histories, History, Unit, attempt_name
+from ts_run.units import FrozenRun, Histories, History, Unit
 
 
 def by_pack(histories: Histories) -> Iterator[Histories]:
@@ -33,7 +33,7 @@ def _attempts(histories: Histories) -> list[Attempt]:
 
 
 def _record_name(attempt: Attempt) -> str:
-    return f"{attempt_name(attempt.unit, attempt.attempt)}/{layout.ATTEMPT}"
+    return f"{layout.attempt_folder(attempt.unit, attempt.attempt)}/{layout.ATTEMPT}"
 
 
 def check_unchanged(run: FrozenRun, units: Histories) -> None:
