@@ -77,9 +77,8 @@ class Evaluation:
 
     def requests_per_item(self, item: Item) -> int:
         """If none fails, and every reply gives the judge something to grade."""
-        checks = (self.settings.checks or {"": self.settings.check}).values()
         turns = 0 if self.settings.rescore else 1 + len(self.prompts.prompt(item).follow_ups)
-        return turns + sum(check.scorer == "judge" for check in checks)
+        return turns + sum(check.scorer == "judge" for check in self.settings.every_check)
 
     def steps(self, item: Item) -> Steps:
         """Yields each question and call in turn, is sent its answer, and returns the row and the trace."""

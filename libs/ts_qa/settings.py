@@ -65,6 +65,11 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     def earlier_run(self) -> str | None:
         return self.rescore or self.reuse
 
+    @property
+    def every_check(self) -> list[Check]:
+        """Those under `checks`, or else the one that the top-level parameters describe."""
+        return list(self.checks.values()) if self.checks else [self.check]
+
     def named_inputs(self) -> set[str]:
         """The inputs that a parameter names, none of which is the data set."""
         names = {self.rescore, self.reuse, *(image.split("/")[0] for image in self.images)}

@@ -65,9 +65,8 @@ class QaPack:
             inputs.pin_rows(source, self.locked, self.evaluation, self.rows_path)
         self.data_rows = self._count_lines(self.inputs.open(layout.PINNED_DATA))
         # Admitting is a second pass over the data, which only a scorer that prepares has a use for.
-        checks = (self.settings.checks or {"": self.settings.check}).values()
         if self.is_pinned and any(
-            load(each.scorer or "exact").prepare is not Scorer.prepare for each in checks
+            load(each.scorer or "exact").prepare is not Scorer.prepare for each in self.settings.every_check
         ):
             for item in self.evaluation.data.every():
                 self.evaluation.admit(item)
