@@ -9,12 +9,10 @@ def from_command_line(args: cli.Args) -> dict[str, Declaration]:
     if both := higher & lower:
         cli.misuse(f"{min(both)!r} cannot be better both higher and lower")
     ranges: dict[str, tuple[float | None, float | None]] = {}
-    for text in args.values("--range"):
-        from ts_figures.kinds.score import parse_range
+    if args.flag("--range"):
+        from ts_figures.kinds.score import given_ranges
 
-        name, ends = parse_range(text)
-        if ranges.setdefault(name, ends) != ends:
-            cli.misuse(f"give {name!r} only one --range")
+        ranges = given_ranges(args)
     declared = {}
     for name in sorted(higher | lower | ranges.keys()):
         bottom, top = ranges.get(name, (None, None))

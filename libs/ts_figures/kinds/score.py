@@ -24,11 +24,7 @@ class Score(Mean, frozen=True, kw_only=True):
 
     @classmethod
     def read_options(cls, args: cli.Args) -> dict[str, Any]:
-        ranges: dict[str, Range] = {}
-        for name, bounds in map(parse_range, args.values("--range")):
-            if ranges.setdefault(name, bounds) != bounds:
-                cli.misuse(f"--range gives {name!r} two ranges")
-        return {"ranges": ranges}
+        return {"ranges": given_ranges(args)}
 
     @classmethod
     def option_faults(cls, options: Options, packs: Sequence[Outline]) -> Iterator[str]:
@@ -53,7 +49,15 @@ class Score(Mean, frozen=True, kw_only=True):
         return means.RowValues(pack.columns, values, self.kind, self.range)
 
 
-def parse_range(text: str) -> tuple[str, Range]:
+def given_ranges(args: cli.Args) -> dict[str, Range]:
+    ranges: dict[str, Range] = {}
+    for name, bounds in map(_parse_range, args.values("--range")):
+        if ranges.setdefault(name, bounds) != bounds:
+            cli.misuse(f"--range gives {name!r} two ranges")
+    return ranges
+
+
+def _parse_range(text: str) -> tuple[str, Range]:
     name, _, ends = text.rpartition("=")
     try:
         bottom, top = (float(end) if end.strip() else None for end in ends.split(":"))
