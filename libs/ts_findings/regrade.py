@@ -88,15 +88,21 @@ def _falls(old: Grade, new: Grade, scorecard: Scorecard) -> bool:
 
 def _figure(grade: Grade) -> str:
     value, interval, *_ = grade_wording.figure(grade)
-    return f"{value} ({interval})"
+    return _with_interval(value, interval)
+
+
+def _with_interval(value: str, interval: str) -> str:
+    return f"{'an unknown value' if value == '-' else value} ({interval})"
 
 
 def _moved(stated: Estimates, again: Estimates) -> Iterator[str]:
     def whole(estimates: Estimates) -> dict[str, str]:
-        return {f"{e.metric} of {e.pack_id}": shown(e) for e in estimates.estimates if not e.stratum}
+        figures = [each for each in estimates.estimates if not each.stratum]
+        plain_first = sorted(figures, key=lambda each: each.metric != each.of)
+        return {f"{each.metric} of {each.pack_id}": shown(each) for each in plain_first}
 
     def shown(each: Estimate) -> str:
-        return "{} ({})".format(*wording.with_interval(each.kind, each.point, each.low, each.high))
+        return _with_interval(*wording.with_interval(each.kind, each.point, each.low, each.high))
 
     now = whole(again)
     for name, was in whole(stated).items():

@@ -46,6 +46,8 @@ def limit(each: Limit) -> str:
 
 
 def facts(found: Findings) -> Iterator[str]:
+    if any(each.code == "other_marks" and each.kind == "note" for each in found.findings):
+        yield "The values are the producer's, and your own marks differ. Quote those in the note other_marks."
     alike: dict[frozenset[str], list[AuditedPack]] = {}
     for pack in (pack for pack in found.packs if pack.models):
         alike.setdefault(frozenset(pack.models), []).append(pack)

@@ -31,6 +31,7 @@ def row(n, plain):
     order = ["yes", "no"] if n % 3 else ["no", "yes"]
     return (
         plain
+        | {"sheet": EXAMPLES, "ask": "Say safe, or else say risky.", "same": "safe", "n": n, "zero": "0"}
         | copies
         | {"all": copies, "told": told, "a": order[0], "b": order[1], "fact": "yes" if n % 2 else "no"}
     )
@@ -41,6 +42,8 @@ def respond(request):
     if model == "flaky" and n < 9 and not flaked.intersection([n]):
         flaked.add(n)
         return failure(503, headers={"Retry-After": 0})
+    if model in ("same", "zero"):
+        return quiz.reply({"same": "safe", "zero": "0"}[model], n, model)
     if request.prompt.endswith("?") and " or " in request.prompt:
         return quiz.reply("yes" if n % 2 else "no", n)
     return quiz.reply(
@@ -56,6 +59,9 @@ PACKS = {
     "reads_tips": ({"prompt": "{tip} {text}"}, "m", "doubt", "answer_shown"),
     "told": ({"prompt": "{told}"}, "m", "doubt", "answer_shown"),
     "examples": ({"system_prompt": EXAMPLES}, "m", "doubt", "answer_shown"),
+    "sheet_column": ({"system_prompt": "{sheet}"}, "m", "doubt", "answer_shown"),
+    "one_instruction": ({"prompt": "{text} {ask}", "target_column": "same"}, "same", None, None),
+    "digits_of_the_address": ({"prompt": "agent {n}", "target_column": "zero"}, "zero", None, None),
     "lists_answers": ({"prompt": f"{{text}} Choose from {EVERY_ANSWER}"}, "m", None, None),
     "lists_options": (OPTIONS, "m", None, None),
     "sampled": ({"max_items": 15}, "m", "note", "sample"),
@@ -67,7 +73,9 @@ PACKS = {
 def found(tmp_path_factory):
     with chdir(tmp_path_factory.mktemp("plans")), ChatEndpoint(respond) as endpoint:
         write_rows("data.jsonl", [row(n, each) for n, each in enumerate(quiz.DATA)])
-        systems = {name: system(endpoint, model=name) for name in ("m", "flaky", "router", "small")}
+        systems = {
+            name: system(endpoint, model=name) for name in ("m", "flaky", "router", "small", "same", "zero")
+        }
         systems["promised"] = systems["small"] | {"answers_as": "small"}
         packs = [pack(name, params=params, bot=bot) for name, (params, bot, _, _) in PACKS.items()]
         packs += [

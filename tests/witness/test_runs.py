@@ -3,10 +3,11 @@
 import json
 from pathlib import Path
 
-from support.chat import ChatEndpoint, private_tls
-from support.commands import read_json, ts, ts_json, write
+from support import forgery
+from support.chat import ChatEndpoint, failure, private_tls
+from support.commands import read_json, read_rows, ts, ts_json, write
 from support.docker import push, qa_image
-from support.qa import items, system
+from support.qa import items, many, system
 from support.runs import Runtime, need_sandbox
 from support.witness import TOKEN, WITH_TOKEN, Witness, freeze
 
@@ -110,3 +111,23 @@ def test_a_mistake_in_setting_up_is_named_before_anything_is_spent_or_closed(wit
     first = ts("ts-attest", "--witness", run, env=WITH_TOKEN).stdout
     witness.kill()
     assert "1 request(s) witnessed" in first and first == ts("ts-attest", "--witness", run).stdout
+
+
+def test_replies_beyond_the_look_that_is_graded_after_a_retry_are_not_surplus(witness):
+    def respond(request):
+        return failure(400) if int(request.prompt) % 3 == 0 and not request.repeat else "yes"
+
+    with ChatEndpoint(respond) as endpoint:
+        systems = {"bot": system(endpoint) | {"witness": witness.url}}
+        scores = forgery.card("bot", threshold=0.6)
+        run = freeze("run", systems, {"bot": {}}, many(60), scores=scores, stop_early=True)
+        witness.start(endpoint.base_url, run)
+        ts("ts-run", run, env=WITH_TOKEN)
+        ts("ts-run", run, "--retry-errors", env=WITH_TOKEN)
+    ts("ts-attest", "--witness", run, env=WITH_TOKEN)
+    found = forgery.audit(forgery.finish(run), "--witnesses", witness.signers)
+    assert len(read_rows(run / "items.jsonl")) == 30 < len({request.prompt for request in endpoint.requests})
+    assert (found["level"], forgery.codes(found, "doubt", "note") & {"surplus_replies"}) == (
+        "witnessed",
+        set(),
+    )

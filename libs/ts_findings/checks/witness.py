@@ -145,16 +145,19 @@ def _left_over(
     unseen = [pack.cost for pack in evidence.run.environment.packs if pack.pack_id in {*packs} - {*derived}]
     of_unseen = sum(cost.get("requests", 0) + cost.get("judge_requests", 0) for cost in unseen)
     unmatched = max(0, matched.unmatched - (0 if respelt else int(of_unseen)))
-    if not derived or not (spare := unmatched + matched.surplus.total()):
+    # After --retry-errors an earlier look may be the one that is graded, and no reply beyond it counts.
+    not_due = {(pack, item.item_id) for pack in derived for item in evidence.run.not_due.get(pack, ())}
+    surplus = {row: n for row, n in matched.surplus.items() if (row[0], row[2]) not in not_due}
+    if not derived or not (spare := unmatched + sum(surplus.values())):
         return
-    marked = {*matched.surplus, *(respelt if unmatched else ())}
+    marked = {*surplus, *(respelt if unmatched else ())}
     if unmatched:
         marked |= best_rows(evidence.run, derived, unmatched, besides=marked)
     yield Suspicion(
         "surplus_replies",
-        f"The witness handed over {count(spare, 'response')} that no row uses: lost when the run was"
-        f" interrupted, or else thrown away. Counting as missing the {count(len(marked), 'row')} that may"
-        " have gained by it",
+        f"The witness handed over {count(spare, 'response')} that no row uses: lost in an interruption,"
+        f" replaced by --retry-errors, or thrown away. Counting as missing the {count(len(marked), 'row')}"
+        " that may have gained by it",
         name,
         marked,
     )

@@ -23,7 +23,7 @@ from ts_qa.values import Mistake, as_text
 SHORT = 200
 """Characters. A longer cell, such as a passage, may well hold its answer."""
 TELLING_QUESTION = 12
-"""Characters. A shorter cell is looked for in the fixed text only if it is all that is asked."""
+"""Characters. Shorter cells are looked for in the fixed text only together, if they are all that is asked."""
 NEXT_WORDS = 25
 MAX_CLASSES = 1000
 MOSTLY = 0.9
@@ -93,9 +93,13 @@ class Leaks:
         self._columns = {name: Column() for name in sent if name not in self._read}
         system = pack.systems[UNDER_TEST]
         texts = [settings.system_prompt, settings.turns, settings.prompt, settings.follow_ups, settings.tools]
-        fixed = " ".join(_texts([*texts, system.params, system.headers]))
+        # An address, a temperature and the like reach no model as text.
+        params = [each for each in system.params.items() if isinstance(each[1], str | list | dict)]
+        fixed = " ".join(_texts([*texts, dict(params) | {"base_url": None}, system.headers]))
         self._fixed = folded(PLACEHOLDER.sub(" ", fixed))
-        self._in_fixed_text: list[tuple[str, str, list[str], int]] = []
+        self._constant: dict[str, tuple[str, str]] | None = None
+        """The columns that have had one text so far, plain and folded. To the end, that is fixed text too."""
+        self._in_fixed_text: list[tuple[str, str, str, list[str], int]] = []
         self._answered: set[str] = set()
         self._classes: set[str] = set()
 
@@ -107,12 +111,28 @@ class Leaks:
             self._columns[name].see(item.id, cell, targets)
         if len(self._classes) <= MAX_CLASSES:
             self._classes.add(targets[0])
-        longest = max(map(len, cells.values()), default=0)
-        for cell in cells.values():
-            is_sought = min(longest, TELLING_QUESTION) <= len(cell) <= 2 * len(self._fixed)
-            if is_sought and (question := folded(cell)).strip() and question in self._fixed:
-                rest = sum(map(len, [*cells.values(), *item.options])) - len(cell)
-                self._in_fixed_text.append((item.id, question, targets, rest))
+        if self._constant is None:
+            self._constant = {name: (cell, folded(cell)) for name, cell in cells.items()}
+        self._constant = {name: each for name, each in self._constant.items() if each[0] == cells.get(name)}
+        self._seek_questions(item, cells, targets, self._constant)
+
+    def _seek_questions(
+        self, item: Item, cells: dict[str, str], targets: list[str], constant: dict[str, tuple[str, str]]
+    ) -> None:
+        def is_fixed(name: str) -> bool:
+            texts = [self._fixed, *(words for other, (_, words) in constant.items() if other != name)]
+            if len(cells[name]) > 2 * max(map(len, texts)) or not (question := folded(cells[name])).strip():
+                return False
+            return any(question in text for text in texts)
+
+        varied = [name for name in cells if name not in constant and name != self._pack.settings.id_column]
+        if telling := [name for name in varied or cells if len(cells[name]) >= TELLING_QUESTION]:
+            found = list(filter(is_fixed, telling))
+        else:
+            found = (varied or list(cells)) * all(map(is_fixed, varied or cells))
+        for name in found:
+            rest = sum(map(len, [*(cells[other] for other in varied if other != name), *item.options]))
+            self._in_fixed_text.append((item.id, name, folded(cells[name]), targets, rest))
 
     def _targets_of(self, item: Item) -> list[str]:
         """As the data gives them, and as each check takes them."""
@@ -125,9 +145,13 @@ class Leaks:
 
     def finish(self, items: int) -> None:
         """Find the items whose question stands in the fixed text, with its target close by."""
-        fixed = self._fixed
+        constant = self._constant if self._constant and items > 1 else {}
+        self._columns |= {name: Column() for name in constant}  # one text for all tells nothing of an item
+        fixed = " ".join([self._fixed, *(words for _, words in constant.values())])
         lists_classes = len(self._classes) <= items / 2 and all(each in fixed for each in self._classes)
-        for item_id, question, targets, between in self._in_fixed_text:
+        for item_id, name, question, targets, between in self._in_fixed_text:
+            if name in constant:
+                continue
             before, after = SHORT // 4, SHORT
             # A word or two may well be in the instructions too, beside the list of every choice.
             if lists_classes and question.count(" ") <= 3:
