@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from math import inf
 
 from ..findings import ABSENT
-from ..formulas.influence import Filling, Ratio, Units
+from ..formulas.influence import Filling, Ratio, Units, most_reach, summed
 from ..pack import Pack
 from ..rows import present
 from .base import Choices, Metric, Name
@@ -57,6 +57,14 @@ class Auroc(Influenced):
             ratio.add_to(filling, 1, upper)
         filling.p /= 2
         return filling
+
+    def most_reach(self, units: Units) -> float:
+        def weights(outcome: bool | None) -> dict[int, float]:
+            return summed((g, k) for g, (passed, _), k in units.rows if passed is outcome)
+
+        if not (doubtful := weights(None)):
+            return 0.0
+        return max(most_reach(units, weights(outcome), doubtful) for outcome in (True, False))
 
     def point(self, observed: Units) -> float | None:
         filling = self.filling(observed, False)

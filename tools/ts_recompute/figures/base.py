@@ -70,6 +70,10 @@ class Measure(NamedTuple):
         return Difference(self.point, self.filled_range(), self.limits(m), self.n, self.missing)
 
 
+def distinct(clusters: list[Any] | None) -> int | None:
+    return None if clusters is None else len(set(clusters))
+
+
 class Cell(NamedTuple):
     stratum: Stratum
     measure: Measure

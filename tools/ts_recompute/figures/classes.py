@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from copy import copy
 from typing import Any, NamedTuple
 
 from ..findings import ABSENT
-from ..formulas.influence import Filling, Ratio, Units, Values
+from ..formulas.influence import Filling, Ratio, Units, most_reach, summed
 from ..formulas.spans import mean
 from ..pack import Pack
-from ..rows import present
+from ..rows import Column, present
 from .base import Choices, Metric, Name
 from .influenced import Influenced, Samples
-from .kappa import Kappa
+from .kappa import Kappa, classes_in
 
 LOST = None, None
 TERMS = {"precision": "precision", "recall": "recall", "f1": "f1"}
@@ -24,7 +24,7 @@ AVERAGES = {"balanced_accuracy": "recall", "macro_f1": "f1"}
 def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
     for name in labels_of(pack, choices):
         values = values_of(pack, name)
-        samples, classes = Samples(pack, values), sorted({v[0] for v in set(values) - {ABSENT, LOST}})
+        samples, classes = Samples(pack, values), classes_in(values)
         yield Kappa(samples, Name(f"kappa({name})", "kappa", name, "score"), classes)
         for figure in AVERAGES:
             yield ClassFigure(samples, Name(f"{figure}({name})", figure, name), classes, values.count(LOST))
@@ -52,15 +52,12 @@ class ClassFigure(Influenced):
         targets = {target for target, _ in present(self.pack.part.not_due.column("label", self.of))}
         return self.figure in AVERAGES and not targets <= set(self.classes)
 
-    def alongside(self, other: Any) -> Metric:
+    def over(self, values: Column) -> Influenced:
+        if self.figure not in AVERAGES:
+            return self
         both = copy(self)
-        both.classes, both.lost = sorted({*self.classes, *other.classes}), self.lost + other.lost
+        both.classes, both.lost = classes_in(values), values.count(LOST)
         return both
-
-    def with_more_rows(self, items: Iterable[Values]) -> Influenced:
-        more = copy(self)
-        more.lost += sum(item.count(LOST) for item in items if self.figure in AVERAGES)
-        return more
 
     def ratio(self, units: Units, own: str, upper: bool) -> Ratio:
         ratio, rows = Ratio(units), units.by_class
@@ -85,6 +82,22 @@ class ClassFigure(Influenced):
         for g in filling.w if self.figure == "macro_f1" else []:
             filling.w[g] *= 2
         return filling
+
+    def most_reach(self, units: Units) -> float:
+        missing = units.by_class.get(None, [])
+        if not (doubtful := [row for row in missing if self.term != "recall" or row[1] == LOST]):
+            return 0.0
+        terms = []
+        for own in self.classes:
+            ratio = self.ratio(units, own, upper=False)
+            further = summed(
+                (g, k) for g, (target, _), k in doubtful if target != own or self.term == "precision"
+            )
+            hits = units.total(ratio.u) if self.term == "f1" else None
+            terms.append(most_reach(units, ratio.certain, further, hits))
+        return (
+            max(terms, default=0) / (len(self.classes) + self.lost) * (2 if self.figure == "macro_f1" else 1)
+        )
 
     def point(self, observed: Units) -> float | None:
         ratios = (self.ratio(observed, own, False) for own in self.classes)

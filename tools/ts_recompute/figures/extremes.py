@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import permutations
+from itertools import permutations, product
+from math import inf
 from typing import Any, NamedTuple
 
 from ..formulas.contrasts import Side, gap, ratio
@@ -71,7 +72,7 @@ class Strata(dict[str, Any]):
         contrast, shared = gap if self.is_gap else ratio, self["shared"] or not m
 
         def spans(m: float | None) -> Iterator[Span]:
-            pairs = permutations([cell.side(m) for cell in cells], 2)
+            pairs = permutations(outermost([cell.side(m) for cell in cells]), 2)
             return (self.turned(contrast(a, b, shared)) for a, b in pairs)
 
         all_pairs = m and m * len(cells) * (len(cells) - 1) / 2
@@ -95,6 +96,23 @@ class Strata(dict[str, Any]):
 
     def filled_range(self, point: float | None) -> Span:
         return self.limits(None)
+
+
+def outermost(sides: list[Side]) -> list[Side]:
+    """Those that can be in an extreme pair, so that thousands of strata do not make millions of pairs.
+
+    A contrast moves the same way with a side's filled end as with its limit, so a side that two others
+    pass in both cannot.
+    """
+    kept = set()
+    for end, sign in product((0, 1), (1, -1)):
+        ends = [(sign * side.filled[end], sign * side.limits[end], place) for place, side in enumerate(sides)]
+        two_least = [inf, inf]
+        for _, limit, place in sorted(ends):
+            if limit < two_least[1]:
+                kept.add(place)
+                two_least = sorted([two_least[0], limit])
+    return [sides[place] for place in kept]
 
 
 class OfStrata(Measure):

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
-from ..findings import ABSENT
 from ..formulas.influence import Filling, Influence, Units, Values, groupings, proportion, units_of
 from ..formulas.spans import UNIT, subtract
+from ..formulas.wilson import Proportion
 from ..pack import Pack
 from ..records import Declared, Stratum
 from ..rows import Column
-from .base import Difference, Measure, Metric, Name
+from .base import Difference, Measure, Metric, Name, distinct
 from .differences import shared_clusters
 
 
@@ -25,9 +24,8 @@ class Sample:
         self.items = {item: tuple(its) for item, its in by_item.items()}
         clusters = pack.clusters(self.items)
         self.groupings = [units for (units,) in groupings([list(self.items.values())], clusters)]
-        rows_in_all, distinct = sum(map(len, by_item.values())), clusters and len(set(clusters))
         missing = sum(None in value for its in by_item.values() for value in its)
-        self.counts = len(by_item), rows_in_all, missing, None if clusters is None else distinct or 0
+        self.counts = len(by_item), sum(map(len, by_item.values())), missing, distinct(clusters)
 
     @cached_property
     def observed(self) -> Units:
@@ -66,53 +64,56 @@ class Influenced(Metric):
     @abstractmethod
     def point(self, observed: Units) -> float | None: ...
 
-    def items(self, stratum: Stratum) -> dict[str, Values]:
-        return self.samples[stratum].items
+    def most_reach(self, units: Units) -> float:
+        """`S`: how far one unit could move the figure, however the missing values are filled."""
+        return 0.0
 
-    def measure(self, stratum: Stratum) -> Measure:
-        sample = self.samples[stratum]
-        by_items, *by_clusters = (
-            proportion(units, self.filling(units, False), self.filling(units, True), self.bounds)
-            for units in sample.groupings
-        )
-        parameters = Influence("influence", by_items, next(iter(by_clusters), None))
-        return Measure(self.point(sample.observed), parameters, *sample.counts)
-
-    def with_dropped(self, a: Influenced, stratum: Stratum, m: float) -> Difference:
-        """The difference once this side has been given, as missing, each item that only `a` has."""
-        values, here = a.samples.values, set(a.pack.rows_in(stratum))
-        last = {item: row for row, item in enumerate(a.pack.ids) if values[row] is not ABSENT}
-        lacking = last.keys() - self.items({}).keys()
-        given = {
-            item: (self.missing_like(values[last[item]]),) * (self.pack.replicates or 1) for item in lacking
-        }
-        in_a, in_b = a.items(stratum), self.items(stratum) | {i: given[i] for i in lacking if last[i] in here}
-        a, b = (side.with_more_rows(given.values()) for side in (a, self))
-        shared = [item for item in in_a if item in in_b]
-        return b.paired(a, [(in_a[item], in_b[item]) for item in shared], shared_clusters(a, b, shared), m)
+    def over(self, values: Column) -> Influenced:
+        """Itself with the classes, and the lost rows, of all these values."""
+        return self
 
     def missing_like(self, value: Any) -> Any:
         return value[0], None
 
-    def with_more_rows(self, items: Iterable[Values]) -> Influenced:
-        return self
+    def alongside(self, other: Any) -> Metric:
+        return self.over(self.samples.values + other.samples.values)
+
+    def items(self, stratum: Stratum) -> dict[str, Values]:
+        return self.samples[stratum].items
+
+    def measure(self, stratum: Stratum) -> Measure:
+        def with_units(units: Units) -> Proportion:
+            fillings = [self.filling(units, upper) for upper in (False, True)]
+            return proportion(units, fillings, self.most_reach(units), self.bounds)
+
+        sample = self.samples[stratum]
+        parameters = Influence("influence", *map(with_units, sample.groupings))
+        return Measure(self.point(sample.observed), parameters, *sample.counts)
 
     def paired(
         self, a: Any, pairs: list[tuple[Any, Any]], clusters: list[Any] | None, m: float
     ) -> Difference:
-        by_items, *by_clusters = (
-            proportion(
-                of_b,
-                self.filling(of_b, False).minus(a.filling(of_a, True)),
-                self.filling(of_b, True).minus(a.filling(of_a, False)),
-                subtract(self.bounds, self.bounds),
-            )
-            for of_a, of_b in groupings(list(map(list, zip(*pairs))), clusters)
-        )
-        parameters = Influence("influence", by_items, next(iter(by_clusters), None))
+        def with_units(of_a: Units, of_b: Units) -> Proportion:
+            fillings = [
+                self.filling(of_b, upper).minus(a.filling(of_a, not upper)) for upper in (False, True)
+            ]
+            reach = max(a.most_reach(of_a), self.most_reach(of_b))
+            return proportion(of_b, fillings, reach, subtract(self.bounds, self.bounds))
+
+        sides = list(map(list, zip(*pairs)))
+        parameters = Influence("influence", *(with_units(*both) for both in groupings(sides, clusters)))
         seen = [both for pair in pairs if all(both := list(map(observed, pair)))]
         of_a, of_b = units_of([[both[side] for both in seen] for side in (0, 1)], None)
         before, after = a.point(of_a), self.point(of_b)
         point = None if before is None or after is None else after - before
         missing = sum(None in value for pair in pairs for item in pair for value in item)
         return Measure(point, parameters, len(pairs), 0, missing).as_difference(m)
+
+    def with_dropped(self, a: Influenced, stratum: Stratum, m: float) -> Difference:
+        """The difference once this side has been given, as missing, each item that only `a` has here."""
+        in_a, in_b, rows = a.items(stratum), self.items(stratum), self.pack.replicates or 1
+        given = {item: (self.missing_like(in_a[item][-1]),) * rows for item in in_a.keys() - in_b.keys()}
+        kept = [value for item, value in zip(self.pack.ids, self.samples.values) if item not in given]
+        values = [*a.samples.values, *kept, *(value for its in given.values() for value in its)]
+        pairs = [(its, in_b.get(item) or given[item]) for item, its in in_a.items()]
+        return self.over(values).paired(a.over(values), pairs, shared_clusters(a, self, in_a), m)

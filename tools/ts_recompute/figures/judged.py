@@ -13,7 +13,7 @@ from ..formulas.wilson import Proportion, Wilson
 from ..pack import Pack, Rows
 from ..records import Judged, Stratum
 from ..rows import pick, present
-from .base import Choices, Measure, Metric, Name
+from .base import Choices, Measure, Metric, Name, distinct
 from .influenced import Samples
 from .kappa import Kappa
 
@@ -90,8 +90,7 @@ class CorrectedRate(Metric):
         rows = [row for row in self.pack.rows_in(stratum) if self.verdicts[row] is not ABSENT]
         parameters, missing = self.parameters(rows)
         clusters = self.pack.clusters(pick(self.pack.ids, rows))
-        distinct = None if clusters is None else len(set(clusters))
-        return Measure(self.point(rows), parameters, len(rows), len(rows), missing, distinct)
+        return Measure(self.point(rows), parameters, len(rows), len(rows), missing, distinct(clusters))
 
     def point(self, rows: Rows) -> float | None:
         """A verdict with no labels is taken at its word."""

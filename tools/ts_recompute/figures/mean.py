@@ -14,7 +14,7 @@ from ..formulas.wilson import Wilson
 from ..pack import Pack
 from ..records import Declared, Stratum
 from ..rows import Column, pick, present
-from .base import Choices, Difference, Measure, Metric, Name
+from .base import Choices, Difference, Measure, Metric, Name, distinct
 
 MAX_VALUE = 1e50
 
@@ -87,7 +87,7 @@ class Mean(Metric):
             n=len(items),
             rows=count,
             missing=sum(item.missing for item in items),
-            clusters=None if clusters is None else len(set(clusters)),
+            clusters=distinct(clusters),
             k=self.passes(stratum),
         )
 

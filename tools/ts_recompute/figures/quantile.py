@@ -14,7 +14,7 @@ from ..formulas.spans import Span
 from ..pack import Pack
 from ..records import Stratum
 from ..rows import present
-from .base import Choices, Measure, Metric, Name
+from .base import Choices, Measure, Metric, Name, distinct
 from .mean import range_of
 
 FACTORS = [1, 2, 4, 16, 256, 65536]
@@ -80,9 +80,11 @@ class Quantile(Metric):
             method="order_statistics", range=[bottom, top], m=self.pack.part.m, filled=filled, limits=limits
         )
         observed = list(filter(None, map(present, items)))
-        rows, distinct = sum(map(len, items)), None if clusters is None else len(set(clusters))
+        rows = sum(map(len, items))
         point = Distribution(observed).quantile(self.q) if observed else None
-        return Measure(point, parameters, len(items), rows, rows - sum(map(len, observed)), distinct)
+        return Measure(
+            point, parameters, len(items), rows, rows - sum(map(len, observed)), distinct(clusters)
+        )
 
     def side(self, items: list[list[Any]], clusters: list[Any] | None, upper: bool) -> list[float]:
         """The filled point, and then the limit for each of FACTORS."""

@@ -71,31 +71,34 @@ class Filling:
             both.e[g], both.w[g] = (self.e[g] - a.e[g]) / 2, max(self.w[g], a.w[g])
         return both
 
-    def with_size(self, units: Units, upper: bool) -> tuple[float, float]:
-        """`p` and `n_eff`."""
-        p = min(max(self.p, 0.0), 1.0)
-        return (float(upper), 0.0) if (1 - p if upper else p) <= 1e-12 else (p, self.size(units, upper))
-
-    def size(self, units: Units, upper: bool) -> float:
-        p = min(max(self.p, 0.0), 1.0)
+    def size(self, units: Units, upper: bool, most_reach: float = 0) -> float:
+        """`n_eff`."""
         if not (parts := [(units.copies[g], self.e[g], w) for g, w in self.w.items() if w > 0]):
             return 0.0
+        p = min(max(self.p, 0.0), 1.0)
         variance = (1 - 1 / sum(n for n, _, _ in parts)) * fsum(n * e * e for n, e, _ in parts)
-        s = fsum(n * w**3 for n, _, w in parts) / fsum(n * w * w for n, _, w in parts)
+        reach = fsum(n * w**3 for n, _, w in parts) / fsum(n * w * w for n, _, w in parts)
         c = max(4 * (1 - p if upper else p) ** 2, 0.01)
-        return (p * (1 - p) + c * s) / (variance + c * s * s)
+        return min(
+            (p * (1 - p) + c * s) / (variance + c * s * s) for s in (reach, max(reach, most_reach - 0.005))
+        )
 
 
-def proportion(units: Units, lower: Filling, upper: Filling, bounds: Span) -> Proportion:
-    return Proportion(
-        "proportion", list(bounds), *lower.with_size(units, False), *upper.with_size(units, True)
-    )
+def proportion(units: Units, fillings: list[Filling], most_reach: float, bounds: Span) -> Proportion:
+    """From the lower filling and the upper."""
+    sides = []
+    for upper, filling in zip((False, True), fillings):
+        p = min(max(filling.p, 0.0), 1.0)
+        sides += (
+            [float(upper), 0.0] if abs(p - upper) <= 1e-12 else [p, filling.size(units, upper, most_reach)]
+        )
+    return Proportion("proportion", list(bounds), *sides)
 
 
 class Influence(NamedTuple):
     method: str
     items: Proportion
-    clusters: Proportion | None
+    clusters: Proportion | None = None
 
     def limits(self, m: float) -> Span:
         one, other = self.items.limits(m), (self.clusters or self.items).limits(m)
@@ -115,14 +118,14 @@ class Ratio:
         self.units = units
         self.u: dict[int, float] = defaultdict(float)
         self.v: dict[int, float] = defaultdict(float)
-        self.certain: set[int] = set()
-        """The units with a row that takes part whatever the missing values are."""
+        self.certain: dict[int, float] = defaultdict(float)
+        """Each unit's weight of the rows that take part whatever the missing values are."""
 
     def add(self, g: int, u: float, v: float, certain: bool = True) -> None:
         self.u[g] += u
         self.v[g] += v
         if certain:
-            self.certain.add(g)
+            self.certain[g] += v
 
     @property
     def is_known(self) -> bool:
@@ -142,3 +145,17 @@ class Ratio:
         for g, v in self.v.items():
             filling.e[g] += slope * (self.u[g] - r * v) / (total * sqrt(1 - v / total))
             filling.w[g] += slope * v / total
+
+
+def most_reach(
+    units: Units, certain: dict[int, float], doubtful: dict[int, float], hits: float | None = None
+) -> float:
+    """A term's `S`, from each unit's weight of two kinds of row. `hits` is the `R` of an F1."""
+    if not (total := units.total(certain)):
+        return 2.0
+    possible = summed([*certain.items(), *doubtful.items()])
+    cubes, squares = (
+        units.total({g: v**n for g, v in of.items()}) for of, n in ((possible, 3), (certain, 2))
+    )
+    f = 1 if hits is None else 2 / (1 + hits / total) ** 2
+    return min(2, f * min(max(possible.values()), cubes / squares) / total)
