@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from support import evidence
-from support.bundles import sha256_of
-from support.commands import read_json, read_rows, ts, write, write_rows
+from support.bundles import python39, sha256_of
+from support.commands import ROOT, read_json, read_rows, ts, write, write_rows
 from support.forging import RUN, changes, edit_json, edit_rows, numbers_in, rehash, replace_everywhere
 from ts_recompute.check import recompute
 
@@ -221,6 +221,25 @@ def test_what_an_analysis_rests_on_cannot_be_edited(analysed, stopped, said):
     OF_ANALYSES[said]()
     rehash()
     assert said in "\n".join(problems(stopped))
+
+
+def test_both_honest_runs_pass_under_python_39_with_the_prior_in_a_tar(analysed, stopped):
+    archive = shutil.make_archive("prior", "gztar", stopped.parent, stopped.name)
+    said = ts(python39(), "-I", "-B", ROOT / "tools/ts_recompute", analysed, "--prior", archive).stdout
+    assert "4 grade(s)" in said and "grades/looks.py: looks" in said
+
+
+def test_a_sample_is_the_one_that_its_seed_draws():
+    run = evidence.freeze(".", [pack(".", "one", 40)])
+    edit_plan(lambda lock: lock.update(sample=10))
+    evidence.run_to_the_end(run)
+    ts("ts-estimate", run)
+    assert not problems()
+    kept, other = read_rows(RUN / "items.jsonl")[0]["item_id"], read_rows(RUN / "not-due.jsonl")[0]["item_id"]
+    edit_lines(
+        "items.jsonl", lambda rows: [row(int(other[1:])) | {"pack_id": "one", "replicate": 0}, *rows[1:]]
+    )
+    assert f'item {kept}: item_id is "{other}"' in problems()[0]
 
 
 def test_changing_any_number_of_a_look_fails(stopped):

@@ -80,7 +80,8 @@ class Kappa(Influenced):
         return filling
 
     def most_reach(self, units: Units) -> float:
-        if not any(None in pair for pair in (table := table_of(units))):
+        table = table_of(units)
+        if not any(None in pair for pair in table):
             return 0.0
         total = fsum(table.values())
         weights = summed((g, k / total) for g, _, k in units.rows)
