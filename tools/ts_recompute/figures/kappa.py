@@ -36,9 +36,11 @@ class Kappa(Influenced):
 
     def filled(self, table: dict[Pair, float], upper: bool) -> dict[Pair, tuple[Any, Any, bool]]:
         """`t`, `y` and `d` for each pair."""
+        classes = {None, *self.classes}
+        named = {(t, y): (t, y if y in classes else FURTHER) for t, y in table}
         targets, answers = (
-            [*sorted(self.classes, key=lambda own: -round(weights[own], 6)), FURTHER]
-            for weights in margins(table)
+            sorted([*self.classes, FURTHER], key=lambda label: -round(weights[label], 6))
+            for weights in margins(summed((named[pair], weight) for pair, weight in table.items()))
         )
 
         def fill(t: Any, y: Any) -> tuple[Any, Any, bool]:
@@ -47,11 +49,11 @@ class Kappa(Influenced):
             if upper:
                 agreed = next(label for label in (t, y, NEW) if label is not None)
                 return agreed, agreed, False
-            likely_t, likely_y = next(c for c in answers if c != y), next(c for c in targets if c != t)
+            likely_t = next((label for label in answers if label != y), FURTHER)
+            likely_y = next((label for label in targets if label != t), FURTHER)
             return likely_t if t is None else t, likely_y if y is None else y, True
 
-        classes = {None, *self.classes}
-        return {(t, y): fill(t, y if y in classes else FURTHER) for t, y in table}
+        return {pair: fill(*named[pair]) for pair in table}
 
     def filling(self, units: Units, upper: bool) -> Filling:
         table = table_of(units)
@@ -59,7 +61,9 @@ class Kappa(Influenced):
         shares = {pair: weight / total for pair, weight in table.items()}
         human, judge = (summed((filled[pair][side], x) for pair, x in shares.items()) for side in (0, 1))
         by_chance, bounds = unlike(human, judge), chance_range(shares)
-        if not upper:  # two missing labels could be alike
+        if upper:  # rows that lack both labels could each have a new one
+            by_chance += shares.get((None, None), 0) ** 2
+        else:  # two missing labels could be alike
             by_chance -= unlike(
                 *(
                     summed((filled[p][side], x) for p, x in shares.items() if p[side] is None)

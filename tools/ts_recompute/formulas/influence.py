@@ -152,10 +152,10 @@ def most_reach(
 ) -> float:
     """A term's `S`, from each unit's weight of two kinds of row. `hits` is the `R` of an F1."""
     if not (total := units.total(certain)):
-        return 2.0
+        return 1.0
     possible = summed([*certain.items(), *doubtful.items()])
     cubes, squares = (
         units.total({g: v**n for g, v in of.items()}) for of, n in ((possible, 3), (certain, 2))
     )
     f = 1 if hits is None else 2 / (1 + hits / total) ** 2
-    return min(2, f * min(max(possible.values()), cubes / squares) / total)
+    return min(1, f * min(max(possible.values()), cubes / squares) / total)
