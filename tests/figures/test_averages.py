@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from support.classes import labelled, pack_of
 from support.commands import ts, ts_json
 from support.figures import (
     differences,
@@ -23,6 +24,7 @@ from support.figures import (
     scores,
     sides,
 )
+from ts_figures.differences import Pair
 from ts_figures.estimates import build
 from ts_figures.kinds import figure_of
 from ts_format.records.estimates import Options
@@ -249,6 +251,21 @@ def test_items_that_b_lacks_weigh_in_a_gate_as_their_stratum_does():
     ts("ts-compare", *sides(a, a), *gate)
     ts("ts-compare", *sides(a, b), *gate, "--shared-only")
     ts("ts-compare", *sides(a, b), *gate, status=1)
+
+
+def test_an_item_that_b_moves_to_another_cell_is_missing_from_its_own():
+    a = [
+        row | {"stratum": {"part": "x"}}
+        for row in labelled([("p", "p"), ("n", "n")] * 100 + [("p", "n"), ("n", "p")] * 20)
+    ]
+
+    def lowest(b):
+        options = Options(classes=["x"], by=["part"])
+        pair = Pair(pack_of(a, options), pack_of(b, options))
+        return pair.with_dropped(pair.difference("macro_f1(x)", {"part": "x"}))[1].low
+
+    moved = a[40:] + [row | {"stratum": {"part": "y"}} for row in a[:40]]
+    assert lowest(moved) == lowest(a[40:]) < lowest(a) - 0.1
 
 
 def test_a_macro_average_of_a_score_is_in_its_unit_and_has_no_cells():

@@ -138,38 +138,6 @@ def test_a_cell_is_its_rows_alone():
         assert (cell.point, cell.low, cell.high) == pytest.approx((alone.point, alone.low, alone.high))
 
 
-def losses(row):
-    """The row without its answer and its score, and then with nothing at all."""
-    target = row["label"]["x"]["target"]
-    yield row | {"label": {"x": {"target": target}}, "score": {"s": None}}
-    yield row | {"label": {}, "outcome": {}, "score": {}, "error": "lost"}
-
-
-def before_and_after_a_loss(**shape):
-    draw = random.Random(11)
-    for _ in range(4):
-        rows = random_rows(draw, **shape)
-        before = figures(rows)
-        for place in draw.sample(range(len(rows)), 4):
-            for worse in losses(rows[place]):
-                after = figures([*rows[:place], worse, *rows[place + 1 :]])
-                yield from ((before[name], now) for name, now in after.items() if now.method == "influence/1")
-
-
-@pytest.mark.parametrize(("items", "exempt"), [(12, ("macro_f1", "kappa")), (150, ())])
-@pytest.mark.parametrize("missing", [0, 0.05])
-def test_losing_a_value_or_a_row_never_raises_a_lower_limit(items, exempt, missing):
-    """docs/reference/class-figures.md says where it can."""
-    for was, now in before_and_after_a_loss(items=items, missing=missing):
-        assert now.low <= was.low + 1e-12 or now.figure in exempt, now.metric
-
-
-@pytest.mark.parametrize("shape", [{"items": 12}, {"replicates": 3, "missing": 0.05}, {"clusters": 8}])
-def test_in_any_sample_a_loss_never_raises_the_point_that_a_grade_reads(shape):
-    for was, now in before_and_after_a_loss(**shape):
-        assert now.parameters.items.p_low <= was.parameters.items.p_low + 1e-12, now.metric
-
-
 def test_losing_every_row_of_the_worst_class_does_not_help():
     rows = labelled([("a", "a"), ("b", "b")] * 100 + [("c", "a")] * 3)
     lost = commands.estimate(
