@@ -1,12 +1,12 @@
 """What a witness, its clients and the audit must agree on. docs/reference/witness.md has the reasons."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 from urllib.parse import quote, unquote, urlsplit
 
 import msgspec
 
+from ts_core.files import sha256
 from ts_format import layout
 
 TOKEN_VARIABLE, PLAN_VARIABLE = "TS_WITNESS_TOKEN", "TS_PLAN_SHA256"
@@ -74,13 +74,11 @@ def canonical(body: bytes) -> bytes:
 
 
 def request_hash(target: str, purpose: str, body: bytes) -> str:
-    return hashlib.sha256(
-        b"POST %s\n%s\n%s" % (target.encode(), purpose.encode(), canonical(body))
-    ).hexdigest()
+    return sha256(b"POST %s\n%s\n%s" % (target.encode(), purpose.encode(), canonical(body)))
 
 
 def reply_hash(body: bytes) -> str:
-    return hashlib.sha256(canonical(body)).hexdigest()
+    return sha256(canonical(body))
 
 
 def signed_message(log_sha256: str) -> bytes:
@@ -94,5 +92,5 @@ def secrets_of(secrets: list[str], witness_url: str | None) -> list[str]:
 
 def log_name(witness_url: str) -> str:
     """Where a run keeps the log of the witness that its plan names so. The signature has `.sig` added."""
-    tag = hashlib.sha256(witness_url.rstrip("/").encode()).hexdigest()[:12]
+    tag = sha256(witness_url.rstrip("/").encode())[:12]
     return f"{layout.ATTESTATIONS}/witness-{tag}.jsonl"

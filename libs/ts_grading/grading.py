@@ -15,7 +15,7 @@ from ts_grading import early, ladder, readings, reasons, two_strata, worst_strat
 from ts_grading.documents import CardAndAnswers, check_audit
 from ts_grading.evidence import EstimatedRun, Prior
 from ts_grading.readings import Located, Reading, Runs, Unread
-from ts_plan import evaluation, expression
+from ts_plan import evaluation
 from ts_plan.card_checks import check_against
 from ts_stats.arithmetic import EVERYTHING
 
@@ -145,6 +145,8 @@ class Grader:
         if not metric.expression:
             reference = Reference(**{key: getattr(metric, key) for key in Reference.__struct_fields__})
             return self.read(self.locate(reference), 1)
+        from ts_plan import expression
+
         term = expression.parse(metric.expression)
         sources = {name: self.locate(metric.values[name]) for name in sorted(metric.values)}
         distinct = {
@@ -169,7 +171,7 @@ class Grader:
         return self.already_read[key]
 
 
-def combine(term: expression.Term, inputs: Mapping[str, Reading]) -> Reading:
+def combine(term: evaluation.Term, inputs: Mapping[str, Reading]) -> Reading:
     points = {name: evaluation.point(each.value) for name, each in inputs.items() if each.value is not None}
     limits = {name: each.limits for name, each in inputs.items() if each.limits}
     value = evaluation.evaluate(term, points) if len(points) == len(inputs) else EVERYTHING

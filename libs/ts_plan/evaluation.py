@@ -4,13 +4,25 @@ import math
 from collections.abc import Callable, Mapping
 from functools import reduce
 from itertools import pairwise
+from typing import NamedTuple
 
-from ts_plan.expression import Operation, Term
 from ts_stats import arithmetic
 from ts_stats.arithmetic import UNIT, Interval
 
 TOLERANCE = 1e-12
 FALSE, TRUE = Interval(0.0, 0.0), Interval(1.0, 1.0)
+
+
+class Operation(NamedTuple):
+    """An operator or a function. `compare` has one of `signs` between each two operands."""
+
+    symbol: str
+    operands: list["Term"]
+    signs: tuple[str, ...] = ()
+
+
+Term = float | str | Operation
+"""A number, a variable or an operation."""
 
 HOLDS_WHEN = {">": {1}, ">=": {0, 1}, "<": {-1}, "<=": {-1, 0}, "==": {0}, "!=": {-1, 1}}
 

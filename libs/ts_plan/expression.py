@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ts_core.problems import suggestion
+from ts_plan.evaluation import Operation, Term
 
 MAX_LENGTH = 4_000
 MAX_DEPTH = 100
@@ -42,18 +43,6 @@ TOO_DEEP = f"is nested deeper than the limit of {MAX_DEPTH} operations"
 
 class Unreadable(ValueError):
     """The text is not an expression. The message completes "the expression ..."."""
-
-
-class Operation(NamedTuple):
-    """An operator or a function. `compare` has one of `signs` between each two operands."""
-
-    symbol: str
-    operands: list["Term"]
-    signs: tuple[str, ...] = ()
-
-
-Term = float | str | Operation
-"""A number, a variable or an operation."""
 
 
 def parse(text: str) -> Term:

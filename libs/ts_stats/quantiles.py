@@ -15,9 +15,10 @@ SERIES_DEGREES = 2000
 
 
 def normal_quantile(probability: float) -> float:
-    from statistics import NormalDist
+    # What `NormalDist.inv_cdf` calls. Importing `statistics` would add a twentieth to a short command.
+    from _statistics import _normal_dist_inv_cdf  # type: ignore[import-not-found]
 
-    return NormalDist().inv_cdf(probability)
+    return float(_normal_dist_inv_cdf(probability, 0.0, 1.0))
 
 
 def z_value(m: float) -> float:
