@@ -1,14 +1,16 @@
 """What a pack's attempts left, besides the rows that count."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
 from ts_format import layout
 from ts_format.reader import Run
-from ts_format.records.row import MAX_LINE_BYTES, Row
+from ts_format.records.row import MAX_LINE_BYTES, Expected, Row
 from ts_format.records.run import Attempt
+
+Line = TypeVar("Line")
 
 
 class Written(NamedTuple):
@@ -39,10 +41,18 @@ def by_pack(run: Run) -> dict[str, list[Attempt]]:
 
 
 def rows_of(run: Run, attempt: Attempt) -> Iterator[Row]:
-    """An attempt that failed may have written anything, so what is no row is passed over."""
-    if not run.exists(name := f"{output_of(attempt)}/{layout.ITEMS}"):
+    return _lines(run, f"{output_of(attempt)}/{layout.ITEMS}", Row)
+
+
+def listed_by(run: Run, attempt: Attempt) -> Iterator[Expected]:
+    return _lines(run, f"{output_of(attempt)}/{layout.EXPECTED}", Expected)
+
+
+def _lines(run: Run, name: str, record: type[Line]) -> Iterator[Line]:
+    """An attempt that failed may have written anything, so what is no record is passed over."""
+    if not run.exists(name):
         return
-    decode = msgspec.json.Decoder(Row).decode
+    decode = msgspec.json.Decoder(record).decode
     with run.open(name) as file:
         while line := file.readline(MAX_LINE_BYTES + 2):
             try:

@@ -24,6 +24,7 @@ ADVICE = {
     "late_timestamp": "Unless you had the plan's hash before the run, ask for a new run of this plan.",
     "impossible_times": REJECT,
     "stopped_early": "If you named the seed, give --expect-plan. If not, name one and ask for a new run.",
+    "seeded_sample": "If this is your own rerun, give --expect-plan. If not, ask for the whole run.",
     "unpinned_prior": "If you chose that bundle yourself, allow it. If not, ask for a plan that pins it.",
     "other_prior": "Check that you named the right bundle. If so, ask for grades against that one.",
     "prior_not_checked": "Ask for that bundle, and give it with --prior.",

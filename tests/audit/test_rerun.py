@@ -12,7 +12,7 @@ from support import kept
 from support.bundles import reseal
 from support.chat import ChatEndpoint
 from support.commands import read_json, read_rows, ts, ts_json, write, write_rows
-from support.forgery import audit, call, card, codes, evaluate, pack, said
+from support.forgery import audit, call, card, codes, evaluate, finish, pack, said
 from support.qa import many, system
 from support.runs import Runtime
 from ts_core.files import sha256_file
@@ -126,6 +126,10 @@ def test_a_run_that_stopped_early_is_sampled_among_the_items_that_it_reports():
         found = audit(bundle, "--rerun", rerun(bundle, endpoint, "--sample", 100))
     assert len(endpoint.requests) == 125 + 100
     assert "at most 5 points too high: on 100 items" in " ".join(found["established"])
+    # A producer could hand over such a sample, drawn by a seed of their own.
+    sample = finish(Path("again").resolve())
+    assert codes(audit(sample)) == {"seeded_sample"}
+    assert not codes(audit(sample, "--expect-plan", sha256_file(sample / "plan.lock.json")))
 
 
 def test_a_bundle_of_the_release_is_run_with_todays_qa():

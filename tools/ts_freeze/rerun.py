@@ -176,8 +176,8 @@ class Refreezer:
         if pack.data:
             manifest = _with_declarations(manifest, old.manifest)
             if self._bundle.exists(layout.NOT_DUE) and layout.PINNED_DATA in paths:
-                pack = replace(pack, items=None)
-                self._keep_recorded(pack.id, paths[layout.PINNED_DATA])
+                rows = self._keep_recorded(pack.id, paths[layout.PINNED_DATA])
+                pack = replace(pack, items=None, data=replace(pack.data, rows=rows))
         else:
             # Version 0.1.0 pinned the user's table as it was.
             inputs = UserInputs(paths)
@@ -200,13 +200,16 @@ class Refreezer:
             calibrates=manifest.calibrates,
         )
 
-    def _keep_recorded(self, pack_id: str, path: Path) -> None:
+    def _keep_recorded(self, pack_id: str, path: Path) -> int:
         """A run that stopped early says nothing of the other items, so they could test nothing."""
         recorded = {row.item_id for row in self._bundle.lines(layout.ITEMS, Row) if row.pack_id == pack_id}
+        rows = 0
         with path.open("rb") as lines, files.writing(path) as kept:
             for line in files.decode_lines(lines, Line, f"{pack_id}/{layout.PINNED_DATA}"):
                 if line.id in recorded:
                     kept.write(msgspec.json.encode(line) + b"\n")
+                    rows += 1
+        return rows
 
     def _unpack_inputs(self, pack: LockedPack) -> dict[str, Path]:
         names = () if pack.private else pack.inputs

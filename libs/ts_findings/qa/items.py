@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ts_figures.wording import count
+from ts_findings.attempts import listed_by
 from ts_findings.finding import Found, Suspicion, contradiction, harmless
 from ts_findings.qa.pack import QaPack
 from ts_format import layout
@@ -24,6 +25,9 @@ class Items:
         self._pack = pack
         listed = pack.run.lines(layout.NOT_DUE, NotDue)
         self._not_due = {each.item_id: each for each in listed if each.pack_id == pack.id}
+        ordered = [each for each in pack.attempts if each.counted and self._not_due]
+        self._listed = {(it.item_id, it.cluster) for each in ordered for it in listed_by(pack.run, each)}
+        """These set the order, so another cluster would bring an easy item forward."""
         self._clusters = Clusters()
         self._stated: dict[str, str | None] = {}
         """The cluster that each item's rows give it."""
@@ -37,8 +41,12 @@ class Items:
     def see(self, item: Item, rows: Mapping[int, Row]) -> bool:
         """`rows` are the item's, by replicate. Returns whether the item counts."""
         settings, first = self._pack.settings, next(iter(rows.values()), None)
+        self._listed.discard((item.id, item.cluster))
         if not first and (listed := self._not_due.pop(item.id, None)):
-            if (listed.stratum, listed.cluster) != (item.stratum, item.cluster):
+            # A stratum or a class that is still to come holds a look open.
+            announced = self._pack.evaluation.checks.targets(item).get("label", {})
+            labels = {name: {"target": label.target} for name, label in listed.label.items()}
+            if (listed.stratum, listed.cluster, labels) != (item.stratum, item.cluster, announced):
                 self._misdescribed.append(item.id)
             return False
         is_disguised = self._pack.locked.private and not self._pack.locked.publish_ids
@@ -58,7 +66,8 @@ class Items:
         return True
 
     def finish(self) -> None:
-        self._misdescribed += self._not_due
+        unknown = {*self._not_due, *(item_id for item_id, _ in self._listed)}
+        self._misdescribed = sorted({*self._misdescribed, *unknown})
 
     def findings(self, strangers: list[Row]) -> Found:
         """`strangers` are the rows that no item claimed."""
