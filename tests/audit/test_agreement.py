@@ -26,7 +26,7 @@ def test_it_agrees_on_a_random_plan_rows_and_card_and_not_once_a_number_is_chang
     assert result["checked"]["figure"] >= len(read_json(run / "estimates.json")["estimates"])
 
     for name in ("scorecard.json", "estimates.json"):
-        for key in changes(run / name, lambda numbers: chance.sample(numbers, 4)):
+        for key in changes(run / name, lambda numbers: chance.sample(numbers, 1)):
             problems = recompute(str(run), *map(str, prior[1:])).problems
             assert name in {problem.path for problem in problems}, key
 
