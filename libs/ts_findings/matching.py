@@ -50,17 +50,20 @@ class Claims:
         target, purpose = witness.target(ask.system.url), ask.purpose()
         for exchange in answer.exchanges:
             request = witness.request_hash(target, purpose, ask.as_sent(exchange))
+            is_used = stands and exchange is answer.exchanges[-1]
+            planned = ask.system.encode(ask.question, exchange.without)
+            is_as_planned = witness.canonical(bytes(exchange.request)) == planned
+            # Otherwise a whole rehearsal could be put down as failed tries of one row.
+            if not (is_used or is_as_planned):
+                continue
             self._rows[request] = row
             if exchange.status is None:
                 continue
-            is_used = stands and exchange is answer.exchanges[-1]
             if not is_used and _could_be_answer(ask, exchange):
                 continue  # it was passed over for a later one, so its line is surplus
             if is_used and exchange.blanked:
                 self.blanked.add(row)
-            if is_used and witness.canonical(bytes(exchange.request)) != ask.system.encode(
-                ask.question, exchange.without
-            ):
+            if is_used and not is_as_planned:
                 self.respelt.add(row)
             claim = request, exchange.status, ANY_REPLY if exchange.blanked else _reply_hash(exchange)
             self._wanted[claim] = self._wanted.get(claim, 0) + 1

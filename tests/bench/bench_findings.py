@@ -32,6 +32,9 @@ def measure(work):
         pack = forgery.pack(params={"id_column": None, "scorer": "choice", "concurrency": 32})
         run = forgery.freeze("run", endpoint, [pack], forgery.card("quiz"))
         running = cpu(["ts-run", run])
-        ours = cpu(["ts-audit", forgery.finish(run)])
-    met = ours.seconds <= running.seconds / 2 and ours.mib < MAX_MIB
-    yield Line(f"ts-audit, {ITEMS:,} items of 4 KB, CPU", ours, running, "ts-run", f"2x, {MAX_MIB} MiB", met)
+        forgery.call("ts_bundle", forgery.finish(run), "--archive", "run.zip")
+        audits = {"": cpu(["ts-audit", run]), " in a .zip": cpu(["ts-audit", "run.zip"])}
+    for form, ours in audits.items():
+        met = ours.seconds <= running.seconds / 2 and ours.mib < MAX_MIB
+        job = f"ts-audit, {ITEMS:,} items of 4 KB{form}, CPU"
+        yield Line(job, ours, running, "ts-run", f"2x, {MAX_MIB} MiB", met)

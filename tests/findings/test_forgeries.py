@@ -314,6 +314,18 @@ def test_data_edited_throughout_is_caught_by_the_plans_hash_or_the_auditors_own_
     assert len(audit(honest, "--expect-plan", agreed, "--input", own)["established"]) == 2
 
 
+def test_targets_edited_in_the_data_of_another_qa_still_stand_in_its_traces(honest):
+    def as_replied(line):
+        if line["id"] in SOME:
+            line["row"]["target"] = f"maybe {line['row']['target']} or else"
+
+    forger = Forger(honest)
+    forger.claim_another_qa()
+    forger.edit_data(as_replied)
+    flip(forger)
+    assert codes(audit(forger.mend())) == {"bad_trace"}
+
+
 def test_calling_a_pack_private_afterwards_costs_the_level_and_hides_no_dropped_row(honest):
     dropped(forger := Forger(honest))
     forger.lock["packs"][0]["private"] = True

@@ -21,7 +21,8 @@ from support.commands import environment, read_json, read_rows, ts, write
 from support.qa import items, many, system
 from support.runs import need_sandbox
 from support.witness import WITH_TOKEN, Witness, freeze
-from ts_format.witness import log_name
+from ts_findings.matching import Claims
+from ts_format.witness import log_name, request_hash
 
 KEY = "sk-test/91f0c2d7e4+"
 ENV = WITH_TOKEN | {"KEY": KEY}
@@ -261,6 +262,22 @@ def test_a_rehearsal_in_other_words_marks_the_best_rows(lab):
     assert found["objections"] == {("doubt", "surplus_replies")}
     assert "the 6 rows" in found["by_code"]["surplus_replies"]["message"]
     assert audit("run", *lab.trusting, "--allow", "surplus_replies", status=0)["level"] == "witnessed"
+
+
+def test_a_rehearsal_cannot_be_put_down_as_failed_tries_of_one_row():
+    planned = b'{"text":"0"}'
+    ask = SimpleNamespace(
+        system=SimpleNamespace(url="http://a.example/v1", encode=lambda *_: planned),
+        question=None,
+        purpose=lambda: "0" * 64,
+        as_sent=lambda exchange: bytes(exchange.request),
+    )
+    bodies = [b'{"text":"%d"}' % number for number in range(4)]
+    tries = [SimpleNamespace(request=body, without=(), status=None) for body in bodies]
+    (claims := Claims()).add(row := ("bot", 0, "0"), ask, SimpleNamespace(exchanges=tries), stands=False)
+    line = SimpleNamespace(delivered=True, status=200, reply="")
+    matched = claims.match((request_hash("/v1", ask.purpose(), body), line) for body in bodies)
+    assert (matched.surplus, matched.unmatched) == ({row: 1}, 3)
 
 
 def test_a_reply_that_was_rewritten_in_trace_and_row_is_a_contradiction(lab):

@@ -15,6 +15,10 @@ TOO_SLOW = "the pattern took more than"
 """The one error of a row that depends on the machine."""
 
 
+class _Shown(msgspec.Struct):
+    target: object = None
+
+
 class RowComparison:
     """Under the auditor's very own qa a difference is a contradiction. Under another it is weighed."""
 
@@ -55,6 +59,8 @@ class RowComparison:
         elif self._is_exact(data) and not (is_in_place and _same_json(data, result.trace())):
             wrong = "shows another item, target, answer or reply than its own exchanges give"
             self._contradict("bad_trace", f"the trace of {_named(row)} {wrong}", place)
+        if self._pack.locked.data and not self._is_exact(data) and _target(data) != _target(result.trace()):
+            self.underived(row, "its trace shows another target than the pinned data", place, "bad_trace")
 
     def _is_exact(self, data: bytes) -> bool:
         """ts-run blanks a secret in whatever file it finds one."""
@@ -86,6 +92,10 @@ class RowComparison:
                 edit=lambda row: remarked.get(key_of(row), row),
                 lowers=pack_id,
             )
+
+
+def _target(trace: bytes) -> object:
+    return msgspec.json.decode(trace, type=_Shown).target
 
 
 def _named(row: Row) -> str:
