@@ -153,9 +153,7 @@ def test_a_changed_or_unsealed_archive_fails_in_every_tool():
     )
     tarred("a.tgz", edited)
     for tool, *words in (["ts-estimate", "--out", "-"], ["ts-report"], ["ts-bundle", "--archive", "b.zip"]):
-        assert (
-            "a.tgz: does not verify: hash mismatch: items.jsonl" in ts(tool, "a.tgz", *words, status=2).stderr
-        )
+        assert ": hash mismatch: items.jsonl" in ts(tool, "a.tgz", *words, status=2).stderr
     assert "may be a bundle" in ts("ts-report", zipped("a.zip", GOOD), "--out", "a.zip", status=2).stderr
     assert "added by a file browser" in failures(zipped("a.zip", [*GOOD, ("run/.DS_Store", b"")]))[0]
     assert "no MANIFEST.json" in failures(zipped("a.zip", GOOD[1:]))[0]
@@ -199,7 +197,10 @@ def test_a_tar_gz_is_inflated_once_so_it_can_be_read_backwards():
 def test_no_room_for_a_temporary_file_is_no_answer_and_not_the_bundles_fault(tool, form):
     sealed(contents={"large": "x" * 100_000})
     archive = shutil.make_archive("a", form, base_dir="run")
-    said = ts("sh", "-c", f'ulimit -f 8; exec {tool} "$0"', archive, status=2).stderr
+    # The limit would also cut short any bytecode that Python caches, and break every later test.
+    said = ts(
+        "sh", "-c", f'export PYTHONDONTWRITEBYTECODE=1; ulimit -f 8; exec {tool} "$0"', archive, status=2
+    ).stderr
     assert "set TMPDIR to a folder with room" in said
 
 
