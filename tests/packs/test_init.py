@@ -140,7 +140,8 @@ def test_no_file_is_replaced():
 def test_a_failed_write_leaves_no_part_of_a_project():
     write("mine/notes", "")
     for folder in ("new/deep", "mine"):
-        assert "too large" in ts("sh", "-c", f"ulimit -f 16; ts-init {folder}", status=2).stderr
+        capped = f"ulimit -f 16; PYTHONDONTWRITEBYTECODE=1 ts-init {folder}"  # or bytecode is cut short
+        assert "too large" in ts("sh", "-c", capped, status=2).stderr
     assert (os.listdir(), os.listdir("mine")) == (["mine"], ["notes"])
 
 

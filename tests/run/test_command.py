@@ -129,21 +129,20 @@ def test_packages_from_pip_install_user_are_there_and_nothing_else_of_that_home(
     assert run.facts() == {"value": 7, "other": False}
 
 
-SLOW = "expect(range(20))\nfor number in range(20):\n    row(number)\n    time.sleep(0.05)"
-
-
 def test_a_terminal_gets_a_bar_with_items_rate_and_time_left(sandbox):
-    run = sandbox.freeze(SLOW)
+    run = sandbox.freeze("expect(range(900))\nfor n in range(900):\n    row(n)\n    time.sleep(0.1)")
+    bar = rb"\d+/900 \[\d\d:\d\d<[\d:]+, +[\d.]+( items/s|s/ items)\]"
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))
     shown = b""
-    with subprocess.Popen(["ts-run", run.path], stderr=theirs, env=environment()), suppress(OSError):
+    with subprocess.Popen(["ts-run", run.path], stderr=theirs, env=environment()) as process:
         os.close(theirs)
-        while data := os.read(ours, 4096):
-            shown += data
+        with suppress(OSError):
+            while not re.search(bar, shown) and (data := os.read(ours, 4096)):
+                shown += data
+        process.terminate()
     os.close(ours)
-    assert re.search(r"\d+/20 \[\d\d:\d\d<\d\d:\d\d, +[\d.]+( items/s|s/ items)\]", shown.decode())
-    assert run.merged()
+    assert re.search(bar, shown)
 
 
 def test_anything_else_gets_plain_lines(sandbox):

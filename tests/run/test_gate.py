@@ -5,6 +5,7 @@ import ipaddress
 
 import pytest
 
+from support.cluster import ADDRESS as CLUSTER_ADDRESS
 from support.commands import read_rows, ts
 from support.servers import Web, certificate
 from ts_core import files
@@ -132,7 +133,7 @@ def test_a_companys_proxy_and_authority_hold_for_a_pack(
     assert f"absent.pem: is named by {variable}" in run.run(env={variable: "absent.pem"}, status=2).stderr
     with Web(tls=tls) as server, Web(tunnel_to=server.port, tls=tls if secure_proxy else None) as proxy:
         url = proxy.url.replace("//", "//ann:p%40ssword@")
-        run.run(env={"HTTPS_PROXY": url, variable: str(trusted)})
+        run.run(env={"HTTPS_PROXY": url, "NO_PROXY": CLUSTER_ADDRESS, variable: str(trusted)})
     assert run.facts() == {"answer": [200, "hello"], "other": None}
     (asked,) = proxy.asked
     assert asked.target == "api.example:443"

@@ -6,7 +6,7 @@ import random
 import shutil
 import signal
 import subprocess
-import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -118,17 +118,16 @@ def test_killed_at_twenty_random_moments_a_run_ends_as_an_undisturbed_one(runtim
             row(number, outcome={"correct": correct}, trace_ref=f"traces/{number}.txt")
     """
     calm = runtime.freeze(code, manifest=RESUMES, replicates=4, into="calm")
-    began = time.monotonic()
     calm.run()
-    whole = time.monotonic() - began
     chance, kills = random.Random(7), 0
     wanted = 4 if runtime.name == "kubernetes" else 20  # a pod takes seconds to start
     while kills < wanted:
         # A run may finish before all the kills are spent, and then another is started.
         run = runtime.freeze(code, manifest=RESUMES, replicates=4, into=f"after{kills}")
         while kills < wanted and not run.merged():
-            with run.started("--jobs", "2"):
-                time.sleep(chance.uniform(0.05, 0.6) * whole)
+            enough = rows_written(run) + chance.randint(1, 50)
+            with run.started("--jobs", "2") as process:
+                wait_until(partial(has_got_to, run, enough, process))
             kills += 1
         run.run()
         assert figures(run) == figures(calm)
@@ -137,6 +136,14 @@ def test_killed_at_twenty_random_moments_a_run_ends_as_an_undisturbed_one(runtim
         assert run.leftovers() == []
         run.recompute()
     assert any(b"ts-run was killed" in path.read_bytes() for path in Path().glob("after*/ledger/*"))
+
+
+def rows_written(run):
+    return sum(path.read_bytes().count(b"\n") for path in run.path.glob("runs/*/*/output/items.jsonl"))
+
+
+def has_got_to(run, rows, process):
+    return process.poll() is not None or rows_written(run) >= rows
 
 
 def figures(run):

@@ -14,6 +14,7 @@ from support.runs import wait_until
 from ts_run.runtimes.keeper.link import RUN_LABEL
 from ts_run.units import run_id
 
+ADDRESS = "10.78.0.1"  # as in .ci/cluster
 PATHS = {
     "pods": "/api/v1",
     "secrets": "/api/v1",
