@@ -55,15 +55,13 @@ def open_run(path: Path | str) -> Run:
         raise Refusal(Problem("not_a_run", cause, str(path)))
     if not rundir.is_sealed(path):
         return Run(path)
-    from ts_format.spool import SpooledGzip
+    from ts_format.seekable_gzip import SeekableGzip
 
     try:
-        bundle = ts_verify.open_bundle(str(path), SpooledGzip)
+        bundle = ts_verify.open_bundle(str(path), SeekableGzip)
         failures, _, hashed, _ = ts_verify.verify(bundle)
     except ts_verify.Failed as failed:
         failures = [ts_verify.Failure(*failed.args)]
-    except ts_verify.NoAnswer as error:
-        raise Refusal(Problem("io", str(error), str(path))) from None
     refuse_any(
         Problem("not_verified", f"does not verify: {line}", str(path))
         for line in ts_verify.summarise(failures)

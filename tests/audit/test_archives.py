@@ -16,7 +16,7 @@ from support import kept
 from support.archives import entries, tar_bytes, tar_entry, tarred, zipped
 from support.attestation import Authority, serving, ssh_key
 from support.bundles import as_auditor, folder_of, sealed, sha256_of
-from support.commands import program, read_json, ts, ts_json, write
+from support.commands import ROOT, program, read_json, ts, ts_json, write
 from ts_bundle.archive import write as write_archive
 from ts_core.problems import Refusal
 from ts_format.reader import open_run
@@ -193,15 +193,11 @@ def test_a_tar_gz_is_inflated_once_so_it_can_be_read_backwards():
     assert {name: run.read(name).decode() for name in reversed(run.names())} == contents
 
 
-@pytest.mark.parametrize(("tool", "form"), [("ts-audit", "zip"), ("ts-audit", "gztar"), ("ts-show", "gztar")])
-def test_no_room_for_a_temporary_file_is_no_answer_and_not_the_bundles_fault(tool, form):
-    sealed(contents={"large": "x" * 100_000})
-    archive = shutil.make_archive("a", form, base_dir="run")
-    # The limit would also cut short any bytecode that Python caches, and break every later test.
-    said = ts(
-        "sh", "-c", f'export PYTHONDONTWRITEBYTECODE=1; ulimit -f 8; exec {tool} "$0"', archive, status=2
-    ).stderr
-    assert "set TMPDIR to a folder with room" in said
+@pytest.mark.parametrize("tool", ["ts-audit", "ts-show", "ts-verify", "ts-recompute"])
+@pytest.mark.parametrize("form", ["zip", "gztar"])
+def test_reading_an_archive_writes_nothing(tool, form):
+    archive = shutil.make_archive("a", form, ROOT / "tests/audit/bundles", "format-1")
+    ts("sh", "-c", f'export PYTHONDONTWRITEBYTECODE=1; ulimit -f 0; exec {tool} "$0"', archive)
 
 
 def test_ts_bundle_writes_one_file_with_the_attestations_that_an_auditor_can_check():

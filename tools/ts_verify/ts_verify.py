@@ -73,16 +73,14 @@ class NoAnswer(Exception):
     """A helper program could not check, which says nothing about the bundle."""
 
 
-def open_bundle(
-    path: str, gunzip: Callable[[str], io.BufferedIOBase] | None = None, unzip: type[Zip] | None = None
-) -> Folder | Archive:
+def open_bundle(path: str, gunzip: Callable[[str], io.BufferedIOBase] | None = None) -> Folder | Archive:
     if not os.path.isfile(path):
         return Folder(path)
     with open(path, "rb") as file:
         magic = file.read(2)
     if magic not in (b"PK", b"\x1f\x8b"):
         raise Failed("bad archive", os.path.basename(path), "neither a folder, a .zip nor a .tar.gz")
-    return (unzip or Zip)(path) if magic == b"PK" else Tar(path, gunzip)
+    return Zip(path) if magic == b"PK" else Tar(path, gunzip)
 
 
 def verify(bundle: str | Folder | Archive, expect: str = "", signers: str = "", tsa_ca: str = "") -> Verdict:
@@ -364,7 +362,7 @@ class Archive:
         """zipfile, tarfile, gzip and zlib have a dozen kinds of exception for damage."""
         try:
             yield
-        except (MemoryError, NoAnswer):
+        except MemoryError:
             raise
         except Exception as error:
             cause = str(error) or "it is cut short"

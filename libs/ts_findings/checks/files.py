@@ -7,7 +7,7 @@ from ts_findings.evidence import Evidence, Options
 from ts_findings.finding import Found, contradiction, note
 from ts_format.reader import Run
 from ts_format.records.findings import Finding
-from ts_format.spool import SpooledGzip, SpooledZip
+from ts_format.seekable_gzip import SeekableGzip
 from ts_verify import ts_verify
 
 ATTESTED = (".sig", ".tsr")
@@ -15,7 +15,7 @@ ATTESTED = (".sig", ".tsr")
 
 def verified(path: Path, options: Options) -> Evidence | list[Finding]:
     try:
-        bundle = ts_verify.open_bundle(str(path), SpooledGzip, SpooledZip)
+        bundle = ts_verify.open_bundle(str(path), SeekableGzip)
         verdict = ts_verify.verify(bundle, options.expect, options.signers, options.tsa_ca)
     except ts_verify.Failed as failed:
         verdict = ts_verify.Verdict([ts_verify.Failure(*failed.args)], None, {}, [])
