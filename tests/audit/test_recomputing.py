@@ -10,7 +10,18 @@ import pytest
 
 from support import evidence, kept
 from support.bundles import as_auditor, python39
-from support.commands import ROOT, outside_file, peer, read_json, read_rows, ts, ts_json, write, write_rows
+from support.commands import (
+    BIN,
+    ROOT,
+    outside_file,
+    peer,
+    read_json,
+    read_rows,
+    ts,
+    ts_json,
+    write,
+    write_rows,
+)
 from ts_format.reader import open_run
 from ts_recompute.check import open_files, recompute
 from ts_recompute.main import answer
@@ -72,7 +83,7 @@ def test_it_names_the_methods_in_use_and_their_files():
 
 
 def test_code_for_what_a_bundle_does_not_use_is_never_loaded():
-    said = ts(sys.executable, "-v", shutil.which("ts-recompute"), estimated("run")).stderr
+    said = ts(sys.executable, "-v", BIN / "ts-recompute", estimated("run")).stderr
     loaded = set(
         re.findall(r"^import 'ts_recompute\.((?:figures|grades|archives)\.\w+)'", said, re.MULTILINE)
     )

@@ -59,7 +59,7 @@ def test_an_installed_copy_takes_a_new_project_to_a_verified_bundle(install, pyt
     bare = {"PATH": os.defpath, "MAKEFLAGS": ""}
     ts(tools / "ts-init", "my first", env=bare)
     made = ts(program("make"), "-C", starter.on_a_spare_port("my first"), env=bare)
-    assert ": verified\n" in made.stdout
+    assert ": PASSED." in made.stdout
     assert "Grades" in Path("my first/out/latest.html").read_text(encoding="utf-8")
     ts(tools / "ts-recompute", "my first/out/latest", env=bare)
     scored = ts(tools / "manifest-score", "--kind", "workflow", stdin='{"output": "{}"}', env=bare, status=1)
