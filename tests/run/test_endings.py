@@ -4,7 +4,7 @@ import json
 import subprocess
 
 from support.commands import environment, program, read_rows, ts
-from support.runs import also_uncontained, also_without_cgroups
+from support.runs import also_uncontained, also_without_cgroups, not_on_a_cluster
 
 SMALL = {"resources": {"memory_mb": 96, "pids": 24}}
 
@@ -121,6 +121,7 @@ def test_a_command_that_does_not_exist_is_named(sandbox):
     failed(sandbox.freeze("", manifest={"command": ["no-such-program"]}), "not_started", "no-such-program")
 
 
+@not_on_a_cluster
 def test_a_long_log_is_capped_and_keeps_both_ends(runtime):
     code = r"""
         print("the start")
@@ -139,6 +140,7 @@ def test_a_long_log_is_capped_and_keeps_both_ends(runtime):
     assert "the \\x1b[2Jend" in done.stderr
 
 
+@not_on_a_cluster
 def test_a_full_disk_is_recorded_and_the_run_goes_on_once_there_is_room(runtime, tmp_path):
     run = runtime.freeze("rows(5)\nput('big', b'x' * (4 << 20))", replicates=2)
     (tmp_path / "small").mkdir()

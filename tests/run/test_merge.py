@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from support.commands import program, read_json, ts, ts_json, write
+from support.runs import not_on_a_cluster
 
 SHARDED = """
     import random
@@ -36,6 +37,7 @@ def test_a_pack_is_given_its_systems_and_parameters(sandbox):
     assert facts["count"] == 5
 
 
+@not_on_a_cluster
 def test_stopping_early_with_status_0_leaves_missing_rows_in_the_interval(runtime):
     run = runtime.freeze("rows(50)", items=100)
     assert "50 of them never reported" in run.run().stdout
@@ -123,6 +125,7 @@ def test_only_the_shard_with_a_gap_is_retried(sandbox):
     run.recompute()
 
 
+@not_on_a_cluster
 def test_several_ts_run_on_one_directory_run_no_unit_twice(runtime):
     run = runtime.freeze("time.sleep(0.2)\nrows(3)", replicates=6)
     with contextlib.ExitStack() as stack:

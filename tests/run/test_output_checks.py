@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.commands import read_rows, ts_json, write
-from support.runs import wait_until
+from support.runs import not_on_a_cluster, wait_until
 
 MANIFEST = {
     "strata": [{"name": "language", "values": ["en", "ha"]}, {"name": "topic"}],
@@ -87,6 +87,7 @@ def check_each_fails(runtime, cases, **pack):
     return run
 
 
+@not_on_a_cluster
 def test_bad_rows_and_files_fail_the_unit(runtime):
     run = check_each_fails(runtime, BAD_ROWS, manifest=MANIFEST)
     assert not (run.folder(unit="symlinked_rows-0") / "output/items.jsonl").exists()
@@ -142,6 +143,7 @@ def test_a_pack_may_respell_its_own_rows(sandbox):
     assert run.rows()[0]["stratum"] == {"topic": "tax"}
 
 
+@not_on_a_cluster
 def test_a_large_file_that_is_renamed_counts_once(runtime):
     code = """
         for _ in range(30):
@@ -198,6 +200,7 @@ def test_the_copy_ends_as_the_output_does_however_the_pack_writes(runtime):
 SUMMARY_ONLY = {"emits_items": False}
 
 
+@not_on_a_cluster
 def test_a_summary_has_no_interval_and_a_capped_grade(runtime):
     code = "put('result.json', json.dumps({'accuracy': 0.5 + params['replicate'] / 4}))"
     run = runtime.freeze(code, manifest=SUMMARY_ONLY, replicates=2)

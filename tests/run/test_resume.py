@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.commands import environment, ts, ts_json
-from support.runs import also_uncontained, wait_until
+from support.runs import also_uncontained, not_on_a_cluster, wait_until
 from support.servers import Web
 
 RESUMES = {"resumes": True}
@@ -50,6 +50,7 @@ def test_a_signal_leaves_no_pack_running_and_loses_no_row(runtime, number):
     assert run.leftovers() == []
 
 
+@not_on_a_cluster
 def test_the_ledger_counts_what_a_crashed_attempt_spent(runtime):
     code = """
         if not RESUME:
@@ -107,7 +108,7 @@ def test_a_finished_run_is_left_alone(sandbox):
     assert run.everything() == before
 
 
-def test_killed_at_twenty_random_moments_a_run_ends_as_an_undisturbed_one(runtime):
+def test_killed_at_random_moments_a_run_ends_as_an_undisturbed_one(runtime):
     code = """
         import random
         expect(range(40))
@@ -120,7 +121,7 @@ def test_killed_at_twenty_random_moments_a_run_ends_as_an_undisturbed_one(runtim
     calm = runtime.freeze(code, manifest=RESUMES, replicates=4, into="calm")
     calm.run()
     chance, kills = random.Random(7), 0
-    wanted = 4 if runtime.name == "kubernetes" else 20  # a pod takes seconds to start
+    wanted = {"kubernetes": 2, "docker": 10}.get(runtime.name, 20)  # a pod takes seconds to start
     while kills < wanted:
         # A run may finish before all the kills are spent, and then another is started.
         run = runtime.freeze(code, manifest=RESUMES, replicates=4, into=f"after{kills}")

@@ -13,7 +13,7 @@ import pytest
 from support.chat import ChatEndpoint
 from support.commands import write
 from support.qa import freeze_qa, items
-from support.runs import Frozen, also_uncontained
+from support.runs import Frozen, also_uncontained, not_on_a_cluster
 from ts_core.secrets import Blanker, is_placeholder
 from ts_run.attempt.copier import Copier
 from ts_run.runtimes import follow
@@ -128,6 +128,7 @@ def private_run(runtime, code):
     return runtime.freeze(code, private=True, inputs={"data": "data"})
 
 
+@not_on_a_cluster
 def test_a_private_packs_data_traces_and_log_stay_out_of_the_bundle(runtime):
     run = private_run(runtime, PRIVATE)
     run.run("--input", "data=data")

@@ -1,5 +1,6 @@
 """The Docker engine that tests use, and images made on it. `.ci/engine` starts a private one."""
 
+import fcntl
 import functools
 import http.client
 import io
@@ -86,7 +87,9 @@ def push(tag):
     """Copy an image to the test registry, and return its name there."""
     name = f"{registry()}/{tag}"
     engine().api.tag(tag, *docker.utils.parse_repository_tag(name))
-    progress = list(engine().api.push(name, stream=True, decode=True))
+    with open(os.environ["TS_TEST_REGISTRY_CONFIG"]) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # the registry can fail if one layer is pushed twice at once
+        progress = list(engine().api.push(name, stream=True, decode=True))
     assert not any("error" in step for step in progress), progress
     return name
 
