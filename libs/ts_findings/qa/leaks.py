@@ -101,6 +101,7 @@ class Leaks:
         """The columns that have had one text so far, plain and folded. To the end, that is fixed text too."""
         self._in_fixed_text: list[tuple[str, str, str, list[str], int]] = []
         self._answered: set[str] = set()
+        self._known_targets: dict[str, list[str]] = {}
         self._classes: set[str] = set()
 
     def see(self, item: Item) -> None:
@@ -135,6 +136,15 @@ class Leaks:
             self._in_fixed_text.append((item.id, name, folded(cells[name]), targets, rest))
 
     def _targets_of(self, item: Item) -> list[str]:
+        """Most data sets have few targets, each for many items."""
+        cells = repr([*map(item.get, self._targets), item.options])
+        if (targets := self._known_targets.get(cells)) is None:
+            targets = self._spellings_of_targets(item)
+            if len(self._known_targets) < MAX_CLASSES and len(cells) < SHORT:
+                self._known_targets[cells] = targets
+        return targets
+
+    def _spellings_of_targets(self, item: Item) -> list[str]:
         """As the data gives them, and as each check takes them."""
         targets = [text for name in self._targets for text in _cell_texts(item.get(name))]
         with suppress(Mistake):
