@@ -114,7 +114,7 @@ def test_paper_gets_every_table_even_without_scripts_and_says_what_it_lacks(brow
 def test_nothing_overflows_on_a_phone_or_on_paper(show, run, request):
     page = show(request.getfixturevalue(run))
     unfold(page)
-    for media, width in (("screen", 320), ("screen", 740), ("print", 680)):
+    for media, width in (("screen", 320), ("screen", 740), ("screen", 870), ("print", 680)):
         page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
