@@ -1,6 +1,7 @@
 """CSV and its variants, as people save them."""
 
 import csv
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, islice
 from pathlib import Path
@@ -11,6 +12,7 @@ from ts_tables.table import BATCH_ROWS, refusal
 
 SEPARATORS = ",;\t|"
 HEADER_CHARACTERS = 1 << 20
+FENCE = re.compile(r"```\w*\s*")
 
 
 class CsvFile(Sheet):
@@ -22,6 +24,9 @@ class CsvFile(Sheet):
         top = [line[:HEADER_CHARACTERS] for line in islice(text.lines(path, name), HEADER_WITHIN_LINES)]
         if not any(line.strip().strip(SEPARATORS) for line in top):
             raise refusal("is empty", name)
+        self.fenced = any(map(FENCE.fullmatch, top[:1]))
+        if self.fenced:
+            top[0] = ""
         if header is None:
             candidates = (
                 (start, separator, next(leading_records(top[start:], separator), []))
@@ -57,6 +62,8 @@ class CsvFile(Sheet):
                 raise refusal(f"a quoted cell is broken ({error}); {remedy}", self.name, broken) from None
             if not rows:
                 return
+            if self.fenced:
+                rows = [[] if FENCE.fullmatch("".join(cells)) else cells for cells in rows]
             lines_read = range(first, above + reader.line_num + 1)
             yield (lines_read if len(lines_read) == len(rows) else first_lines(rows, first)[:-1]), rows
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import msgspec
 
 from ts_core.problems import Refusal
 from ts_tables import text
-from ts_tables.json_stream import DECODER, Stream, streaming
+from ts_tables.json_stream import BLANK, Stream, after_blank, loads, streaming
 from ts_tables.table import NOT_UTF8, Row, Table, has, is_text, listed, refusal
 
 MAX_LIST_DEPTH = 4
@@ -25,17 +25,17 @@ Keys = tuple[str, ...]
 
 def is_json(start: str) -> bool:
     """JSON under a stray first line is JSON with a fault, and no CSV."""
-    return bool(OPENING.match(start)) or any(map(MEMBER.match, start.split("\n")[:50]))
+    return bool(OPENING.match(start, after_blank(start))) or any(map(MEMBER.match, start.split("\n")[:50]))
 
 
 def read(path: Path, name: str, wanted: Sequence[str], part: str | None) -> Table:
     with text.opened(path) as file:
         lines = (line.strip() for line in iter(lambda: file.readline(text.MAX_LINE_CHARACTERS + 1), ""))
-        first, second = [*islice(filter(None, lines), 2), "", ""][:2]
+        first, second = [*islice(filterfalse(BLANK.fullmatch, lines), 2), "", ""][:2]
     if first.startswith("["):
         return JsonList(path, name, ())
     if not first.startswith("{"):
-        raise refusal("has text before its JSON, such as a title, a comment or a code fence; remove it", name)
+        raise refusal("has text before its JSON, such as a title; remove it", name)
     if first.endswith("}") and second[:1] not in ("", ",", "]", "}"):
         return JsonLines(path, name)
     with streaming(path, name) as stream:
@@ -83,7 +83,7 @@ class JsonLines(Table):
             try:
                 yield Row(self, number, decode(line))
             except (ValueError, RecursionError):
-                if line.strip():
+                if not BLANK.fullmatch(line.strip()):
                     yield Row(self, number, self._lenient(line, number))
 
     def _lenient(self, line: str, number: int) -> dict[str, Any]:
@@ -91,7 +91,7 @@ class JsonLines(Table):
         if not is_text(line):
             raise refusal(NOT_UTF8, self.name, number)
         try:
-            fields = DECODER.decode(line)
+            fields = loads(line)
         except (ValueError, RecursionError) as error:
             reason = error.msg if isinstance(error, json.JSONDecodeError) else error
             raise refusal(f"is not a JSON object on one line: {reason}", self.name, number) from None

@@ -1,4 +1,4 @@
-"""JSON as Python's own encoder writes it, read one part at a time. NaN and Infinity read as null."""
+"""JSON as Python writes it and as people edit it, read one part at a time. NaN and Infinity read as null."""
 
 import json
 import re
@@ -15,8 +15,22 @@ MAX_VALUE_CHARACTERS = 256 << 20
 CHUNK_CHARACTERS = 1 << 20
 LOOKAHEAD = 32
 """A fault or a number this near the end of the buffer may only have been cut by it."""
-NOT_SPACE = re.compile(r"[^ \t\r\n]")
+BLANK = re.compile(r"(?:[ \t\r\n]+|(?://|#|```).*)*+")
+"""Spaces, comments and the lines of a code fence."""
+LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?|(?://|#).*)|,(?=\s*+[\]}])')
+"""A comma before a closing bracket, or else in group 1 a text or comment, inside which none counts."""
 DECODER = json.JSONDecoder(parse_constant=lambda _: None)
+
+
+def loads(document: str) -> Any:
+    try:
+        return DECODER.decode(document)
+    except json.JSONDecodeError:
+        return DECODER.decode(LAST_COMMA.sub(r"\1", document))
+
+
+def after_blank(document: str, start: int = 0) -> int:
+    return found.end() if (found := BLANK.match(document, start)) else start
 
 
 class Stream:
@@ -51,6 +65,7 @@ class Stream:
 
     def value(self) -> Any:
         self.peek()
+        mended = False
         while True:
             try:
                 value, end = DECODER.raw_decode(self._text, self._at)
@@ -58,23 +73,28 @@ class Stream:
                     self._at = end
                     return value
             except json.JSONDecodeError as error:
-                if error.pos + LOOKAHEAD < len(self._text) and not error.msg.startswith("Unterminated"):
-                    raise self._fault(error.msg, error.pos) from None
-                if not self._read_more():
-                    cut = error.pos >= len(self._text.rstrip()) or error.msg.startswith("Unterminated")
+                unended = error.msg.startswith("Unterminated")
+                if (unended or error.pos + LOOKAHEAD >= len(self._text)) and self._read_more():
+                    mended = False
+                elif not mended:
+                    self._text = self._text[: self._at] + LAST_COMMA.sub(r"\1", self._text[self._at :])
+                    mended = True
+                else:
+                    cut = unended or error.pos >= len(self._text.rstrip())
                     message = error.msg.removesuffix(" starting at") + " at the end; was it cut off?" * cut
                     raise self._fault(message, error.pos) from None
             except (ValueError, RecursionError):
                 raise self._fault("a number is too long, or the nesting too deep", self._at) from None
 
     def peek(self) -> str:
-        """The next character that is not a space, or nothing at the end."""
-        while not (found := NOT_SPACE.search(self._text, self._at)):
-            self._at = len(self._text)
+        """The next character that is not blank, or nothing at the end."""
+        while (end := after_blank(self._text, self._at)) + LOOKAHEAD >= len(self._text):
+            # The last line may be a comment that goes on.
+            self._at = max(self._at, self._text.rfind("\n", self._at, end))
             if not self._read_more():
-                return ""
-        self._at = found.start()
-        return found[0]
+                break
+        self._at = end
+        return self._text[end : end + 1]
 
     def end(self) -> None:
         if self.peek():
@@ -82,12 +102,11 @@ class Stream:
 
     def _members(self, opening: str, closing: str) -> Iterator[None]:
         self._take(opening)
-        if self.peek() == closing:
-            self._take(closing)
-            return
-        yield
-        while self._take("," + closing) == ",":
+        while self.peek() != closing:
             yield
+            if self._take("," + closing) == closing:
+                return
+        self._take(closing)
 
     def _take(self, choices: str) -> str:
         if not (character := self.peek()):

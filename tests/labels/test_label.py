@@ -124,7 +124,7 @@ def test_a_workbook_goes_out_and_comes_back(sheet):
     rows = {row[1].value: row for row in book.active.iter_rows(min_row=2)}
     assert {cell.data_type for row in rows.values() for cell in row if cell.value} == {"s"}
     assert [rows[name][4].value for name in DRAWN[:7]] == AWKWARD[:7]
-    for name, value in zip(DRAWN, [True, 0, " Pass "], strict=False):
+    for name, value in zip(DRAWN, [True, 0, " Pass. "], strict=False):
         rows[name][-1].value = value
     book.save("sheet.xlsx")
     assert ts_json("ts-label", "run", "sheet.xlsx") == {"drawn": LABELS, "labelled": 3, "new": 3}
@@ -178,9 +178,13 @@ def test_a_sheet_with_a_fault_changes_nothing(sheet):
         (DRAWN[2], "no"),
         ("other", "yes"),
         (DRAWN[3], "1"),
+        ("total", "4"),
     ]
     said = ts(
-        "ts-label", "run", filled(sheet | {"other": {"key": "k0"}}, values), status=2
+        "ts-label",
+        "run",
+        filled(sheet | {"other": {"key": "k0"}, "total": {"key": "Total"}}, values),
+        status=2,
     ).stderr.splitlines()
     causes = {
         2: "never changed",

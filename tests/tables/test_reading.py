@@ -11,8 +11,9 @@ import pytest
 import ts_tables
 from support.imports import write_workbook
 from ts_core.problems import Refusal
-from ts_tables import text, unpacking
+from ts_tables import json_stream, text, unpacking
 from ts_tables.cell_formats import shown
+from ts_tables.outcomes import OUTCOMES, word
 
 ROWS = [{"q": "Two\nlines, é", "a": "1"}, {"q": 'Say "hi"', "a": "x"}]
 CSV = 'q,a\n"Two\nlines, é",1\n"Say ""hi""",x\n'
@@ -49,7 +50,10 @@ def test_every_format_gives_the_same_rows_and_their_places(pack):
         ("\ufeffTitle\r\n\r\n" + CSV.replace("\n", "\r\n"), ["t:4", "t:6"]),
         ('q;a;\n"Two\nlines, é"; 1;\n;;\nq;a;\nSay "hi";x;\n', ["t:2", "t:6"]),
         ("\ufeff\n" + LINES.replace("\n", "\r\n\n"), ["t:2", "t:4"]),
+        (f"```csv\n{CSV}```\n", ["t:3", "t:5"]),
+        ("```json\n// rows\n" + LINES.replace("}", ",}") + "```", ["t:3", "t:4"]),
         (json.dumps(ROWS), by_number),
+        ("# rows\n```\n" + json.dumps(ROWS).replace("}", ", }").replace("]", ",\n]") + "\n```\n", by_number),
         (json.dumps({"about": [{"by": "me"}], "data": {"test": ROWS}, "n": 2}, indent=1), by_number),
         ('{"rows": [\n' + LINES.replace("\n", ",\n", 1) + "]}", by_number),
         ("\n".join(json.dumps(row, indent=2) for row in ROWS), by_number),
@@ -83,6 +87,25 @@ def test_json_values_are_kept_exactly():
     (row,) = table('{"Q": " a ", "a": [1.0, NaN, 123456789012345678901234567890], "My_meta": {"x": [5]}}\n\n')
     assert json.dumps([row.get("q"), row.get("a")]) == '[" a ", [1.0, null, 123456789012345678901234567890]]'
     assert (row.get("my meta.x.0"), row.get("my meta.y")) == (5, None)
+
+
+def test_comments_and_last_commas_change_no_text_wherever_a_chunk_ends(monkeypatch):
+    row = {"q": 'a,] \\", } // b # c\\', "a": [1, {"b": ",}"}]}
+    edited = json.dumps(row)[:-2] + ", ],}"
+    content = "[" + f'{edited}, // 5" of a comment that is longer than what is looked ahead ,]\n' * 3 + "]"
+    for size in range(1, 150):
+        monkeypatch.setattr(json_stream, "CHUNK_CHARACTERS", size)
+        assert fields(content) == [row] * 3
+
+
+def test_a_verdict_is_read_as_people_type_it():
+    for cells, expected in [
+        ("Pass. ｐａｓｓ １ 1E+00 1,00 1.0000 Yes!", True),
+        ("FAIL. 0,000 0.0 0%", False),
+        ("#DIV/0! NaN n/a.", None),
+        ("1,000 1.000 0.5 2 inf . pass? 1.5.", "neither"),
+    ]:
+        assert {OUTCOMES.get(word(cell), "neither") for cell in cells.split()} == {expected}
 
 
 def test_parquet_gives_values_that_json_can_hold():
@@ -160,9 +183,9 @@ def test_no_format_code_is_a_crash():
         (CSV.encode("utf-16"), "t: is UTF-16"),
         (LINES + '{"q": \n', "t:3: is not a JSON object on one line"),
         ("Title\n" + LINES, "t: has text before its JSON"),
-        ('```json\n[\n  {"q": 1, "a": 2}\n]\n```\n', "t: has text before its JSON"),
-        ('// rows\n[\n\t{\n\t\t"the q" : 1\n\t}\n]\n', "t: has text before its JSON"),
-        ('# rows\n[ { "q": 1, "a": 2 } ]\n', "t: has text before its JSON"),
+        ('Rows\n[\n\t{\n\t\t"the q" : 1\n\t}\n]\n', "t: has text before its JSON"),
+        ('Rows\n[ { "q": 1, "a": 2 } ]\n', "t: has text before its JSON"),
+        ('[{"q": 1},,]', "t:1: is not JSON"),
         ('[{"q": 1}, 2]', "t: row 2: is not a JSON object"),
         ('[{"q": 1},\n{"q"', "t:2: is not JSON"),
         (gzip.compress(CSV.encode(), mtime=0)[:-5], "t: is a gzip file that was cut off"),

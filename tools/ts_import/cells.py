@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from itertools import filterfalse
 
-from ts_tables.outcomes import MISSING, NEITHER, OUTCOMES
+from ts_tables.outcomes import MISSING, NEITHER, OUTCOMES, word
 
 FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 PERCENT = ("%", "％")
@@ -37,9 +37,9 @@ class BadCell(Exception):
 def outcomes(cells: list[str]) -> list[bool | None]:
     known = dict.fromkeys(cells)
     for cell in known:
-        if cell.casefold() not in OUTCOMES:
+        if (said := word(cell)) not in OUTCOMES:
             raise BadCell(cell, f"{cell[:60]!r} {NEITHER}")
-        known[cell] = OUTCOMES[cell.casefold()]
+        known[cell] = OUTCOMES[said]
     return list(map(known.__getitem__, cells))
 
 

@@ -12,9 +12,10 @@ from ts_core import files
 from ts_core.problems import Problem, refuse_any
 from ts_format import layout
 from ts_format.records.labels import HumanLabel, Labels, Sheet
+from ts_format.row_rules import folded
 from ts_label import tasks
 from ts_label.tasks import KEY, Counts, Work
-from ts_tables.outcomes import NEITHER, OUTCOMES
+from ts_tables.outcomes import NEITHER, OUTCOMES, word
 
 OTHER_RUN = "the sheet may be of another run, or the item may have been asked again since"
 WORDS = {True: "pass", False: "fail"}
@@ -57,11 +58,13 @@ def _new_labels(work: Work, table: ts_tables.Table) -> list[HumanLabel]:
     for lines, columns in table.batches([KEY, *work.humans]):
         for line, key, *cells in zip(lines, *columns, strict=True):
             faults = []
-            task = by_key.get(key.casefold())
+            task = by_key.get(folded(key))
             for human, cell in zip(work.humans, cells, strict=True):
-                if cell.casefold() not in OUTCOMES:
-                    faults.append(f"{human}: {cell[:60]!r} {NEITHER}; leave it blank if you cannot tell")
-                elif (value := OUTCOMES[cell.casefold()]) is None:
+                if (said := word(cell)) not in OUTCOMES:
+                    # A row that has neither a key nor a label is a total or a note.
+                    if task:
+                        faults.append(f"{human}: {cell[:60]!r} {NEITHER}; leave it blank if you cannot tell")
+                elif (value := OUTCOMES[said]) is None:
                     continue
                 elif not task:
                     faults.append(f"the key {key[:60]!r} is not one of this run's; {OTHER_RUN}")
