@@ -183,6 +183,12 @@ def test_a_log_without_samples_says_how_to_get_them():
     assert "--no-log-samples" in refusal(INSPECT / "nosamples.eval")
 
 
+def test_a_json_log_that_another_program_has_rewritten_gives_the_same_rows():
+    log = json.loads((INSPECT / "scorers.json").read_text(), parse_int=float)
+    write("logs/LOG.JSON", json.dumps(dict(reversed(log.items()))))
+    assert imported("logs") == imported(INSPECT / "scorers.json")
+
+
 @pytest.mark.parametrize("indent", [None, 2])
 def test_a_json_log_is_read_the_same_wherever_its_chunks_end(indent):
     log, rng = read_json(INSPECT / "scorers.json"), random.Random(1)

@@ -22,6 +22,12 @@ def test_each_mean_is_reproduced_with_one_row_for_all_filters():
         )
 
 
+def test_the_letter_case_of_an_ending_does_not_matter():
+    for path in FOLDER.iterdir():
+        shutil.copy(path, path.stem + path.suffix.upper())
+    assert imported(".") == imported(FOLDER)
+
+
 def test_documents_of_two_tasks_are_not_paired_by_their_place():
     ts("ts-import", FOLDER, "-o", "run")
     ids = [row["item_id"] for row in read_rows("run/items.jsonl")]

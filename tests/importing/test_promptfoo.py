@@ -96,6 +96,9 @@ def test_results_of_early_2024_are_paired_by_their_variables():
         'w,[m] plain\na,"[PASS] (1.00, size: 0.50)\n\nHi"\nb,"[FAIL] (0.25)\n\nNo"\nc,[ERROR] (0.00) 500\n',
         "w,[m] plain,Status,Score,Named Scores,Grader Reason,Comment\n"
         'a,Hi,PASS,1.00,"{""size"":0.5}",,\nb,No,FAIL,0.25,,,\nc,500,ERROR,0.00,,,\n',
+        "[m] plain;STATUS;SCORE;NAMED SCORES;w\n"
+        'Hi;Pass;1,00;{"size":0.5};a\nNo;FAIL;0,25;;b\n;ERROR;n/a;;c\n;;1,25;;Total\n',
+        '[m] plain,w\n"[PASS]\xa0(1.00, size: 0.50)",a\n[FAIL] (0.25),b\n[ERROR],c\n',
     ],
 )
 def test_both_layouts_of_its_csv_are_read(text):
@@ -106,6 +109,13 @@ def test_both_layouts_of_its_csv_are_read(text):
         "b": {"pass": False, "score": 0.25},
         "c": {"pass": None, "score": None, "size": None},
     }
+
+
+def test_results_that_another_program_has_rewritten_give_the_same_rows():
+    lines = (FOLDER / "twins.jsonl").read_text().splitlines()
+    expected = imported(FOLDER / "twins.jsonl")
+    assert imported("-", stdin=f"[{','.join(lines)}]") == expected
+    assert imported("-", stdin="// results\r" + "\r".join(line[:-1] + ",}" for line in lines)) == expected
 
 
 def test_an_interrupted_evaluation_has_missing_tests_and_a_filtered_one_has_none():

@@ -33,6 +33,8 @@ def suspects(text, left_out=()):
         ("q1=1,q2=0,q3=1,east=2,q4=1,q5=1,q6=1,west=3,both=5", ["east", "west", "both"]),
         ("q1=1,q2=0,q3=1,Total=2,Checked on Monday=", ["Total", "Checked on Monday"]),
         ("why=1,how=0,Exported on Monday=", ["Exported on Monday"]),
+        ("=,why=1,how=0", [""]),
+        ("why=,how=1,who=0", []),
         ("mean=1,q1=0,q2=1,total=0,q3=1,exchange rate=1", []),
         ("q1=4,q2=2,q3=4,q4=3,mean=3", []),
         ("total=1,sort=0,mean=1", []),

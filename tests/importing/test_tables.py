@@ -97,6 +97,7 @@ def test_the_other_numbers_show_which_mark_is_the_decimal_one(text, options, fir
     ("text", "message"),
     [
         ("id;ok;x\na;1;1,021\n", "t:2: x: '1,021' could be 1.021 or 1021; say which with --decimal"),
+        ('[{"ok": 1, "x": "1.021"}, {"ok": 1, "x": "0,5"}]', "t: row 1: x: '1.021' could be 1.021 or 1021"),
         ("id,ok,x\na,1,0,5\n", "t:2: the header has 3 cells and this row has 4"),
         ("id,ok,x\na,1,2\nExported on Monday\n", "t:3: the header has 3 cells and this row has 1"),
         (
@@ -183,10 +184,10 @@ def test_another_encoding_matters_only_in_a_cell_that_is_used():
 
 
 def test_any_table_gives_the_same_rows_whatever_its_fields_are_called():
-    header, *cells = [["doc_id", "eval", "x"], ["a", True, 1.021], ["b", False, 3], ["c", None, 0.25]]
+    header, *cells = [["doc_id", "eval", "doc"], ["a", True, 1.021], ["b", False, 3], ["c", None, 0.25]]
     records = [dict(zip(header, row, strict=True)) for row in cells]
-    options = ["--id", "doc_id", "--outcome", "eval", "--score", "x"]
-    expected = imported(write("t.csv", "doc_id,eval,x\na,1,1.021\nb,0,3\nc,,0.25\n"), *options)
+    options = ["--id", "doc_id", "--outcome", "eval", "--score", "x=doc"]
+    expected = imported(write("t.csv", "doc_id,eval,doc\na,1,1.021\nb,0,3\nc,,0.25\n"), *options)
     assert column(expected, "x") == [1.021, 3, 0.25]
     write("t.json", json.dumps({"model": "m", "results": records}))
     Path("t.jsonl.gz").write_bytes(gzip.compress("\n".join(map(json.dumps, records)).encode()))

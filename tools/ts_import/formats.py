@@ -2,21 +2,26 @@
 
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
+import ts_tables
 from ts_core import cli
 from ts_core.problems import Problem, Refusal
 from ts_import import source_file
 from ts_import.archive import members_of
 from ts_import.collector import Collector
+from ts_import.keys import Keys
 from ts_import.readers import inspect, lm_eval, promptfoo, promptfoo_csv, table
 from ts_import.source_file import SourceFile, Unusable
 from ts_tables.formats import ZIP
 from ts_tables.json_stream import streaming
+from ts_tables.sheet import Sheet
 from ts_tables.unpacking import first_bytes
 
 Reader = Callable[[SourceFile, Collector], None]
 
+PROMPTFOO_RESULT = {"promptIdx", "testCase"}
 # What a log must all have: members of a zip file, or keys of its first JSON object and of those just inside.
 LOGS: list[tuple[set[str], Reader]] = [
     ({"header.json"}, inspect.read_eval),
@@ -26,7 +31,7 @@ LOGS: list[tuple[set[str], Reader]] = [
     ({"doc_id", "doc"}, lm_eval.read_samples),
     ({"evalId", "results"}, promptfoo.read_json),
     ({"results.version", "results.results"}, promptfoo.read_json),
-    ({"promptIdx", "testCase"}, promptfoo.read_jsonl),
+    (PROMPTFOO_RESULT, promptfoo.read_jsonl),
 ]
 LOG_SUFFIXES = (".eval", ".json", ".jsonl", ".json.gz", ".jsonl.gz")
 
@@ -54,15 +59,24 @@ def read_one(name: str, collector: Collector, every: set[Path], *, searched: boo
             raise Refusal(Problem("bad_source", message, name))
     with source_file.opened(name) as file:
         reader = log_reader(file)
-        if not reader and name.endswith(".eval"):
+        if not reader and name.lower().endswith(".eval"):
             raise Unusable("is no Inspect log")
         if not reader and searched:
             cli.note(f"ts-import: {name}: passed over, since it is not a log")
             return False
-        if not reader:
-            reader = promptfoo_csv.read if promptfoo_csv.is_export(file, collector.keys) else table.read
-        reader(file, collector)
+        (reader or table_reader(file, collector.keys))(file, collector)
     return True
+
+
+def table_reader(file: SourceFile, keys: Keys) -> Reader:
+    """promptfoo's results may be a table too, unless the user names columns and so means a plain one."""
+    if not keys.value_columns():
+        found = ts_tables.read(file.path, name=file.name, header=keys.header, part=keys.part)
+        if isinstance(found, Sheet) and promptfoo_csv.reply_columns(found):
+            return partial(promptfoo_csv.read, found)
+        if found.format == "JSON" and PROMPTFOO_RESULT.issubset(found.columns):
+            return promptfoo.read_jsonl
+    return table.read
 
 
 def log_reader(file: SourceFile) -> Reader | None:
@@ -98,5 +112,5 @@ def walk(folder: Path) -> Iterator[Path]:
             continue
         if path.is_dir() and not path.is_symlink():
             yield from walk(path)
-        elif path.name.endswith(LOG_SUFFIXES) and not path.is_fifo():
+        elif path.name.lower().endswith(LOG_SUFFIXES) and not path.is_fifo():
             yield path

@@ -1,6 +1,5 @@
 """The parts of a log as records."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -9,6 +8,7 @@ import msgspec
 
 from ts_format import rowfile
 from ts_import.source_file import Unusable
+from ts_tables.json_stream import BLANK, loads, streaming
 
 T = TypeVar("T")
 
@@ -17,7 +17,8 @@ MAX_SAMPLE_BYTES = 256 << 20
 
 def typed(value: object, record: type[T], what: str) -> T:
     try:
-        return msgspec.convert(value, record)
+        # A log that has been through another program may have 3.0 or "3" for 3.
+        return msgspec.convert(value, record, strict=False)
     except msgspec.ValidationError as error:
         raise Unusable(f"{what} is not as expected: {error}") from None
 
@@ -29,17 +30,25 @@ def decode(data: bytes, record: type[T], what: str) -> T:
     except (ValueError, RecursionError):
         pass
     try:
-        return typed(json.loads(data), record, what)
+        return typed(loads(data.decode()), record, what)
     except (ValueError, RecursionError) as error:
         raise Unusable(f"{what} is not JSON: {getattr(error, 'msg', error)}") from None
 
 
 def lines(path: Path, name: str, record: type[T]) -> Iterator[T]:
+    """JSON Lines, or the list that `jq -s` makes of them."""
+    with streaming(path, name) as stream:
+        if stream.peek() == "[":
+            for number, value in enumerate(stream.elements(), 1):
+                yield typed(value, record, f"entry {number}")
+            stream.end()
+            return
     with path.open("rb") as file:
         for first, batch in rowfile.batches(file, name, MAX_SAMPLE_BYTES):
             for number, line in enumerate(batch, first):
                 try:
-                    if line.strip():
-                        yield decode(line, record, "the line")
+                    for part in map(bytes.strip, line.split(b"\r")):
+                        if part.startswith(b"{") or not BLANK.fullmatch(part.decode(errors="replace")):
+                            yield decode(part, record, "the line")
                 except Unusable as fault:
                     raise Unusable(str(fault), number) from None

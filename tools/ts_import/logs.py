@@ -101,6 +101,7 @@ def agree(ours: float | None, reported: object) -> bool:
 
 def model_name(name: str) -> str:
     """Without what a URL, a command or a local path would give away."""
+    name = normalize("NFC", name.strip())
     if url := re.search(r"(?:https?|wss?)://(?:[^/?#]*@)?([^/?#]*)", name):
         return url[1]
     if command := re.match(r"(exec|python|ruby|golang):\s*(\S+)", name):

@@ -148,6 +148,8 @@ class Rows:
         if self.is_like_others(at):
             return None
         if not self.numbers(at):
+            if at == 0 and self.size > 1 and self.lacks_label(at) and not self.labels[at]:
+                return "has no value, and reads as a line of units under the header"
             last = at >= self.size - CLOSING_ROWS and not any(map(self.numbers, range(at, self.size)))
             return "has no value, and reads as a note" if last and self.is_note(at) else None
         closing = at >= self.size - CLOSING_ROWS

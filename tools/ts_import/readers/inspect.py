@@ -150,20 +150,26 @@ def read_members(file: SourceFile, origin: Origin, collector: Collector) -> None
 
 def read_document(file: SourceFile, origin: Origin, collector: Collector) -> None:
     parts: dict[str, Any] = {}
-    log = None
+    log = Log(spec_in(file), origin, collector)
     with streaming(file.path, file.name) as stream:
         for key in stream.names():
-            if key == "samples" and log:
+            if key == "samples":
                 for number, sample in enumerate(stream.elements(), 1):
                     log.add(jsonfile.typed(sample, log.record, f"sample {number}"))
-                continue
-            parts[key] = stream.value()
-            if key == "eval":
-                log = Log(jsonfile.typed(parts[key], Spec, "eval"), origin, collector)
+            else:
+                parts[key] = stream.value()
         stream.end()
-    if log is None or "samples" in parts:
-        raise Unusable("is not laid out as Inspect writes a log, with eval before samples")
     log.finish(jsonfile.typed(parts, Header, "the header"))
+
+
+def spec_in(file: SourceFile) -> Spec:
+    """Inspect writes it before the samples, but a program that rewrites the log may not."""
+    with streaming(file.path, file.name) as stream:
+        for key in stream.names():
+            if key == "eval":
+                return jsonfile.typed(stream.value(), Spec, key)
+            stream.skip()
+    raise Unusable("has no key eval")
 
 
 class Log:

@@ -14,13 +14,14 @@ from ts_import import jsonfile, source_file
 from ts_import.collector import Collector, Origin
 from ts_import.logs import Labeller, agree, finite, model_name, said
 from ts_import.observations import Observation, Said
+from ts_import.readers import table
 from ts_import.source_file import SourceFile, Unusable
 from ts_tables.json_stream import streaming
 
 TOOL = "lm-eval"
 STAMP = r"(\d{4}-\d\d-\d\dT[\d.-]+)"
-RESULTS_NAME = re.compile(rf".*_{STAMP}\.json(?:\.gz)?")
-SAMPLES_NAME = re.compile(rf"samples_(.+)_{STAMP}\.jsonl(?:\.gz)?")
+RESULTS_NAME = re.compile(rf".*_{STAMP}(?i:\.json(?:\.gz)?)")
+SAMPLES_NAME = re.compile(rf"samples_(.+)_{STAMP}(?i:\.jsonl(?:\.gz)?)")
 MEANS = ("mean", "nanmean")
 NOT_SCORED = "the document was not scored"
 RENAMED = "only the timestamp in their names links lm-eval's results and samples, so restore the name"
@@ -63,8 +64,12 @@ class Document(Struct, gc=False):
 def read_samples(file: SourceFile, collector: Collector) -> None:
     """One task, by way of the results that it belongs to."""
     if not (named := SAMPLES_NAME.fullmatch(file.stored.name)):
+        # Results of one's own may well have columns called doc_id and doc.
+        if collector.keys.value_columns():
+            table.read(file, collector)
+            return
         raise Unusable(RENAMED)
-    found = sorted(file.stored.parent.glob(f"*_{named[2]}.json*"))
+    found = sorted(file.stored.parent.glob(f"*_{named[2]}.*"))
     if not (found := [path for path in found if RESULTS_NAME.fullmatch(path.name)]):
         raise Unusable(f"needs results_{named[2]}.json beside it, which says which values are means")
     if file.stored.resolve() not in collector.by_path:
@@ -83,10 +88,14 @@ def read_results(file: SourceFile, collector: Collector, samples: dict[str, Path
     if samples is None:
         tasks = filter(results.configs.__contains__, results.results)
         samples = {task: file.stored.with_name(f"samples_{task}_{named[1]}.jsonl") for task in tasks}
+    beside = {
+        path.name.lower().removesuffix(".gz"): path
+        for path in sorted(file.stored.parent.glob(f"samples_*_{named[1]}.*"), reverse=True)
+    }
     for task, path in samples.items():
         if task not in results.configs or task not in results.results:
             raise Unusable(f"has no task {task!r}, which {path.name} is of")
-        if not (found := next(filter(Path.is_file, [path, Path(f"{path}.gz")]), None)):
+        if not (found := path if path.is_file() else beside.get(path.name.lower())):
             raise Unusable(f"needs {path.name} beside it; lm-eval writes that with --log_samples")
         if found.resolve() not in collector.by_path:
             with source_file.opened(str(found)) as lines:

@@ -273,7 +273,9 @@ class TableReader:
         if self.keys.decimal:
             return self.keys.decimal
         if self.table.format != "CSV" and "." in cell:
-            return "."
+            # The point is the format's own, unless numbers have been typed as text with decimal commas.
+            in_hand = chain.from_iterable(map(self.cells.__getitem__, self.numeric))
+            return None if "," in cells.marks_shown(in_hand) else "."
         if self.marks_shown is None:
             self.marks_shown = set()
             for _, columns in self.table.batches(self.numeric, skip=self.summaries.left_out):
