@@ -4,7 +4,8 @@ A page with named files, as in "```yaml plan.yaml", starts in a folder that has 
 `base_url` in them is replaced by a mock on loopback, whose replies are in support/guides.py.
 
 An `export` holds for the rest of its page. A command that ends in `&` runs as long, and shows its first line.
-In the output that a block shows, `...` stands for any text.
+In the output that a block shows, `...` stands for any text in its line, or alone for any lines.
+Every command must succeed, so a page shows a failure with `; echo "exit $?"`.
 """
 
 import re
@@ -28,6 +29,7 @@ PAGES = {
 }
 BLOCK = re.compile(r"^```console\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 NAMED_FILE = re.compile(r"^```\w+ (\S+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
 HOST = re.compile(r'(base_url: "?)https?://[^/"\s]+')
 EXCHANGE = re.compile(r"^\$ (.*\n(?:>.*\n)*)((?:(?!\$ ).*\n)*)", re.MULTILINE)
 
@@ -46,11 +48,13 @@ def background():
         yield stack
 
 
-@pytest.mark.parametrize("name", [name for name, text in PAGES.items() if BLOCK.search(text)])
+@pytest.mark.parametrize("name", [name for name, text in PAGES.items() if "```console" in text])
 def test_the_examples_give_what_the_page_shows(name, request, background):
     witness_port = background.enter_context(reserved_port()).getsockname()[1]
     page = PAGES[name].replace("127.0.0.1:8470", f"127.0.0.1:{witness_port}")
-    examples = "".join(BLOCK.findall(page))
+    blocks = BLOCK.findall(page)
+    assert len(blocks) == page.count("```console") and all(block.startswith("$ ") for block in blocks)
+    examples = "".join(blocks)
     for needed in ("jq", "shasum", "ssh-keygen"):
         if needed in examples:
             program(needed)
@@ -80,34 +84,57 @@ def follow(examples, folder, background):
         else:
             done = subprocess.run(["sh", "-c", exports + command], **options)
         exports += command if command.startswith("export ") else ""
-        pattern = ".*".join(map(re.escape, re.split(r"(?m)^\.\.\.\n|\.\.\.", shown)))
-        assert re.fullmatch(pattern, done.stdout, re.DOTALL), (
-            f"$ {command}{done.stdout}\nthe page has:\n{shown}"
-        )
-        # Where the page passes over what was printed, it could be a failure.
-        assert done.returncode == 0 or shown.strip(".\n"), f"$ {command}{done.stdout}"
+        assert fits(done.stdout, shown), f"$ {command}{done.stdout}\nthe page has:\n{shown}"
+        assert done.returncode == 0, f"$ {command}{done.stdout}"
 
 
-def anchors(text):
-    headings = re.findall(r"(?m)^#+ (.*)", text)
-    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+def fits(output, shown):
+    pattern = "".join(
+        r"(?:.*\n)*" if line == "...\n" else ".*".join(map(re.escape, line.split("...")))
+        for line in shown.splitlines(keepends=True)
+    )
+    return re.fullmatch(pattern, output)
 
 
-@pytest.mark.parametrize("name", PAGES)
-def test_every_link_leads_somewhere(name):
-    prose = re.sub(r"(?ms)^```.*?^```$|`[^`\n]*`", "", PAGES[name])
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
-        path = (ROOT / name).parent / target if target else ROOT / name
-        assert path.exists(), target
-        assert not anchor or anchor in anchors(path.read_text(encoding="utf-8")), f"{target}#{anchor}"
+@pytest.mark.parametrize(
+    "example", ["$ echo 1\n2\n", "$ echo 1\n", "$ seq 2\n1...\n", "$ false\n...\n", "$ echo 1; false\n1\n"]
+)
+def test_a_wrong_example_would_be_noticed(example, background):
+    with pytest.raises(AssertionError):
+        follow(example, ".", background)
+
+
+def outside_fences(text):
+    return re.sub(r"(?ms)^```.*?^```$", "", text)
+
+
+def leads_somewhere(page, target, anchor):
+    path = (ROOT / page).parent / target if target else ROOT / page
+    if not (anchor and path.exists()):
+        return path.exists()
+    headings = re.findall(r"(?m)^#+ (.*)", outside_fences(path.read_text(encoding="utf-8")))
+    return anchor in {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    links = [
+        (name, *link)
+        for name, text in PAGES.items()
+        for link in LINK.findall(re.sub(r"`[^`\n]*`", "", outside_fences(text)))
+    ]
+    assert any(anchor for _, _, anchor in links)
+    assert [link for link in links if not leads_somewhere(*link)] == []
 
 
 @pytest.mark.parametrize("name", [name for name in PAGES if name.startswith("docs/tools/")])
-def test_a_tools_page_has_every_option_of_its_help(name):
+def test_a_tools_page_has_the_usual_sections_and_just_the_options_of_its_help(name):
+    sections = dict(re.findall(r"(?ms)^## ([^\n]*)\n(.*?)(?=^## |\Z)", PAGES[name]))
+    assert list(sections)[-3:] == ["Files", "Exit status", "Examples"]
+    first_cells = " ".join(re.findall(r"(?m)^\| (`-[^|]*)", sections["Options"]))
     help_text = ts(name.removeprefix("docs/tools/").removesuffix(".md"), "--help").stdout
-    options = set(re.findall(r"(?m)^ +(?:-\w, )?(--[a-z-]+)", help_text)) - {"--help", "--version"}
+    options = set(re.findall(r"(?m)^ {1,6}(?:-\w, )?(--[a-z-]+)", help_text)) - {"--help", "--version"}
     assert options
-    assert options <= set(re.findall(r"--[a-z-]+", PAGES[name]))
+    assert set(re.findall(r"--[a-z-]+", first_cells)) == options
 
 
 def test_the_readme_leads_to_every_tool_and_the_index_to_every_other_page():
@@ -115,6 +142,7 @@ def test_the_readme_leads_to_every_tool_and_the_index_to_every_other_page():
     in_readme = [name for name in pages if name.startswith(("docs/tools/", "docs/README"))]
     assert [name for name in in_readme if f"({name})" not in PAGES["README.md"]] == []
     others = [name.removeprefix("docs/") for name in pages if name not in in_readme]
+    assert in_readme and others
     assert [name for name in others if f"({name})" not in PAGES["docs/README.md"]] == []
 
 
