@@ -46,7 +46,7 @@ MAX_MANIFEST_BYTES = 256 << 20
 MAX_ATTESTATION_BYTES = MAX_TAR_HEADER_BYTES = 1 << 20
 MAX_ENTRIES, MAX_NAME_BYTES = 1_000_000, 4096
 MAX_EXPANSION, EXPANSION_ALLOWANCE = 200, 256 << 20
-BLOCK = 1 << 16
+BLOCK, PACKED_BLOCK = 1 << 16, 1 << 15
 # Should a file turn into a symlink or a FIFO after the walk, it is neither followed nor waited for.
 OPEN_FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 HASH = re.compile("[0-9a-f]{64}")
@@ -133,11 +133,13 @@ def parse_entries(entries: object) -> Hashed:
         raise ValueError("files is not a list of at least one file")
     recorded: Hashed = {}
     for place, entry in enumerate(entries, 1):
-        need(type(entry) is dict and len(entry) == 3, f"entry {place} is not just path, size and sha256")
+        if type(entry) is not dict or len(entry) != 3:
+            raise ValueError(f"entry {place} is not just path, size and sha256")
         path, size, sha256 = entry.get("path"), entry.get("size"), entry.get("sha256")
         if type(path) is not str or not is_clean_path(path) or path == MANIFEST:
             raise ValueError(f"{path!r:.200} is not a path that a bundle may list")
-        need(type(size) is int and 0 <= size < 1 << 53, f"the size of {path} is not a whole number of bytes")
+        if type(size) is not int or not 0 <= size < 1 << 53:
+            raise ValueError(f"the size of {path} is not a whole number of bytes")
         if type(sha256) is not str or not HASH.fullmatch(sha256):
             raise ValueError(f"the sha256 of {path} is not 64 lower-case hex digits")
         need(path not in recorded, f"{path} is listed twice")
@@ -278,7 +280,7 @@ def walk(folder: str) -> tuple[dict[str, str], list[Failure]]:
         try:
             with os.scandir(directory) as entries:
                 for entry in entries:
-                    name = prefix + os.fsencode(entry.name).decode(errors="surrogateescape")
+                    name = prefix + as_utf8(entry.name)
                     if entry.is_file(follow_symlinks=False):
                         found[name] = entry.path
                     elif entry.is_dir(follow_symlinks=False):
@@ -289,6 +291,11 @@ def walk(folder: str) -> tuple[dict[str, str], list[Failure]]:
         except OSError as error:
             failures.append(Failure("unreadable", prefix or "./", error.strerror))
     return found, failures
+
+
+def as_utf8(name: str) -> str:
+    """Whatever the locale made of a file's name."""
+    return name if name.isascii() else os.fsencode(name).decode(errors="surrogateescape")
 
 
 def hash_files(paths: dict[str, str]) -> tuple[Hashed, list[Failure]]:
@@ -430,32 +437,52 @@ class Archive:
 
 
 class Zip(Archive):
+    """zipfile only lists it. Its reader passes an entry that holds more than it says, and is slow."""
+
     def list_entries(self) -> None:
         import zipfile
 
-        self.zip = zipfile.ZipFile(self.path)
-        for place, info in enumerate(self.zip.infolist()):
-            # Finder and zip write UTF-8 without setting its flag. PowerShell writes backslashes.
-            encoding = "utf-8" if info.flag_bits & 0x800 else "cp437"
-            name = info.orig_filename.replace("\\", "/").encode(encoding)
+        self.file = open(self.path, "rb")  # noqa: SIM115
+        self.listed = [
+            # Finder and zip write UTF-8 without setting its flag.
+            (info.orig_filename.encode("utf-8" if info.flag_bits & 0x800 else "cp437"), info)
+            for info in zipfile.ZipFile(self.file).infolist()
+        ]
+        for place, (written, info) in enumerate(self.listed):
+            name = written.replace(b"\\", b"/")  # as PowerShell writes them
             by_name = stat.S_IFDIR if name.endswith(b"/") else stat.S_IFREG
             kind = stat.S_IFMT(info.external_attr >> 16) or by_name
             shown, extra = self.add(name, kind, info.file_size, place), info.extra
-            need(not info.flag_bits & 1, f"{shown} is encrypted")
+            need(not info.flag_bits & 0x61, f"{shown} is encrypted")
             need(info.compress_type in (0, 8), f"{shown} is neither stored nor deflated")
             while extra:  # unzip prefers the name in a Unicode Path field
                 end = 4 + int.from_bytes(extra[2:4], "little")
                 need(extra[:2] != b"up" or extra[9:end] == name, f"{shown} has two names")
                 extra = extra[end:]
-        packed = sum(info.compress_size for info in self.zip.infolist())
+        packed = sum(info.compress_size for _, info in self.listed)
         need(packed <= os.path.getsize(self.path), "its entries overlap")
 
     def content(self, size: int, place: int) -> Iterator[bytes]:
-        with self.zip.open(self.zip.infolist()[place]) as file:
-            while block := file.read(4 * BLOCK):
-                size -= len(block)
-                yield block
+        import zlib
+
+        name, info = self.listed[place]
+        self.file.seek(info.header_offset)
+        header = self.file.read(30 + len(name))
+        method, name_size, extra_size = (int.from_bytes(header[at : at + 2], "little") for at in (8, 26, 28))
+        own = header[:4], method, name_size, header[30:]
+        need(own == (b"PK\3\4", info.compress_type, len(name), name), "an entry is not as it is listed")
+        start, inflater, crc = self.file.tell() + extra_size, zlib.decompressobj(-15), 0
+        for done in range(0, info.compress_size, PACKED_BLOCK):
+            self.file.seek(start + done)
+            block = self.file.read(min(PACKED_BLOCK, info.compress_size - done))
+            block = inflater.decompress(block, size + 1) if method else block
+            size, crc = size - len(block), zlib.crc32(block, crc)
+            need(size >= 0 and not inflater.unused_data, "an entry is longer than it says")
+            yield block
         need(not size, "an entry is shorter than it says")
+        need(
+            crc == info.CRC and (inflater.eof or not method or not info.compress_size), "an entry is damaged"
+        )
 
 
 class Tar(Archive):
