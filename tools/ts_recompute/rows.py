@@ -44,7 +44,8 @@ class Table:
         if unknown := (given := set().union(*rows)) - FIELDS.keys() - MAPS.keys():
             raise ValueError(f"unknown field {min(unknown)!r}")
         for field, types in FIELDS.items():
-            self.fields[field] += typed(field, [row.get(field) for row in rows], types)
+            values = typed(field, [row.get(field) for row in rows], types)
+            self.fields[field] += shared(values) if field in ("pack_id", "cluster") else values
         for field, types in MAPS.items():
             if not (columns := self.maps[field]) and field not in given:
                 continue
@@ -56,7 +57,8 @@ class Table:
                     raise ValueError(f"more than {MAX_COLUMNS} names under {field}")
                 columns[name] = [ABSENT] * self.size
             for name, column in columns.items():
-                column += typed(f"{field}.{name}", [m.get(name, ABSENT) for m in maps], types)
+                values = typed(f"{field}.{name}", [m.get(name, ABSENT) for m in maps], types)
+                column += shared(values) if field == "stratum" else values
         self.size += len(rows)
 
     @property
@@ -117,6 +119,12 @@ def typed(field: str, values: list[Any], types: set[type]) -> list[Any]:
     if float in found and (inf in values or -inf in values):
         raise ValueError(f"{field} is not finite")
     return values
+
+
+def shared(texts: list[Any]) -> Iterable[Any]:
+    """Equal ones as one object. The parser makes a copy for each row."""
+    first: dict[Any, Any] = {}
+    return map(first.setdefault, texts, texts)
 
 
 def present(column: Iterable[Any]) -> list[Any]:

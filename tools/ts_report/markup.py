@@ -15,11 +15,13 @@ Content: TypeAlias = "str | Iterable[Content] | None"
 
 
 def join(content: Content) -> Html:
-    if isinstance(content, Html):
-        return content
+    return Html(_joined(content))
+
+
+def _joined(content: Content) -> str:
     if isinstance(content, str):
-        return Html(_text(content))
-    return Html("".join(map(join, content or ())))
+        return content if isinstance(content, Html) else _text(content)
+    return "".join([_joined(each) for each in content]) if content else ""
 
 
 def _text(text: str) -> str:
@@ -31,15 +33,15 @@ def _text(text: str) -> str:
 
 def tag(name: str, /, *content: Content, **attributes: str | float | bool) -> Html:
     """`name` may carry classes, as in `p.note`. An underscore in an attribute's name stands for a hyphen."""
-    name, *classes = name.split(".")
+    name, _, classes = name.partition(".")
+    spelled = ""
+    for key, value in attributes.items():
+        if value is not False:
+            spelled += f' {key.replace("_", "-")}="{"" if value is True else _text(str(value))}"'
     if classes:
-        attributes["class"] = " ".join(classes)
-    spelled = "".join(
-        f' {key.replace("_", "-")}="{"" if value is True else _text(str(value))}"'
-        for key, value in attributes.items()
-        if value is not False
-    )
-    return Html(f"<{name}{spelled}>" + ("" if name in ("meta", "input") else f"{join(content)}</{name}>"))
+        spelled += f' class="{_text(classes).replace(".", " ")}"'
+    rest = "" if name in ("meta", "input") else f"{_joined(content)}</{name}>"
+    return Html(f"<{name}{spelled}>{rest}")
 
 
 def table(
