@@ -24,7 +24,6 @@ from ts_format.records.findings import Finding, Findings
 Check = Callable[[Evidence], Found]
 
 OF_ANY_BUNDLE: list[Check] = [
-    witness.observe_traffic,
     replies.derived,
     witness.witnessed,
     models.as_planned,

@@ -1,7 +1,7 @@
 """A bundle under audit: what the auditor brought, and what the checks have established so far."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,9 +14,7 @@ from ts_format.records.run import Attempt
 
 if TYPE_CHECKING:
     from ts_findings.finding import RowKey
-    from ts_qa.steps import Answer, Ask
-
-Observer = Callable[["RowKey", "Ask", "Answer", bool], None]
+    from ts_findings.matching import Traffic
 
 
 class Options(NamedTuple):
@@ -53,14 +51,21 @@ class Evidence:
         self.data_rows: dict[str, int] = {}
         self.established: list[str] = []
         self.preregistered = False
-        self.observers: list[Observer] = []
-        """Each is shown every question in the traces with its tries, and whether that trace's row stands."""
         self.timestamps: dict[str, str] = {}
         """When the `plan` and the `bundle` existed at the latest, where an authority has proved it."""
 
     @cached_property
     def attempts(self) -> dict[str, list[Attempt]]:
         return attempts.by_pack(self.run)
+
+    @cached_property
+    def traffic(self) -> "Traffic | None":
+        """If the plan names a witness."""
+        if not (self.run.lock and self.run.lock.witnesses()):
+            return None
+        from ts_findings.matching import Traffic
+
+        return Traffic()
 
     def graded_names(self) -> set[str]:
         """The outcomes and scores that some grade rests on."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -46,11 +46,11 @@ class Claims:
         self._rows: dict[str, RowKey] = {}
         self._wanted: dict[tuple[str, int, str | None], int] = {}
 
-    def add(self, row: RowKey, ask: Ask, answer: Answer, stands: bool) -> None:
+    def add(self, row: RowKey, ask: Ask, answer: Answer, counts: bool) -> None:
         target, purpose = witness.target(ask.system.url), ask.purpose()
         for exchange in answer.exchanges:
             request = witness.request_hash(target, purpose, ask.as_sent(exchange))
-            is_used = stands and exchange is answer.exchanges[-1]
+            is_used = counts and exchange is answer.exchanges[-1]
             planned = ask.system.encode(ask.question, exchange.without)
             is_as_planned = witness.canonical(bytes(exchange.request)) == planned
             # Otherwise a whole rehearsal could be put down as failed tries of one row.
@@ -88,6 +88,22 @@ class Claims:
                 unmatched += 1
         unlogged = [rows[claim[0]] for claim, left in wanted.items() for _ in range(left)]
         return Matched(exchanges, unlogged, surplus, unmatched, undelivered)
+
+
+class Traffic:
+    """Sees every question as the rows are derived. All but `reusing`, which has packs, is by witness."""
+
+    def __init__(self) -> None:
+        self.claims: defaultdict[str, Claims] = defaultdict(Claims)
+        self.urls: defaultdict[str, set[str]] = defaultdict(set)
+        self.reusing: set[str] = set()
+
+    def see(self, row: RowKey, ask: Ask, answer: Answer, counts: bool) -> None:
+        if any(exchange.reused for exchange in answer.exchanges):
+            self.reusing.add(row[0])
+        elif url := ask.system.witness:
+            self.urls[url].add(ask.system.url)
+            self.claims[url].add(row, ask, answer, counts)
 
 
 def _could_be_answer(ask: Ask, exchange: Exchange) -> bool:

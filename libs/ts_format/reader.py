@@ -82,10 +82,17 @@ class Run:
         self.path = path
         self.bundle = bundle
         self.sealed = bundle is not None
+        self.is_archive = isinstance(bundle, ts_verify.Archive)
+        self._folder = os.path.join(path, "")
         self._hashed = dict(hashed or {})
         self._documents: dict[str, bytes] = {}
 
     # Files
+
+    def after_fork(self) -> None:
+        """A zip's position would be shared. A tar.gz is in memory by now."""
+        if isinstance(self.bundle, ts_verify.Zip):
+            self.bundle.file = self.path.open("rb")
 
     def place(self, name: str) -> str:
         """How a message names the file."""
@@ -95,7 +102,7 @@ class Run:
         """Whether this is a file of the run. Names come from documents, so one may try to lead outside."""
         if self.sealed:
             return name in self._hashed or name == layout.MANIFEST
-        return ts_verify.is_clean_path(name) and os.path.isfile(os.path.join(self.path, name))
+        return ts_verify.is_clean_path(name) and os.path.isfile(self._folder + name)
 
     def names(self, folder: str = "") -> list[str]:
         """The files at any depth under a folder, in order, without the top MANIFEST.json."""
@@ -107,7 +114,7 @@ class Run:
 
     def open(self, name: str) -> BinaryIO:
         """A stream that cannot seek. Reading it to the end spares `sha256` from reading the file again."""
-        return io.BufferedReader(_Stream(self.blocks(name)), ts_verify.BLOCK)
+        return stream_of(self.blocks(name))
 
     def blocks(self, name: str, block_size: int = ts_verify.BLOCK) -> Iterator[bytes]:
         if not self.exists(name):
@@ -122,6 +129,15 @@ class Run:
         if name in DOCUMENTS:
             self._documents[name] = data
         return data
+
+    def read_at_most(self, name: str, limit: int) -> bytes | None:
+        """None if the file is longer than that."""
+        blocks = []
+        for block in self.blocks(name):
+            if (limit := limit - len(block)) < 0:
+                return None
+            blocks.append(block)
+        return b"".join(blocks)
 
     def sha256(self, name: str) -> str:
         """Of the bytes as they are stored, whatever upgrade the document needs."""
@@ -344,8 +360,13 @@ class Run:
             except ts_verify.Failed as failed:
                 raise Refusal(Problem("io", failed.args[2], self.place(name))) from None
         else:
-            with io.FileIO(os.path.join(self.path, name)) as file:
-                yield from iter(lambda: file.read(block_size), b"")
+            with io.FileIO(self._folder + name) as file:
+                while block := file.read(block_size):
+                    yield block
+
+
+def stream_of(blocks: Iterator[bytes]) -> BinaryIO:
+    return io.BufferedReader(_Stream(blocks), ts_verify.BLOCK)
 
 
 class _Stream(io.RawIOBase):

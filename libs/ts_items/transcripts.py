@@ -41,11 +41,6 @@ def _from_file(run: Run, name: str, row: Row) -> Transcript:
         run.sealed or (run.path / name).resolve().is_relative_to(run.path.resolve())
     ):
         return Transcript(absent=f"Its trace {name} is not in this directory.")
-    data = bytearray()
-    for block in run.blocks(name):
-        data += block
-        if len(data) > MAX_TRACE_BYTES:
-            return Transcript(
-                absent=f"Its trace {name} is over {MAX_TRACE_BYTES >> 20} MiB, too long to show."
-            )
-    return traces.read(bytes(data), row)
+    if (data := run.read_at_most(name, MAX_TRACE_BYTES)) is None:
+        return Transcript(absent=f"Its trace {name} is over {MAX_TRACE_BYTES >> 20} MiB, too long to show.")
+    return traces.read(data, row)

@@ -1,14 +1,18 @@
 """Edits that turn 82% into a pass at 85%, with every hash mended."""
 
 import json
+import os
 import shutil
 
 import pytest
 
 from support import kept
+from support.archives import in_every_form
 from support.commands import read_json, read_rows, ts, write, write_rows
 from support.forgery import Forger, audit, codes, said
 from support.quiz import WRONG
+from ts_findings import processes
+from ts_findings.qa import derivation
 
 SOME = WRONG[:3]
 
@@ -256,6 +260,35 @@ def test_the_cheat_earns_the_grade_and_is_caught(honest, cheat, code, another_qa
     assert read_json(forger.run / "scorecard.json")["indicators"][0]["level"] == "pass"
     assert code in codes(found)
     assert "not_recomputed" not in codes(found)
+
+
+@pytest.mark.parametrize("another_qa", [False, True])
+def test_the_findings_are_the_same_however_many_processes_share_the_traces(honest, another_qa, monkeypatch):
+    forger = Forger(honest)
+    for n in range(1, 50, 4):
+        forger.edit_rows([f"q{n}"], lambda row: row["outcome"].update(correct=not row["outcome"]["correct"]))
+        forger.edit_trace(f"q{n - 1}", lambda trace: trace.update(exchanges=[]))
+    forger.edit_trace("q47", lambda trace: trace["response"].update(id=f"chatcmpl-{2:024}", model="other"))
+    shutil.copy(forger.trace("q30"), forger.output() / "stray.json")
+    if another_qa:
+        forger.claim_another_qa()
+    alone = audit(run := forger.mend())
+    expected = {"other_marks", "bad_trace", "traces_left_over", "replies_edited", "several_models"}
+    assert expected <= codes(alone, "contradiction", "doubt", "note")
+
+    def fork():
+        forks.append(child := real_fork())
+        if not child and len(forks) == 1:
+            os._exit(1)
+        return child
+
+    forks, real_fork = [], os.fork
+    monkeypatch.setattr(os, "fork", fork)
+    monkeypatch.setattr(processes, "available", lambda: 4)
+    monkeypatch.setattr(derivation, "ITEMS_WORTH_A_PROCESS", 10)
+    # The first process of the first audit dies.
+    assert [audit(form) for form in [run, *in_every_form(run)]] == [alone] * 4
+    assert len(forks) == 12
 
 
 def test_under_the_same_qa_one_mark_is_a_contradiction_and_under_another_it_is_weighed(honest):

@@ -68,8 +68,9 @@ def _lines(evidence: Evidence) -> Iterator[tuple[bytes, _Whose]]:
 
 def _of_pack(evidence: Evidence, locked: LockedPack, lines: Lines, scratch: Path) -> Found:
     from ts_findings.qa import as_frozen, inputs, private_data
-    from ts_findings.qa.derivation import WRONG_SHAPE, Derivation
+    from ts_findings.qa.derivation import Derivation
     from ts_findings.qa.pack import QaPack
+    from ts_findings.qa.traces import WRONG_SHAPE
 
     given: Inputs = inputs.BundleInputs(evidence.run, locked)
     if locked.private:
@@ -99,15 +100,15 @@ def _of_pack(evidence: Evidence, locked: LockedPack, lines: Lines, scratch: Path
         cause = TOO_COSTLY if isinstance(error, Exhausted | MemoryError) else str(error).partition("\n")[0]
         evidence.limits.append(Limit(pack_id=locked.id, reason="your own qa cannot follow its plan"))
         yield private_data.not_followed(locked, cause, lines)
-        so_far = derivation.comparison.findings() if derivation else ()
+        so_far = derivation.traces.comparison.findings() if derivation else ()
         yield from (found for found in so_far if not isinstance(found, Suspicion))
         return
     yield from derivation.findings()
     evidence.derived.update([locked.id] if pack.traces else [])
     evidence.data_rows[locked.id] = pack.data_rows
     yield from as_frozen.check(evidence, pack)
-    evidence.retried[locked.id] = derivation.origins.retried
-    for role, names in derivation.origins.models.items():
+    evidence.retried[locked.id] = derivation.traces.origins.seen.retried
+    for role, names in derivation.traces.origins.seen.models.items():
         evidence.models[locked.id, role] = names
     _set_level(evidence, pack)
 

@@ -1,51 +1,21 @@
 """Did the replies in the bundle, and no others, pass through the witnesses that the plan names?"""
 
-from __future__ import annotations
-
-from collections import defaultdict
 from collections.abc import Generator
-from typing import TYPE_CHECKING
 
 from ts_core.problems import Refusal
 from ts_figures.wording import count
 from ts_findings.best_rows import best_rows
 from ts_findings.evidence import Evidence
 from ts_findings.finding import Found, RowKey, Suspicion, contradiction, doubt, note
-from ts_findings.matching import Claims, Matched
+from ts_findings.matching import Matched, Traffic
 from ts_format import witness
 from ts_format.records.findings import Finding
 from ts_format.witness_log import LogReader
 from ts_verify import ts_verify
 
-if TYPE_CHECKING:
-    from ts_qa.steps import Answer, Ask
-
-
-class Traffic:
-    """Sees every question as the rows are derived. All but `reusing`, which has packs, is by witness."""
-
-    def __init__(self) -> None:
-        self.claims: defaultdict[str, Claims] = defaultdict(Claims)
-        self.urls: defaultdict[str, set[str]] = defaultdict(set)
-        self.reusing: set[str] = set()
-
-    def __call__(self, row: RowKey, ask: Ask, answer: Answer, stands: bool) -> None:
-        if any(exchange.reused for exchange in answer.exchanges):
-            self.reusing.add(row[0])
-        elif url := ask.system.witness:
-            self.urls[url].add(ask.system.url)
-            self.claims[url].add(row, ask, answer, stands)
-
-
-def observe_traffic(evidence: Evidence) -> Found:
-    """Comes before the rows are derived, and `witnessed` after."""
-    if evidence.run.lock and evidence.run.lock.witnesses():
-        evidence.observers.append(Traffic())
-    yield from ()
-
 
 def witnessed(evidence: Evidence) -> Found:
-    lock, traffic = evidence.run.lock, next((o for o in evidence.observers if isinstance(o, Traffic)), None)
+    lock, traffic = evidence.run.lock, evidence.traffic
     if not lock or not traffic:
         if evidence.options.witnesses:
             yield note("not_witnessed", "The plan names no witness.")

@@ -1,24 +1,32 @@
 """A qa pack's inputs: in the bundle, or shown to the auditor."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
 from ts_format import layout, trees
-from ts_format.reader import Run
+from ts_format.reader import Run, stream_of
 from ts_format.records.lock import LockedPack
 from ts_qa.evaluation import Evaluation
 from ts_qa.inputs import Inputs
 from ts_qa.item import Item
+from ts_qa.prompts import Prompts
 from ts_qa.records import Prompt
-from ts_qa.values import Mistake
+from ts_qa.settings import Settings
+from ts_qa.values import Json, Mistake
+
+ROWS_KEPT_BYTES = 96 << 20
 
 
 class BundleInputs:
     def __init__(self, run: Run, pack: LockedPack) -> None:
         self._run, self._pack, self._folder = run, pack, f"{layout.INPUTS}/{pack.id}/"
+        rows, self._rows = self._folder + layout.PINNED_DATA, None
+        # The rows are read several times, and inflating them is most of the cost.
+        if run.is_archive and run.exists(rows) and run.size(rows) <= ROWS_KEPT_BYTES:
+            self._rows = list(run.blocks(rows))
 
     def names(self) -> list[str]:
         return sorted(self._pack.inputs)
@@ -31,25 +39,42 @@ class BundleInputs:
         return [name] if self.exists(name) else sorted(inside)
 
     def open(self, name: str) -> IO[bytes]:
+        if name == layout.PINNED_DATA and self._rows:
+            return stream_of(iter(self._rows))
         return self._run.open(self._folder + name)
 
 
 class WithRows:
-    """Inputs that lack pinned-data.jsonl, with the one that `pin_rows` makes at `path`."""
+    """Inputs whose pinned-data.jsonl, which they may lack, is the file that `open_rows` gives."""
 
-    def __init__(self, inputs: Inputs, path: Path) -> None:
-        self._inputs, self._path = inputs, path
+    def __init__(self, inputs: Inputs, open_rows: Callable[[], IO[bytes]]) -> None:
+        self._inputs, self._open_rows = inputs, open_rows
         self.names, self.files = inputs.names, inputs.files
 
     def exists(self, name: str) -> bool:
         return name == layout.PINNED_DATA or self._inputs.exists(name)
 
     def open(self, name: str) -> IO[bytes]:
-        return self._path.open("rb") if name == layout.PINNED_DATA else self._inputs.open(name)
+        return self._open_rows() if name == layout.PINNED_DATA else self._inputs.open(name)
+
+
+class _RememberingPrompts(Prompts):
+    """The audit wants an item's prompt for its cluster, and again for each trace."""
+
+    _last: tuple[Item, Prompt] | None = None
+
+    def prompt(self, item: Item) -> Prompt:
+        if not self._last or self._last[0] is not item:
+            self._last = item, super().prompt(item)
+        return self._last[1]
 
 
 class Lenient(Evaluation):
     """Today's qa refuses some data that an earlier one ran, and can mostly score it all the same."""
+
+    def __init__(self, settings: Settings, systems: Json, inputs: Inputs) -> None:
+        super().__init__(settings, systems, inputs)
+        self.prompts = _RememberingPrompts(settings, inputs)
 
     def admit(self, item: Item) -> Prompt:
         try:

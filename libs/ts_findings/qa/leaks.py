@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -31,6 +32,7 @@ WORDS = re.compile(r"[^\W_]+|[^\w\s\"'`*.,:;!?()\[\]{}]")
 GIVEN_AWAY = re.compile(r"(?:answer|solution|hint)(?: is\b:?|:)\s*(.+)\Z")
 
 
+@lru_cache(maxsize=16)  # each short cell of an item is wanted twice
 def folded(text: str) -> str:
     """Its words and symbols, between spaces, so that `in` finds only whole words."""
     return f" {' '.join(WORDS.findall(text.casefold()))} "

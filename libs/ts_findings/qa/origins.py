@@ -13,7 +13,6 @@ from ts_format import layout
 from ts_format.records.run import Attempt
 from ts_qa import trace
 from ts_qa.records import Reply
-from ts_qa.system import UNDER_TEST
 from ts_qa.trace import Exchange
 
 TELLING_ID = 20
@@ -27,26 +26,34 @@ class _Numbered(msgspec.Struct, rename={"response_id": "responseId"}):
     response_id: str = ""
 
 
+DECODE_NUMBERED = msgspec.json.Decoder(_Numbered).decode
+
+
 class _Started(msgspec.Struct):
     replicate: int
 
 
-class Origins:
+class _Seen(msgspec.Struct):
     """`models` counts the replies in each role by the name that they carry."""
 
+    models: dict[str, Counter[str]]
+    retried: set[RowKey] = set()
+    reused: list[RowKey] = []
+    unused: list[RowKey] = []
+    offline: list[RowKey] = []
+    misspelt: list[RowKey] = []
+    spelt: int = 0
+    without: dict[RowKey, set[tuple[str, str]]] = {}
+    refused: set[tuple[str, str]] = set()
+    by_id: dict[int, list[tuple[RowKey, int]]] = {}
+
+
+class Origins:
     def __init__(self, pack: QaPack) -> None:
         self._pack = pack
-        self.models: dict[str, Counter[str]] = {role: Counter() for role in pack.systems}
-        self.retried: set[RowKey] = set()
-        self._reused: list[RowKey] = []
-        self._unused: list[RowKey] = []
-        self._offline: list[RowKey] = []
-        self._misspelt: list[RowKey] = []
-        self._spelt = 0
-        self._without: dict[RowKey, set[tuple[str, str]]] = {}
-        self._refused: set[tuple[str, str | None]] = set()
-        self._by_id: dict[int, list[tuple[RowKey, int]]] = {}
+        self.seen = _Seen({role: Counter() for role in pack.systems})
         self._earlier = self._earlier_questions()
+        self._offline_attempts = {(each.unit, each.attempt) for each in pack.attempts if _is_offline(each)}
 
     def _earlier_questions(self) -> set[tuple[int, str]]:
         """What the run named by `reuse` had a reply to, since the mark on a reused row can be taken off."""
@@ -70,33 +77,36 @@ class Origins:
         with self._pack.inputs.open(name) as file:
             return file.read(64 << 20)
 
-    def see_tries(self, key: RowKey, replayed: Replayed, *, stands: bool) -> None:
+    def see_tries(self, key: RowKey, replayed: Replayed, *, counts: bool) -> None:
         """A field may be left out once the endpoint has refused it, for whichever item."""
         for ask, (tries, _) in replayed.asked:
             role = ask.system.role
-            self._refused.update((role, ask.system.refused_option(ask.question, each)) for each in tries)
-            if stands and tries and tries[-1].without and not tries[-1].reused:
-                self._without.setdefault(key, set()).update((role, name) for name in tries[-1].without)
+            for exchange in tries:
+                if name := ask.system.refused_option(ask.question, exchange):
+                    self.seen.refused.add((role, name))
+            if counts and tries and tries[-1].without and not tries[-1].reused:
+                self.seen.without.setdefault(key, set()).update((role, name) for name in tries[-1].without)
 
     def see(self, key: RowKey, replayed: Replayed, attempt: Attempt) -> None:
         is_reused = (
             bool(self._pack.settings.rescore) or (key[1], replayed.asked[0][0].sha256) in self._earlier
         )
         for ask, (tries, said) in replayed.asked:
-            is_reused |= any(exchange.reused for exchange in tries)
+            for exchange in tries:
+                is_reused |= exchange.reused
             # A prompt that a filter stopped reached no model.
             if isinstance(said, Reply) and (said.model or not said.blocked):
-                self.models[ask.system.role][said.model] += 1
+                self.seen.models[ask.system.role][said.model] += 1
         if replayed.result.row["outcome"]["retried"]:
-            self.retried.add(key)
+            self.seen.retried.add(key)
         if replayed.unused:
-            self._unused.append(key)
+            self.seen.unused.append(key)
         if is_reused:
-            self._reused.append(key)
+            self.seen.reused.append(key)
         elif reply := replayed.reply:
-            ask, answer = [each for each in replayed.asked if each[0].system.role == UNDER_TEST][-1]
-            if ask.system.url and _is_offline(attempt):
-                self._offline.append(key)
+            ask, answer = replayed.last_turn
+            if ask.system.url and (attempt.unit, attempt.attempt) in self._offline_attempts:
+                self.seen.offline.append(key)
             self._see_body(key, reply, answer.exchanges[-1], ask.sha256)
 
     def _see_body(self, key: RowKey, reply: Reply, exchange: Exchange, question: str) -> None:
@@ -104,42 +114,42 @@ class Origins:
         if reply.tokens and reply.text.isascii():
             tokens, text = b"".join(piece for piece, _ in reply.tokens), reply.text.encode()
             if text in tokens or NOT_SPELT.sub(b"", text) in NOT_SPELT.sub(b"", tokens):
-                self._spelt += 1
+                self.seen.spelt += 1
             else:
-                self._misspelt.append(key)
+                self.seen.misspelt.append(key)
         try:
-            numbered = msgspec.json.decode(exchange.body, type=_Numbered)
+            numbered = DECODE_NUMBERED(exchange.body)
         except (ValueError, RecursionError):
             return
         if len(own := numbered.id or numbered.response_id) >= TELLING_ID:
-            self._by_id.setdefault(hash(own), []).append((key, hash((key[1], question))))
+            self.seen.by_id.setdefault(hash(own), []).append((key, hash((key[1], question))))
 
     def findings(self) -> Found:
         """A server that never keeps to a rule has broken none, so only exceptions are suspect."""
         # A cache rightly gives two copies of a question one reply.
-        shared = [each for each in self._by_id.values() if len({question for _, question in each}) > 1]
-        has_ids = len(self._by_id) >= AS_A_RULE * sum(map(len, self._by_id.values()))
-        spells = self._spelt >= AS_A_RULE * (self._spelt + len(self._misspelt))
+        shared = [each for each in self.seen.by_id.values() if len({question for _, question in each}) > 1]
+        has_ids = len(self.seen.by_id) >= AS_A_RULE * sum(map(len, self.seen.by_id.values()))
+        spells = self.seen.spelt >= AS_A_RULE * (self.seen.spelt + len(self.seen.misspelt))
         copied = [key for each in shared for key, _ in each] if has_ids else []
-        altered = [key for key, without in self._without.items() if without - self._refused]
+        altered = [key for key, without in self.seen.without.items() if without - self.seen.refused]
         for code, rows, what in (
             ("other_request", altered, "the request lacks a field that the endpoint had never refused"),
-            ("replies_discarded", self._unused, "a reply came that was not scored"),
+            ("replies_discarded", self.seen.unused, "a reply came that was not scored"),
             (
                 "replies_edited",
-                self._misspelt * spells,
+                self.seen.misspelt * spells,
                 "the reply is not the text that its own tokens spell",
             ),
             ("replies_edited", copied, "the reply has the serial number of another"),
-            ("no_connection", self._offline, "there is a reply, although the run reached no server"),
+            ("no_connection", self.seen.offline, "there is a reply, although the run reached no server"),
         ):
             if rows:
                 said = (
                     f"For {count(len(rows), 'row')} of {self._pack.id}, such as item {rows[0][2]!r}, {what}"
                 )
                 yield Suspicion(code, f"{said}. Counting those as missing", missing=rows)
-        if self._reused:
-            yield reused(self._pack.id, self._reused)
+        if self.seen.reused:
+            yield reused(self._pack.id, self.seen.reused)
 
 
 def reused(pack_id: str, rows: list[RowKey]) -> Suspicion:

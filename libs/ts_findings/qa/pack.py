@@ -13,7 +13,7 @@ from ts_findings.qa import inputs, recognition
 from ts_findings.qa.replay import Replayer
 from ts_format import layout
 from ts_format.arguments import described
-from ts_format.reader import Run
+from ts_format.reader import Run, stream_of
 from ts_format.records.lock import LockedPack
 from ts_qa.dataset import DataSet
 from ts_qa.inputs import Inputs
@@ -52,18 +52,19 @@ class QaPack:
             raise Mistake("the plan sets a parameter that only ts-run may")
         self.rows_path = scratch / layout.PINNED_DATA
         self.is_pinned = not locked.private and layout.PINNED_DATA in locked.inputs
-        self.inputs = given if self.is_pinned else inputs.WithRows(given, self.rows_path)
+        self._given, self.inputs = given, inputs.WithRows(given, self._open_rows)
         self.evaluation = inputs.Lenient(settings, described(self.systems), self.inputs)
         self.data_rows = 0
+        """Known once the items have been read."""
         self.data_name = inputs.data_name(locked, self.evaluation)
 
     def read_data(self) -> None:
         if not self.is_pinned:
             source = inputs.copy_out(self.inputs, self.data_name, self.scratch)
             if not self.locked.private:
-                self._count_lines(source.open("rb"))
+                for _ in self._bounded_lines(source.open("rb")):
+                    pass
             inputs.pin_rows(source, self.locked, self.evaluation, self.rows_path)
-        self.data_rows = self._count_lines(self.inputs.open(layout.PINNED_DATA))
         # Admitting is a second pass over the data, which only a scorer that prepares has a use for.
         if self.is_pinned and any(
             load(each.scorer or "exact").prepare is not Scorer.prepare for each in self.settings.every_check
@@ -72,7 +73,11 @@ class QaPack:
                 self.evaluation.admit(item)
         self.evaluation.prepare()
 
-    def _count_lines(self, file: IO[bytes]) -> int:
+    def _open_rows(self) -> IO[bytes]:
+        file = self._given.open(layout.PINNED_DATA) if self.is_pinned else self.rows_path.open("rb")
+        return stream_of(self._bounded_lines(file))
+
+    def _bounded_lines(self, file: IO[bytes]) -> Iterator[bytes]:
         """Refuses a long one that a template names so many times as to fill the memory."""
         text = json.dumps([self.locked.params, described(self.systems)])
         longest, lines = MAX_REQUEST_BYTES // max(len(PLACEHOLDER.findall(text)), 1), 0
@@ -81,7 +86,8 @@ class QaPack:
                 if len(line) > longest:
                     raise Mistake(f"a request could be over the limit of {MAX_REQUEST_BYTES >> 20} MiB")
                 lines += 1
-        return lines
+                yield line
+        self.data_rows = lines
 
     def items(self) -> Iterator[Item]:
         """Those that the plan calls for, in all shards."""
@@ -108,12 +114,9 @@ class QaPack:
         assert self.traces
         if not self.traces.exists(name):
             raise Mistake("its trace is not among those that you were shown")
-        data = bytearray()
-        for block in self.traces.blocks(name):
-            data += block
-            if len(data) > MAX_TRACE_BYTES:
-                raise Mistake(f"its trace is over the limit of {MAX_TRACE_BYTES >> 20} MiB")
+        if (data := self.traces.read_at_most(name, MAX_TRACE_BYTES)) is None:
+            raise Mistake(f"its trace is over the limit of {MAX_TRACE_BYTES >> 20} MiB")
         # Each becomes an object, of many times the size.
         if len(data) > MAX_TRACE_VALUES and sum(map(data.count, b",[{")) > MAX_TRACE_VALUES:
             raise Mistake(f"its trace is over the limit of {MAX_TRACE_VALUES:,} values")
-        return bytes(data)
+        return data

@@ -16,21 +16,21 @@ from ts_qa.system import UNDER_TEST, System
 from ts_qa.trace import Exchange
 
 
-class Fault(Exception):
+class BadTrace(Exception):
     """The trace is not one that the plan and the item give. Takes a finding's code, and what is wrong."""
 
 
 class Replayed(NamedTuple):
-    """`unused` says that the system gave a reply that was not scored."""
+    """`last_turn` is that of the system under test. `unused` says that a reply came that was not scored."""
 
     result: Result
     asked: list[tuple[Ask, Answer]]
+    last_turn: tuple[Ask, Answer]
     unused: bool
 
     @property
     def reply(self) -> Reply | None:
-        """The last one of the system under test."""
-        said = [answer.said for ask, answer in self.asked if ask.system.role == UNDER_TEST][-1]
+        said = self.last_turn[1].said
         return said if isinstance(said, Reply) else None
 
 
@@ -46,7 +46,7 @@ class Replayer:
             exchanges = trace.decode(data).exchanges
         except (ValueError, AttributeError) as error:
             cause = f"is not a record of an exchange ({error})" if data.strip() else "is empty"
-            raise Fault("bad_trace", cause) from None
+            raise BadTrace("bad_trace", cause) from None
         by_step: dict[str, list[Exchange]] = {}
         for exchange in exchanges:
             by_step.setdefault(exchange.step, []).append(exchange)
@@ -60,33 +60,38 @@ class Replayer:
                     answer = self._called(tries)
                 else:
                     asked.append((step, answer := self._answered(step, tries)))
-                    failed = tries[:-1] if isinstance(answer.said, Reply) else tries
-                    unused |= any(self._holds_reply(step.system, exchange) for exchange in failed)
+                    if step.system.role == UNDER_TEST:
+                        last_turn = asked[-1]
+                    for exchange in tries[:-1] if isinstance(answer.said, Reply) else tries:
+                        unused |= self._holds_reply(step.system, exchange)
                 step = steps.send(answer)
         except StopIteration as end:
             result: Result = end.value
         # Another release may have asked the judge where today's finds nothing to grade.
-        if any(self._strict or name.startswith("turn") for name in by_step):
-            raise Fault("other_request", "holds an exchange that the plan does not call for")
-        return Replayed(result, asked, unused)
+        if by_step and any(self._strict or name.startswith("turn") for name in by_step):
+            raise BadTrace("other_request", "holds an exchange that the plan does not call for")
+        return Replayed(result, asked, last_turn, unused)
 
     def _called(self, tries: list[Exchange]) -> Answer:
         if any(exchange.status is not None for exchange in tries[:-1]):
-            raise Fault("second_reply", "holds a second result of a Python check")
+            raise BadTrace("second_reply", "holds a second result of a Python check")
         return Answer(tries, Reply())
 
     def _answered(self, ask: Ask, tries: list[Exchange]) -> Answer:
         if not tries:
             if self._evaluation.settings.rescore and ask.system.role == UNDER_TEST:
                 return Answer([], NOT_ASKED)
-            raise Fault("bad_trace", f"lacks the exchange for {ask.step}")
+            raise BadTrace("bad_trace", f"lacks the exchange for {ask.step}")
         said = ask.system.read(tries[-1])
         for exchange in tries if self._strict else tries[-1:] if isinstance(said, Reply) else ():
             if not self._is_as_planned(ask, exchange):
                 whom = "the system" if ask.system.role == UNDER_TEST else "the judge"
-                raise Fault("other_request", f"holds a request to {whom} that the plan and item do not give")
-        if any(isinstance(ask.system.read(exchange), Reply) for exchange in tries[:-1]):
-            raise Fault("second_reply", "asks again after a reply")
+                raise BadTrace(
+                    "other_request", f"holds a request to {whom} that the plan and item do not give"
+                )
+        for exchange in tries[:-1]:
+            if isinstance(ask.system.read(exchange), Reply):
+                raise BadTrace("second_reply", "asks again after a reply")
         return Answer(tries, said)
 
     def _is_as_planned(self, ask: Ask, exchange: Exchange) -> bool:
