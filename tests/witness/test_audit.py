@@ -274,7 +274,7 @@ def test_a_rehearsal_cannot_be_put_down_as_failed_tries_of_one_row():
     )
     bodies = [b'{"text":"%d"}' % number for number in range(4)]
     tries = [SimpleNamespace(request=body, without=(), status=None) for body in bodies]
-    (claims := Claims()).add(row := ("bot", 0, "0"), ask, SimpleNamespace(exchanges=tries), stands=False)
+    (claims := Claims()).add(row := ("bot", 0, "0"), ask, SimpleNamespace(exchanges=tries), counts=False)
     line = SimpleNamespace(delivered=True, status=200, reply="")
     matched = claims.match((request_hash("/v1", ask.purpose(), body), line) for body in bodies)
     assert (matched.surplus, matched.unmatched) == ({row: 1}, 3)
