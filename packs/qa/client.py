@@ -46,6 +46,12 @@ class Protocol(ResponseHandler):
     sent = seconds = 0.0
 
     def data_received(self, data: bytes) -> None:
+        # aiohttp also calls this with nothing, when a body is read. By then the connection may be another's.
+        if data:
+            self._note_arrival()
+        super().data_received(data)
+
+    def _note_arrival(self) -> None:
         self.seconds = time.monotonic() - self.sent
         if self.seconds > KERNEL_TICK_S and sys.platform == "linux" and self.transport:
             # The data may have waited while another reply was scored. The kernel knows when it came:
@@ -57,7 +63,6 @@ class Protocol(ResponseHandler):
                     self.seconds = (sent_ms - received_ms) / 1000
                 elif received_ms > 1000 * KERNEL_TICK_S:
                     self.seconds = max(0, self.seconds - received_ms / 1000)
-        super().data_received(data)
 
     def is_connected(self) -> bool:
         """Whatever arrived while the connection was idle must not be read as the next request's reply."""

@@ -234,6 +234,14 @@ def test_a_reply_never_reaches_another_request():
         assert list(run_qa(endpoint, data, concurrency=1).outcomes().values()) == [True] * 10
 
 
+def test_a_latency_is_not_lost_when_its_connection_goes_to_the_next_request():
+    head, blank, body = on_the_wire(completion("yes")).partition(b"\r\n\r\n")
+    ways = Wire([head + blank, 0.02, body]), Wire([0.02, head + blank + body])
+    with ChatEndpoint(lambda request: ways[int(request.prompt) % 2]) as endpoint:
+        ran = run_qa(endpoint, many(200), concurrency=32)
+    assert [row["score"]["latency_s"] == 0 for row in ran.rows.values()] == [False] * 200
+
+
 def test_one_deadline_covers_the_whole_reply():
     replies = {
         "silence": STALL,
