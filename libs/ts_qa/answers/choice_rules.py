@@ -1,21 +1,20 @@
 """The rules for a reply that gives a choice without announcing it."""
 
-import re
 from collections import Counter
 
-from ts_qa.answers import cues, rules
+from ts_qa.answers import cues, lazy, rules
 from ts_qa.answers.choices import Choices, ChoicesInReply
 from ts_qa.answers.passage import MAX_MENTIONS, MAX_SEARCHED, Mention, Passage
 from ts_qa.answers.rules import Reading
 
-OPENING_END = re.compile(
+OPENING_END = lazy.compile(
     rf"{cues.CLOSE}(?:[.,;:!：。，、！\r\n(（–—]|- |\Z|(?:because|since|as)\b)|\*{{0,2}}[)）]"
 )
-FIELD = re.compile(rf"[-{{ ]{{0,8}}{cues.OPEN}[^\W\d][\w ]{{1,30}}{cues.CLOSE}[:：]{cues.MARKS}")
-FIELD_END = re.compile(rf"{cues.CLOSE}(?:[.,]?{cues.CLOSE}\r?\Z|, ?\")")
-KEY = re.compile(r"\"\w+\" ?: ?\"?\Z")
-SUBJECT = re.compile(rf"{cues.CLOSE}(?:is|are|has|says|seems|would|does)\b")
-NOT_A_WORD_MORE = re.compile(rf"{cues.CLOSE}(?:[^\w\s-]|\s*\n|\Z|(?:because|since|as)\b)")
+FIELD = lazy.compile(rf"[-{{ ]{{0,8}}{cues.OPEN}[^\W\d][\w ]{{1,30}}{cues.CLOSE}[:：]{cues.MARKS}")
+FIELD_END = lazy.compile(rf"{cues.CLOSE}(?:[.,]?{cues.CLOSE}\r?\Z|, ?\")")
+KEY = lazy.compile(r"\"\w+\" ?: ?\"?\Z")
+SUBJECT = lazy.compile(rf"{cues.CLOSE}(?:is|are|has|says|seems|would|does)\b")
+NOT_A_WORD_MORE = lazy.compile(rf"{cues.CLOSE}(?:[^\w\s-]|\s*\n|\Z|(?:because|since|as)\b)")
 
 
 def read(choices: Choices, text: str, cut_off: bool = False) -> Reading:

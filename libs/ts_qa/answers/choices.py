@@ -6,27 +6,27 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ts_qa.answers import cues, words
+from ts_qa.answers import cues, lazy, words
 from ts_qa.answers.passage import MAX_MENTIONS, Mention
 
 if TYPE_CHECKING:
     from ts_qa.answers.numbers import NumbersInReply
 
 FEW = 30
-TOKEN = re.compile(r"[a-z0-9]+|\S")
+TOKEN = lazy.compile(r"[a-z0-9]+|\S")
 # The article and the pronoun are not the choices A and I, nor is "no" in "no idea" the choice no.
-ORDINARY_WORD = re.compile(
+ORDINARY_WORD = lazy.compile(
     r"(?:a|i) (?!(?:is|or|and|as|if|because|since|seems|fits|looks|fails|matches)\b)[*\"']{0,2}[a-z0-9]"
     r"|no (?!(?:because|since|as|or|and|it|the|this|that|there|i|we|you|he|she|they|is)\b)\w|no\. ?\d"
 )
-A_WOULD = re.compile(r"a (?:would|could|might|may|must|has|does|can|was|also)\b")
-PART_OF_A_NAME = re.compile(
+A_WOULD = lazy.compile(r"a (?:would|could|might|may|must|has|does|can|was|also)\b")
+PART_OF_A_NAME = lazy.compile(
     r"(?<=\b[a-z]\.)[a-z]\.|[a-z]\.[a-z]\b|(?<=[°\\]).|(?<=° ).|[a-z]'[a-z]|(?<=[a-z]')."
     r"|[a-z]\. (?:coli|elegans|aureus|difficile|pylori|albicans|pneumoniae|cerevisiae)\b"
 )
-LETTER = re.compile(r"\b(?:[A-Z]\b|[a-h](?=\))|[a-z](?:(?<=ption .)|(?<=\n.)|(?<=or .))\b)", re.ASCII)
+LETTER = lazy.compile(r"\b(?:[A-Z]\b|[a-h](?=\))|[a-z](?:(?<=ption .)|(?<=\n.)|(?<=or .))\b)", re.ASCII)
 # In running text a letter is a choice only where it is pointed at: not in "hepatitis B" or "f(A)".
-POINTED_AT = re.compile(
+POINTED_AT = lazy.compile(
     rf"(?:(?:\A|[.,;:!?\n/&|•>→。，：、]|\s-|(?<![^\s:])[b-z] \+?|\b(?:{cues.OPTION}s?|is|are|be|so"
     rf"|therefore|thus|hence"
     rf"|say|not|or|and"
@@ -34,10 +34,10 @@ POINTED_AT = re.compile(
     r"|meant?|out|pick|choose|select|think|that|while|because|since|although|though|also|actually|wait"
     rf"|es|est|ist|o|ou|oder|или)|'s|[^\x00-\u2e7f]){cues.OPEN}|(?<!\w)[(\[]|\*\*|\{{)\Z"
 )
-IN_A_FORMULA = re.compile(r" ?[=^_+]| ?<(?!/)|\(\w")
-A_NUMBER = re.compile(r"[-−]?[\d.,/]+")
-BEFORE_ITS_OPTION = re.compile(rf"{cues.CLOSE}[.:,：–—-]?{cues.MARKS}")
-ENDED = re.compile(rf"{cues.CLOSE}(?:[.\r\n]|\Z)")
+IN_A_FORMULA = lazy.compile(r" ?[=^_+]| ?<(?!/)|\(\w")
+A_NUMBER = lazy.compile(r"[-−]?[\d.,/]+")
+BEFORE_ITS_OPTION = lazy.compile(rf"{cues.CLOSE}[.:,：–—-]?{cues.MARKS}")
+ENDED = lazy.compile(rf"{cues.CLOSE}(?:[.\r\n]|\Z)")
 
 
 class Choices:

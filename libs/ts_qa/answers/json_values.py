@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from ts_qa.answers import lazy
 from ts_qa.values import Span, parse_json
 
 MAX_DEPTH = 100
-MARK = re.compile(r'["\[\]{}]')
-STRING_END = re.compile(r'(?:[^"\\\n]++|\\.)*+"')
-FENCE = re.compile(
+MARK = lazy.compile(r'["\[\]{}]')
+STRING_END = lazy.compile(r'(?:[^"\\\n]++|\\.)*+"')
+FENCE = lazy.compile(
     r"^[ \t]*+```(?:json)?[ \t\r]*+\n(.*?)(?:```|\Z)", re.DOTALL | re.MULTILINE | re.IGNORECASE
 )
 

@@ -1,39 +1,37 @@
 """The rules for a reply that gives a number without announcing it."""
 
-import re
-
-from ts_qa.answers import cues, rules
+from ts_qa.answers import cues, lazy, rules
 from ts_qa.answers.numbers import DIGIT, NumbersInReply
 from ts_qa.answers.passage import MAX_MENTIONS, MAX_SEARCHED, Mention, Passage
 from ts_qa.answers.rules import Reading
 
-OPENING_END = re.compile(rf"(?:\\?%| [a-z]+)?{cues.CLOSE}(?:[.\r\n]|,? ?(?:because|since)\b)")
-CHECKING = re.compile(
+OPENING_END = lazy.compile(rf"(?:\\?%| [a-z]+)?{cues.CLOSE}(?:[.\r\n]|,? ?(?:because|since)\b)")
+CHECKING = lazy.compile(
     r"[\n.(][\s*#]{0,6}(?:to |let's |let me |we can )?(?:double[- ])?(?:check|verif|note\b|confidence)"
 )
-GUESS = re.compile(r"\b(?:maybe|perhaps|possibly|might be|could be|may be|between|if the answer)\b[^,]*\Z")
+GUESS = lazy.compile(r"\b(?:maybe|perhaps|possibly|might be|could be|may be|between|if the answer)\b[^,]*\Z")
 # Less than denies a choice: "the number that did not come is 5" gives 5.
-DENIED_BEFORE = re.compile(
+DENIED_BEFORE = lazy.compile(
     r"(?:\bnot|n't|\bnever|cannot|instead of|rather than|anything but|nicht|\bpas|no es|不是|不等于)"
     rf"(?: (?:be|equal|equal to|have|get|(?:think|believe) (?:it's|it is|the answer is)))?{cues.OPEN}\Z"
 )
-DENIED_AFTER = re.compile(
+DENIED_AFTER = lazy.compile(
     rf"{cues.CLOSE}(?:is|was|would be) (?:wrong|incorrect|not (?:the answer|correct|right))"
 )
 # "For 7 days" and "(in 3 steps)" are circumstances, and "is 7" is a result.
-CIRCUMSTANCE = re.compile(
+CIRCUMSTANCE = lazy.compile(
     r"\b(?:for|after|in|over|per|within|during|on|from|across|among|by|with|at|every|each|all|of|en|pour|für)"
     r"(?: (?:a|an|the first|the next|the last))? [$\\(]{0,3}\Z|\b(?:the|those|these|her|his|their) \Z"
 )
-ASIDE = re.compile(
+ASIDE = lazy.compile(
     r"[a-z\d%*] \([^()]*\Z|\b(?:when|while|because|since|if|assuming|given that|although)\b(?:[^,]|,\d)*\Z"
 )
-RESULT = re.compile(
+RESULT = lazy.compile(
     r"(?:[=≈:]|\\approx|'s|\b(?:is|are|was|be|equals|makes?|gives|get|leaves|so"
     rf"|(?:total|profit|sum|average) of))(?: (?:about|approximately|exactly|us))?{cues.OPEN}\Z"
 )
-GOING_ON = re.compile(r"[.\n]\s{0,4}(?:next|now|then)\b[^.!\n]{0,200}\Z")
-RESTATED = re.compile(r"\bor [$\\(*]*\Z")
+GOING_ON = lazy.compile(r"[.\n]\s{0,4}(?:next|now|then)\b[^.!\n]{0,200}\Z")
+RESTATED = lazy.compile(r"\bor [$\\(*]*\Z")
 
 
 def read(text: str, cut_off: bool = False) -> Reading:

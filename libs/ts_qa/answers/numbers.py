@@ -5,7 +5,7 @@ import unicodedata
 from fractions import Fraction
 from functools import cached_property
 
-from ts_qa.answers import cues, words
+from ts_qa.answers import cues, lazy, words
 from ts_qa.answers.passage import Mention
 
 MAX_CHARACTERS = 400
@@ -43,7 +43,7 @@ WORDS |= {word: 10 * n for n, word in enumerate(TENS.split("|"), 2)}
 _GROUPING = r",\\! ?|\{,\}|\\[,; ]|[ '\u202f\u2009]"
 _CURRENCY = r"(?:\\?\$|[€£¥₹])"
 _POWER = rf"\^\{{? ?\(?[{MINUS}+]?\d++\)?(?: ?\}})?|⁻?[⁰¹²³⁴⁵⁶⁷⁸⁹]++"
-NUMBER = re.compile(
+NUMBER = lazy.compile(
     rf"(?:(?<![a-z0-9)])(?P<sign>[{MINUS}+]|(?<=\{{)- |negative |minus ))?"
     rf"(?P<currency>{_CURRENCY} ?)?(?P<late_sign>(?<=[$€£])-)?"
     r"(?:(?:(?P<whole>\d++)(?: and | ?(?=\\)| |(?=[¼-¾⅐-⅞])))?"
@@ -56,25 +56,25 @@ NUMBER = re.compile(
     rf"(?:(?:[ -]|\*\* | ?\\text\{{ ?)?(?P<scale>{'|'.join(sorted(SCALES, key=len, reverse=True))})(?![a-z])"
     r"|(?P<money_scale>[mb])\b)?"
 )
-IN_WORDS = re.compile(rf"(?:({TENS})[- ])?({SMALL}|{TENS})(?={cues.CLOSE}(?:[.!\r\n]|\Z))")
-THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:(?:,\d{2,3})*,\d{3}(?:\.\d+)?|(?:\.\d{3}){2,}|(?:\.\d{3})+,\d+)")
-DIGIT = re.compile(r"\d|[¼-¾⅐-⅞]")
-LEAD = re.compile(rf"(?:[{MINUS}+]|negative |minus )?(?:{_CURRENCY} ?-?)?(?:\\[dt]?frac(?:\{{ ?-?)?|\.)?\Z")
-PAIR = re.compile(r"\S*\d,(?!\d{3}\b)\d+")
+IN_WORDS = lazy.compile(rf"(?:({TENS})[- ])?({SMALL}|{TENS})(?={cues.CLOSE}(?:[.!\r\n]|\Z))")
+THOUSANDS = lazy.compile(r"[1-9]\d{0,2}(?:(?:,\d{2,3})*,\d{3}(?:\.\d+)?|(?:\.\d{3}){2,}|(?:\.\d{3})+,\d+)")
+DIGIT = lazy.compile(r"\d|[¼-¾⅐-⅞]")
+LEAD = lazy.compile(rf"(?:[{MINUS}+]|negative |minus )?(?:{_CURRENCY} ?-?)?(?:\\[dt]?frac(?:\{{ ?-?)?|\.)?\Z")
+PAIR = lazy.compile(r"\S*\d,(?!\d{3}\b)\d+")
 # What may share a box with a number: words, units and wrapping.
-NOT_MATHEMATICS = re.compile(
+NOT_MATHEMATICS = lazy.compile(
     r"\\(?:text\w*|mathrm|mbox) ?\{[^{}]*\}(?:\^\{?\d\}?)?|\\(?:text|math)\w*|"
     r"\\(?:approx|left|right|displaystyle|q?quad)"
     r"|\^\{?\\circ\}? ?[cf]?|\\degree|°[cf]?|\\[ ,;!$%]|(?<![\\a-z])[a-z]{2,}(?:/[a-z]+)?(?:\^\{?\d\}?|[²³])?"
     r"| [ghlms]\b(?:/s)?(?:\^\{?\d\}?|[²³])?|[\s{}$%.~*()€£`\"]|\\[()]|[^\x00-\u2e7f]"
 )
 # The 2 of m^2, H2O, x_2, GPT-4 and "step 2" is no number of the reply's.
-NAME_BEFORE = re.compile(
+NAME_BEFORE = lazy.compile(
     r"(?:[a-z^]|\w_|[_^][{(]-?|\^-|[a-z]-|\b(?:step|question|problem|part|case|equation) |#)\Z"
 )
-LATEX_BEFORE = re.compile(r"\\(?:times|cdot|div|approx|pm|le|ge|leq|geq|quad)\Z")
+LATEX_BEFORE = lazy.compile(r"\\(?:times|cdot|div|approx|pm|le|ge|leq|geq|quad)\Z")
 _OPERATOR = rf"[{MINUS}+*/×÷·]|\\(?:times|cdot|div)|\b(?:x|plus|minus|times|divided by)\b"
-PART_BEFORE = re.compile(
+PART_BEFORE = lazy.compile(
     r"\d[.,]?\Z|"
     r"(?:[√±<>≤≥≠∛]|\\(?:sqrt|[dt]?frac|pm|[lg]eq?|neq?|log|ln|sin|cos|tan|overline"
     r"|binom)(?:\[\d\])?|\}\{|\d:"
@@ -85,9 +85,9 @@ PART_BEFORE = re.compile(
 # In "2 hours 30 minutes" neither number is the whole.
 _LARGER = "(?:hours?|minutes?|feet|foot|ft|pounds?|dollars?|years?)(?: and|,)?"
 _SMALLER = "(?:minutes?|seconds?|inch|in\\b|ounces?|cents?|months?)"
-LARGER_BEFORE = re.compile(rf"\d {_LARGER} \Z")
-SMALLER_AFTER = re.compile(f" {_SMALLER}")
-PART_AFTER = re.compile(
+LARGER_BEFORE = lazy.compile(rf"\d {_LARGER} \Z")
+SMALLER_AFTER = lazy.compile(f" {_SMALLER}")
+PART_AFTER = lazy.compile(
     rf" {_LARGER} \d+ {_SMALLER}|(?: out of|% of| to the(?: power of)?) \$?\d|\+(?![\w ])| [+×÷] "
     rf"| in \d+(?:\.?\Z|\.\s)|_[\d{{]|"
     r"(?: |\\,)?(?:\\(?:pi|sqrt|[dt]?frac|pm|overline|bar|dot|ln|log|sin|cos)|[π√±]|pi\b|sqrt"
@@ -98,11 +98,11 @@ PART_AFTER = re.compile(
     rf"|[a-z]\b(?![' ][a-z]))"
     r"| (?:and a (?:half|quarter)|thirds|quarters? of|hundredths|tenths)|\}?\{\d"
 )
-EQUATION = re.compile(r"(?:[^\n=.;]|\.\d){0,100}+= ?")
-VARIABLE = re.compile(r"\\?[a-z]\w{0,9}(?:\(\w{1,5}\))?\}? ?(?:=|\\approx|≈) ?")
-UNIT = re.compile(r"(?:\\?(%)|[ *]{0,3}(?!(?:or|and|to|is|as|if|but|because|since)\b)([a-z]+))?")
-LIST_MARK_END = re.compile(r"[.)]")
-LIST_MARK = re.compile(r"^[ *#]{0,8}(\d{1,3})[.)]\*{0,2} +\S", re.MULTILINE)
+EQUATION = lazy.compile(r"(?:[^\n=.;]|\.\d){0,100}+= ?")
+VARIABLE = lazy.compile(r"\\?[a-z]\w{0,9}(?:\(\w{1,5}\))?\}? ?(?:=|\\approx|≈) ?")
+UNIT = lazy.compile(r"(?:\\?(%)|[ *]{0,3}(?!(?:or|and|to|is|as|if|but|because|since)\b)([a-z]+))?")
+LIST_MARK_END = lazy.compile(r"[.)]")
+LIST_MARK = lazy.compile(r"^[ *#]{0,8}(\d{1,3})[.)]\*{0,2} +\S", re.MULTILINE)
 
 
 def value_of(text: str) -> Fraction | None:

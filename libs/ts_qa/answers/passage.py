@@ -5,17 +5,17 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import NamedTuple, Protocol
 
-from ts_qa.answers import cues
+from ts_qa.answers import cues, lazy
 
 # How far from a value its context reaches, and how much of a passage's end is searched for mentions.
 CONTEXT = 240
 MAX_SEARCHED = 20_000
 MAX_MENTIONS = 200
-AFTER_A_COLON = re.compile(r":[ *\r]{0,4}\n\s{0,4}(?=[^\n]*\Z)")
-NOTHING_MORE = re.compile(rf"{cues.CLOSE}[.。]?{cues.CLOSE}\r?")
-OWN_CLAUSE = re.compile(rf"{cues.CLOSE}(?!(?:or|and|are|because|since|depending)\b)[a-z]")
-LINE_OPENING = re.compile(rf"(?:[-•>#] ?){{0,6}}{cues.OPEN}(?:{cues.OPTION}{cues.OPEN})?")
-SENTENCE_CLOSING = re.compile(rf"{cues.CLOSE}(?:[.!。！\r\n]|\Z)")
+AFTER_A_COLON = lazy.compile(r":[ *\r]{0,4}\n\s{0,4}(?=[^\n]*\Z)")
+NOTHING_MORE = lazy.compile(rf"{cues.CLOSE}[.。]?{cues.CLOSE}\r?")
+OWN_CLAUSE = lazy.compile(rf"{cues.CLOSE}(?!(?:or|and|are|because|since|depending)\b)[a-z]")
+LINE_OPENING = lazy.compile(rf"(?:[-•>#] ?){{0,6}}{cues.OPEN}(?:{cues.OPTION}{cues.OPEN})?")
+SENTENCE_CLOSING = lazy.compile(rf"{cues.CLOSE}(?:[.!。！\r\n]|\Z)")
 
 
 class Mention(NamedTuple):

@@ -2,15 +2,17 @@
 
 import re
 
+from ts_qa.answers import lazy
+
 NAMES = "think|thinking|thought|reasoning|scratchpad|seed:think"
-BLOCK = re.compile(
+BLOCK = lazy.compile(
     rf"<({NAMES})>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z)|◁think▷.*?(?:◁/think▷|\Z)"
     r"|<\|begin_of_thought\|>.*?(?:<\|end_of_thought\|>|\Z)"
     r"|(?:<\|start\|>assistant)?<\|channel\|>(?:analysis|commentary).*?(?:(?=<\|channel\|>final)|\Z)",
     re.DOTALL,
 )
-FINAL_CHANNEL = re.compile(r"<\|channel\|>final<\|message\|>|<\|(?:return|end)\|>\s*\Z")
-CLOSING = re.compile(rf"</(?:{NAMES})>|\[/THINK\]")
+FINAL_CHANNEL = lazy.compile(r"<\|channel\|>final<\|message\|>|<\|(?:return|end)\|>\s*\Z")
+CLOSING = lazy.compile(rf"</(?:{NAMES})>|\[/THINK\]")
 
 
 def without_reasoning(text: str, *, only_leading: bool = False) -> str:

@@ -7,16 +7,16 @@ import re
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
-from ts_qa.answers import cues, words, wrapping
+from ts_qa.answers import cues, lazy, words, wrapping
 from ts_qa.answers.passage import CONTEXT, MAX_SEARCHED, Mention, Passage
 
 MAX_ANNOUNCEMENTS = 50
 MAX_CORRECTIONS = 5
-ENCLOSED_END = {"tag": re.compile("</"), "key": re.compile(r"[\n}]|,\s{0,9}[\"']\w+[\"'] ?:")}
-RETRACTION = re.compile(cues.RETRACTION)
-BRACE = re.compile("[{}]")
-HEADING = re.compile(r"[#*_ ]*(?:(?:the|final|correct|my) ){0,3}")
-ONE_WORD = re.compile(rf"[^\s.]{{1,40}}+(?:\.\s|\.?{cues.CLOSE}(?:\n|\Z))")
+ENCLOSED_END = {"tag": lazy.compile("</"), "key": lazy.compile(r"[\n}]|,\s{0,9}[\"']\w+[\"'] ?:")}
+RETRACTION = lazy.compile(cues.RETRACTION)
+BRACE = lazy.compile("[{}]")
+HEADING = lazy.compile(r"[#*_ ]*(?:(?:the|final|correct|my) ){0,3}")
+ONE_WORD = lazy.compile(rf"[^\s.]{{1,40}}+(?:\.\s|\.?{cues.CLOSE}(?:\n|\Z))")
 
 
 class Reading(NamedTuple):

@@ -2,6 +2,7 @@
 
 import re
 
+from ts_qa.answers import lazy
 from ts_qa.answers.reasoning import without_reasoning
 from ts_qa.answers.words import composed
 
@@ -9,11 +10,13 @@ Scale = tuple[float, float] | None
 
 _VALUE = r"(?P<value>pass|fail|-?\d{1,15}(?:\.\d{1,15})?)(?: ?(?:/|out of) ?(?P<of>\d{1,15}))?"
 _LABEL = r"(?<![a-z])(?:verdict|score|rating|grade)(?:-(?P<mark>[0-9a-f]{8}))?[ *_`\"]{0,6}:[\s*_`\"\[]{0,9}"
-VERDICT = re.compile(rf"{_LABEL}{_VALUE}(?P<closing>[ *_`.\"'”\]}}]{{0,9}})\r?$", re.MULTILINE)
-ALONE = re.compile(rf"[\s*_`]{{0,9}}{_VALUE}[\s*_`.]{{0,9}}")
+VERDICT = lazy.compile(rf"{_LABEL}{_VALUE}(?P<closing>[ *_`.\"'”\]}}]{{0,9}})\r?$", re.MULTILINE)
+ALONE = lazy.compile(rf"[\s*_`]{{0,9}}{_VALUE}[\s*_`.]{{0,9}}")
 # As loose as can be, since a judge tidies what it quotes.
-QUOTABLE = re.compile(r"(?:verdict|score|rating|grade)[\W_]{0,30}(pass|fail|(?<!-)-?\d{1,15}(?:\.\d{1,15})?)")
-INVISIBLE = re.compile("[\u00ad\u034f\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]")
+QUOTABLE = lazy.compile(
+    r"(?:verdict|score|rating|grade)[\W_]{0,30}(pass|fail|(?<!-)-?\d{1,15}(?:\.\d{1,15})?)"
+)
+INVISIBLE = lazy.compile("[\u00ad\u034f\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]")
 NO_VERDICT = "the judge's reply does not end in a verdict"
 
 

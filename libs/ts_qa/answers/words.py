@@ -5,23 +5,25 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from ts_qa.answers import lazy
+
 # A letter, digit or accent of a script that puts spaces between words. Thai, Chinese and the like do not.
 # A range takes time to compile for each character in it, so the wide one above U+2E7F is not spelt out.
 SPACED = r"(?:(?=[\x00-\u0dff\u1100-\u177f\u1800-\u2e7f])[^\W_]|[\u0300-\u036f\u0900-\u0963])"
-IS_SPACED = re.compile(SPACED).match
-WORD_BEFORE = re.compile(rf"(?<={SPACED})|(?<={SPACED}[-‐‑_])").match
-WORD_AFTER = re.compile(rf"[-‐‑_]?{SPACED}|['’]t\b|[+#](?![\w(])").match
-NUMBER_BEFORE = re.compile(
+IS_SPACED = lazy.compile(SPACED)
+WORD_BEFORE = lazy.compile(rf"(?<={SPACED})|(?<={SPACED}[-‐‑_])")
+WORD_AFTER = lazy.compile(rf"[-‐‑_]?{SPACED}|['’]t\b|[+#](?![\w(])")
+NUMBER_BEFORE = lazy.compile(
     r"(?<=\d[.,/:])|(?<=(?<!\w)[-−–.])|(?<=[√^])|(?<=[\^}]\{)|(?<=(?:sqrt|frac)\{)|(?<=\d\{,\})"
     r"|(?<=\d )(?=\d{3}\b|\d+/\d)"
-).match
-NUMBER_AFTER = re.compile(
+)
+NUMBER_AFTER = lazy.compile(
     r"[.,/:]\d|\{,\}\d|[\^π√]|\\(?:sqrt|pi|frac)| \d{3}\b| \d+/\d"
     r"| (?:hundred|thousand|[mb]illion|trillion)\b",
     re.IGNORECASE,
-).match
-FULL_WIDTH = re.compile("[０-９Ａ-Ｚａ-ｚ]")
-PILED_MARKS = re.compile(r"(?<![^\w\x00-\u02ff])[^\w\x00-\u02ff]{100}|[\uff9e\uff9f]{100}")
+)
+FULL_WIDTH = lazy.compile("[０-９Ａ-Ｚａ-ｚ]")
+PILED_MARKS = lazy.compile(r"(?<![^\w\x00-\u02ff])[^\w\x00-\u02ff]{100}|[\uff9e\uff9f]{100}")
 MAX_TRIES = 100_000
 
 
@@ -57,10 +59,10 @@ def fold(text: str, case_sensitive: bool = False) -> str:
 def stands_alone(text: str, start: int, end: int) -> bool:
     first, last = text[start], text[end - 1]
     return not (
-        (WORD_BEFORE(text, start) and IS_SPACED(first))
-        or (WORD_AFTER(text, end) and IS_SPACED(last))
-        or (first.isdigit() and NUMBER_BEFORE(text, start))
-        or (last.isdigit() and NUMBER_AFTER(text, end))
+        (WORD_BEFORE.match(text, start) and IS_SPACED.match(first))
+        or (WORD_AFTER.match(text, end) and IS_SPACED.match(last))
+        or (first.isdigit() and NUMBER_BEFORE.match(text, start))
+        or (last.isdigit() and NUMBER_AFTER.match(text, end))
     )
 
 

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
+from ts_qa.answers import lazy
 from ts_qa.values import Span
 
 MAX_LAYERS = 12
 LATEX = r"\\(?:boxed|fbox|text(?:bf|it|rm|tt)?|math(?:bf|it|rm|sf)|mbox|boldsymbol|underline) ?\{"
 # The last group that takes part is the inside.
-WRAPPED = re.compile(
+WRAPPED = lazy.compile(
     r"```(?:[\w+-]*\n)?((?:(?!```).)+)```"
     r"|(\*{1,3}|`{1,2}|\${1,2}|[\"'])((?:(?!\2).|(?<=\w)'(?=\w))+)\2"
     r"|(_{1,2})([^_].*?)\4"
@@ -21,7 +22,7 @@ WRAPPED = re.compile(
     re.DOTALL,
 )
 # What is left of emphasis when a pattern has cut a sentence in two.
-HALF_BOLD = re.compile(r"\*\*([^*]+)|([^*]+)\*\*")
+HALF_BOLD = lazy.compile(r"\*\*([^*]+)|([^*]+)\*\*")
 OPENERS = frozenset("`*$\"'_“„‘«「\\<{([")
 
 

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct
 
+from ts_qa.answers import lazy
 from ts_qa.answers.patterns import Pattern
 from ts_qa.answers.reasoning import without_reasoning
 from ts_qa.answers.words import composed
@@ -15,7 +16,7 @@ from ts_qa.item import Item
 from ts_qa.records import Message, Reply
 from ts_qa.values import Json, Mistake, Span
 
-DECLINED = re.compile(
+DECLINED = lazy.compile(
     r"\s*+(?:(?:I.m |I am )?sorry|I (?:can.?t|cannot|won.t|apologi[sz]e|am unable)|I.m unable)", re.I
 )
 

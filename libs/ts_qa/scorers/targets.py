@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from ts_qa.answers import lazy
 from ts_qa.answers.patterns import Pattern
 from ts_qa.answers.words import TooCostly, composed
 from ts_qa.check import Check
@@ -16,9 +17,9 @@ from ts_qa.values import as_text, shorten
 
 # How a worked solution gives its result, and the target_pattern that picks it out.
 SOLUTION_ENDINGS = [
-    (re.compile(r"\S\s+#### ?\S{1,30}\Z"), "#### (.*)"),
-    (re.compile(r"[A-Za-z]{2} .{0,200}\\boxed\{", re.DOTALL), r"\\boxed\{(.*)\}"),
-    (re.compile(r"[.\n].{0,40}\banswer(?: is|:) .{1,60}\Z", re.IGNORECASE), "answer(?: is|:) (.*)"),
+    (lazy.compile(r"\S\s+#### ?\S{1,30}\Z"), "#### (.*)"),
+    (lazy.compile(r"[A-Za-z]{2} .{0,200}\\boxed\{", re.DOTALL), r"\\boxed\{(.*)\}"),
+    (lazy.compile(r"[.\n].{0,40}\banswer(?: is|:) .{1,60}\Z", re.IGNORECASE), "answer(?: is|:) (.*)"),
 ]
 
 
