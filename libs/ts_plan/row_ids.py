@@ -4,8 +4,6 @@ import hashlib
 import hmac
 from collections.abc import Callable, Iterable
 
-import msgspec
-
 from ts_qa.values import Json, as_text, digest
 
 ID_CHARACTERS = 16
@@ -16,13 +14,7 @@ def content_hash(fields: Json) -> str:
     filled = [
         (name.strip().casefold(), as_text(value)) for name, value in fields.items() if value not in (None, "")
     ]
-    filled.sort()
-    # For ASCII below DEL, msgspec writes the same bytes as `digest` would, several times sooner.
-    if all(name.isascii() and text.isascii() for name, text in filled):
-        encoded = msgspec.json.encode(filled)
-        if b"\x7f" not in encoded:
-            return hashlib.sha256(encoded).hexdigest()
-    return digest(filled)
+    return digest(sorted(filled))
 
 
 def disguise(content_hashes: Iterable[str]) -> Callable[[str], str]:

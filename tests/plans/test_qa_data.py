@@ -12,11 +12,9 @@ from support.commands import read_json, read_rows, ts, ts_json, write, write_row
 from ts_core.problems import Refusal
 from ts_format.reader import open_run
 from ts_plan import data_sets, plan_checks
-from ts_plan.row_ids import content_hash
 from ts_qa.dataset import DataSet
 from ts_qa.inputs import Folder
 from ts_qa.settings import read_settings
-from ts_qa.values import digest
 
 BOT = {"type": "llm_api", "params": {"base_url": "http://127.0.0.1:9/v1", "model": "m"}}
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
@@ -384,8 +382,3 @@ def test_a_copy_of_the_first_qa_is_an_ordinary_pack():
     frozen = ts_json("ts-freeze", plan(CSV), "-m", kept.QA / "packs", "-o", "run")
     assert "inputs/qa/data" in frozen["pinned"]
     assert Path("run/inputs/qa/data").read_bytes() == CSV.encode()
-
-
-def test_a_default_id_hashes_every_character_as_the_standard_library_writes_it():
-    for character in map(chr, range(200)):
-        assert content_hash({"q": f"a{character}"}) == digest([("q", f"a{character}")]), repr(character)
