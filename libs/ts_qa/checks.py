@@ -1,8 +1,7 @@
 """All the checks of a pack: what they need, and what they put in a row."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -50,10 +49,12 @@ class Checks:
         self._scorers: dict[str, Scorer] = {}
         # In the order of their names, so that nothing depends on how a plan was stored.
         for name, check in sorted((named or {MAIN: top}).items()):
-            with self._within(name):
+            try:
                 self._scorers[name] = _scorer(check, top, inputs)
                 if check.choices is not None and has_options:
                     raise Mistake("give choices or choices_column, not both", "choices")
+            except Mistake as mistake:
+                raise self._placed(name, mistake) from None
         every = self._scorers.values()
         if has_tools and not any(scorer.sees_tool_calls for scorer in every):
             remedy = "add a check with `scorer: tool_call`"
@@ -82,13 +83,6 @@ class Checks:
         self.outcomes += [each | {"name": _further(name, each["name"])} for each in scorer.outcomes]
         self.scores += [each | {"name": _further(name, each["name"])} for each in scorer.scores]
 
-    @contextmanager
-    def _within(self, name: str) -> Iterator[None]:
-        try:
-            yield
-        except Mistake as mistake:
-            raise self._placed(name, mistake) from None
-
     def _placed(self, name: str, mistake: Mistake) -> Mistake:
         if self._short_form:
             return mistake
@@ -98,13 +92,17 @@ class Checks:
 
     def admit(self, item: Item, messages: Sequence[Message]) -> None:
         for name, scorer in self._scorers.items():
-            with self._within(name):
+            try:
                 scorer.admit(item, messages)
+            except Mistake as mistake:
+                raise self._placed(name, mistake) from None
 
     def prepare(self) -> None:
         for name, scorer in self._scorers.items():
-            with self._within(name):
+            try:
                 scorer.prepare()
+            except Mistake as mistake:
+                raise self._placed(name, mistake) from None
 
     def score(
         self, item: Item, messages: Sequence[Message], reply: Reply
@@ -137,7 +135,8 @@ class Checks:
         for name, verdict in verdicts.items():
             row["score" if self._scorers[name].check.scale else "outcome"][name] = verdict.value
             for part, values in (("outcome", verdict.outcome), ("score", verdict.score)):
-                row[part].update((_further(name, further), value) for further, value in values.items())
+                for further, value in values.items():
+                    row[part][_further(name, further)] = value
             if verdict.error:
                 # What follows a colon can quote the item, so it stays in the trace, which can be private.
                 cause = verdict.error.partition(": ")[0]
@@ -148,8 +147,11 @@ class Checks:
         row["outcome"]["no_answer"] = _no_answer(main, reply) if reply else None
         if reply and main and main.answer is not None and self.uses_confidence:
             confidence = reply.confidence(main.span or (0, len(reply.text)))
-            row |= {} if confidence is None else {"confidence": confidence}
-        return row | ({"error": "; ".join(errors)} if errors else {})
+            if confidence is not None:
+                row["confidence"] = confidence
+        if errors:
+            row["error"] = "; ".join(errors)
+        return row
 
 
 def _label(verdict: Verdict) -> Json:

@@ -80,9 +80,9 @@ class Evaluation:
         turns = 0 if self.settings.rescore else 1 + len(self.prompts.prompt(item).follow_ups)
         return turns + sum(check.scorer == "judge" for check in self.settings.every_check)
 
-    def steps(self, item: Item) -> Steps:
+    def steps(self, item: Item, prompt: Prompt | None = None) -> Steps:
         """Yields each question and call in turn, is sent its answer, and returns the row and the trace."""
-        prompt = self.prompts.prompt(item)
+        prompt = prompt or self.prompts.prompt(item)
         transcript = Transcript(item)
         messages = prompt.messages
         for turn, follow_up in enumerate([*prompt.follow_ups, None], 1):

@@ -1,6 +1,5 @@
 """From the answers to an item's steps, to its row and its trace."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from ts_qa import apis, trace
@@ -47,22 +46,20 @@ class Result(NamedTuple):
         return trace.encode(self.summary, self.exchanges)
 
 
-class Step(NamedTuple):
-    ask: Ask
-    exchanges: list[Exchange]
-    said: Reply | Failure
+class Step:
+    """`failures` are those of every try. Only the last try can be a reply."""
 
-    def failures(self) -> list[Failure]:
-        """Of every try. Only the last can be a reply."""
-        tries = [*map(self.ask.system.read, self.exchanges[:-1]), self.said]
-        return [said for said in tries if isinstance(said, Failure)]
+    def __init__(self, ask: Ask, answer: Answer) -> None:
+        self.ask, self.exchanges, self.said = ask, answer.exchanges, answer.said
+        tries = [*map(ask.system.read, self.exchanges[:-1]), self.said]
+        self.failures = [said for said in tries if isinstance(said, Failure)]
 
     def summary(self) -> Json:
         last = self.exchanges[-1] if self.exchanges else None
         return {
             "request": (last.request or None) if last else None,
             "response": (last.body or None) if last and isinstance(self.said, Reply) else None,
-            "failures": [failure.message for failure in self.failures()],
+            "failures": [failure.message for failure in self.failures],
         }
 
 
@@ -78,14 +75,14 @@ class Transcript:
         self._cost: dict[str, float] = {}
 
     def add(self, ask: Ask, answer: Answer) -> Reply | Failure:
-        step, said, role = Step(ask, *answer), answer.said, ask.system.role
+        step, said, role = Step(ask, answer), answer.said, ask.system.role
         self._exchanges += answer.exchanges
         if role == UNDER_TEST:
             self._turns.append(step)
         else:
             self._judgements[ask.step.removeprefix("judge ")] = step
         if answer.exchanges and answer.exchanges[-1].reused:
-            self._spend({"reused": 1})
+            self._spend("reused", 1)
         elif answer.exchanges:
             self._asked[role] = said if isinstance(said, Failure) else self._asked.get(role)
             self._pay(ask.system, answer)
@@ -96,26 +93,25 @@ class Transcript:
         return answer.exchanges[-1] if answer.exchanges else Exchange(step="", failure="it was not called")
 
     def _pay(self, system: System, answer: Answer) -> None:
-        cost: dict[str, float | None] = {"requests": len(answer.exchanges)}
+        whose = "" if system.role == UNDER_TEST else "judge_"
+        self._spend(f"{whose}requests", len(answer.exchanges))
         if isinstance(said := answer.said, Reply):
-            cost |= {"input_tokens": said.input_tokens, "output_tokens": said.output_tokens}
-            cost["usd"] = system.usd(said)
-        if system.role != UNDER_TEST:
-            # `usd` is all the money, so that one number can be held to a budget.
-            cost = {f"judge_{name}": amount for name, amount in cost.items()} | {"usd": cost.get("usd")}
-        self._spend(cost)
+            self._spend(f"{whose}input_tokens", said.input_tokens)
+            self._spend(f"{whose}output_tokens", said.output_tokens)
+            self._spend(f"{whose}usd", system.usd(said))
+            if whose:  # `usd` is all the money, so that one number can be held to a budget
+                self._spend("usd", system.usd(said))
 
-    def _spend(self, cost: Mapping[str, float | None]) -> None:
-        for name, amount in cost.items():
-            if amount is not None:
-                self._cost[name] = round(self._cost.get(name, 0) + amount, 12)
+    def _spend(self, name: str, amount: float | None) -> None:
+        if amount is not None:
+            self._cost[name] = round(self._cost.get(name, 0) + amount, 12)
 
     def result(self, checks: Checks, verdicts: dict[str, Verdict]) -> Result:
         last = self._turns[-1]
         reply = last.said if isinstance(last.said, Reply) else None
         row = self._item.identity() | checks.row_values(verdicts, reply)
-        failures = [failure for turn in self._turns for failure in turn.failures()]
-        retried = any(failure.action == "retry" for failure in failures) if last.exchanges else None
+        actions = [failure.action for turn in self._turns for failure in turn.failures]
+        retried = "retry" in actions if last.exchanges else None
         row["outcome"] |= {"cut_off": reply.cut_off if reply else None, "retried": retried}
         row["score"] = self._measures(reply) | row["score"]
         error = "; ".join(verdict.error for verdict in verdicts.values() if verdict.error)
@@ -127,7 +123,9 @@ class Transcript:
         if self._cost:
             row["cost"] = self._cost
         row["trace_ref"] = trace_name(self._item.id)
-        summary = self._summary(verdicts, row["score"]["latency_s"]) | ({"error": error} if error else {})
+        summary = self._summary(verdicts, row["score"]["latency_s"])
+        if error:
+            summary["error"] = error
         unreadable = {name: self._read_by(name, v) for name, v in verdicts.items() if v.unreadable}
         return Result(row, summary, self._exchanges, self._asked, unreadable)
 

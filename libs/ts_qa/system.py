@@ -100,10 +100,11 @@ class System:
 
     def fingerprint(self, question: Question) -> str:
         """The same for two requests that differ only in their seed, optional fields and secrets."""
+        parts = [*self._identity, list(map(_essence, question.messages))]
         more = self._variant | {"tools": question.tools, "of": self.api.identity(question)}
-        more = {name: value for name, value in more.items() if value}
-        messages = [_essence(message) for message in question.messages]
-        return digest([*self._identity, messages, *([more] if more else [])])
+        if any(more.values()):
+            parts.append({name: value for name, value in more.items() if value})
+        return digest(parts)
 
     def request(self, question: Question, without: Collection[str] = ()) -> Request:
         return Request(self.url, self.headers, msgspec.json.decode(self.encode(question, without)))

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from ts_qa.values import Json, dig, parse_json
 
@@ -85,17 +86,21 @@ def encode(summary: Json, exchanges: list[Exchange]) -> bytes:
     """A request or body that stands earlier in the file is not written again: a JSON pointer names it."""
     places: dict[int, str] = {}
     for prefix, holder in (("", summary), ("/judge", summary.get("judge", {}))):
-        places |= {id(holder[key]): f"{prefix}/{key}" for key in ("request", "response") if holder.get(key)}
+        for key in ("request", "response"):
+            if holder.get(key):
+                places[id(holder[key])] = f"{prefix}/{key}"
     stored = []
     for index, exchange in enumerate(exchanges):
-        changes: Json = {}
-        for key, value in (("request", exchange.request), ("body", exchange.body)):
-            if id(value) in places:
-                changes |= {key: NO_BODY, f"{key}_at": places[id(value)]}
-            elif value:
-                places[id(value)] = f"/exchanges/{index}/{key}"
-        stored.append(msgspec.structs.replace(exchange, **changes))
+        request, request_at = _once(exchange.request, f"/exchanges/{index}/request", places)
+        body, body_at = _once(exchange.body, f"/exchanges/{index}/body", places)
+        stored.append(replace(exchange, request=request, request_at=request_at, body=body, body_at=body_at))
     return msgspec.json.encode({"format": FORMAT, **summary, "exchanges": stored}) + b"\n"
+
+
+def _once(value: Raw, place: str, places: dict[int, str]) -> tuple[Raw, str]:
+    """The value, or else the pointer to where it stands already."""
+    first = places.setdefault(id(value), place) if value else place
+    return (value, "") if first == place else (NO_BODY, first)
 
 
 class _Pair(Struct):

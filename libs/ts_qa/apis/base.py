@@ -137,8 +137,13 @@ def joined(parts: list[Json], kind: str, key: str = "text") -> str:
 
 def count(usage: object, first: str, *others: str) -> int | None:
     """The sum of some token counts, or None if the first is not given."""
-    counts = [dig(usage, first), *(dig(usage, name) or 0 for name in others)]
-    return sum(counts) if all(type(each) is int and 0 <= each < 1 << 50 for each in counts) else None
+    total = 0
+    for name in (first, *others):
+        amount = dig(usage, name) if name == first else dig(usage, name) or 0
+        if type(amount) is not int or not 0 <= amount < 1 << 50:
+            return None
+        total += amount
+    return total
 
 
 def tool_call(name: object, arguments: object, call_id: object) -> ToolCall:

@@ -27,8 +27,10 @@ class ChatCompletions(Api):
         self.required("model")
 
     def body(self, question: Question, without: Collection[str]) -> Json:
-        extras = {name: value for name, value in _extras(question).items() if name not in without}
-        body = {**extras, **self.fields, "messages": [as_message(message) for message in question.messages]}
+        body = _extras(question)
+        for name in without:
+            body.pop(name, None)
+        body |= {**self.fields, "messages": list(map(as_message, question.messages))}
         if question.tools:
             body["tools"] = [{"type": "function", "function": tool} for tool in question.tools]
         if not body.get("logprobs"):
@@ -44,11 +46,12 @@ class ChatCompletions(Api):
 
     def read(self, document: Any, text: str | None) -> Reply:
         choice = dig(document, "choices", 0)
-        reason, message = dig(choice, "finish_reason"), dig(choice, "message")
+        choice = choice if isinstance(choice, dict) else {}
+        reason, message = choice.get("finish_reason"), choice.get("message")
         # A completion's `text` and a stream's `delta` hold words that would be scored as silence.
-        if not isinstance(message, dict) and (not reason or dig(choice, "text") or dig(choice, "delta")):
+        if not isinstance(message, dict) and (not reason or choice.get("text") or choice.get("delta")):
             raise NoReply("it has no choices[0].message")
-        if dig(choice, "error"):
+        if choice.get("error"):
             raise NoReply("a gateway says that it broke off")
         said = read_message(message)
         # A model that says nothing still has a reason for stopping. A server that gave up has none.
@@ -95,16 +98,17 @@ def as_message(message: Message) -> Json:
 
 def read_message(message: object) -> Json:
     """The fields of a Reply that an assistant's message gives."""
-    content = dig(message, "content")
+    message = message if isinstance(message, dict) else {}
+    content = message.get("content")
     if not isinstance(content, str | list | None):
         raise NoReply("its content is not text")
     parts = objects(content)
-    calls = objects(dig(message, "tool_calls"))
-    if not calls and (older := dig(message, "function_call")):
+    calls = objects(message.get("tool_calls"))
+    if not calls and (older := message.get("function_call")):
         calls = [{"function": older}]
     return {
         "text": base.string(content) or base.joined(parts, "text"),
-        "refusal": base.string(dig(message, "refusal")) or base.joined(parts, "refusal", "refusal"),
+        "refusal": base.string(message.get("refusal")) or base.joined(parts, "refusal", "refusal"),
         "tool_calls": tuple(
             base.tool_call(dig(call, "function", "name"), dig(call, "function", "arguments"), call.get("id"))
             for call in calls
