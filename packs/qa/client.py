@@ -141,7 +141,8 @@ class Pulse:
     """Notices when this process, or the gate that carries its requests, has been suspended."""
 
     def __init__(self) -> None:
-        self._last_beat, self._last_gap = _idle_clock(), float("-inf")
+        self._last_gap = float("-inf")
+        self._note_beat()
 
     async def beat(self, connector: Connector) -> None:
         while True:
@@ -151,17 +152,18 @@ class Pulse:
                     (await _ask_proxy(connector.proxy, "OPTIONS * HTTP/1.1"))[0].close()
             if self._is_late():
                 self._last_gap = time.monotonic()
-            self._last_beat = _idle_clock()
+            self._note_beat()
 
     def steady_since(self, start: float) -> bool:
         return self._last_gap < start and not self._is_late()
 
+    def _note_beat(self) -> None:
+        self._last_beat, self._worked = time.monotonic(), time.process_time()
+
     def _is_late(self) -> bool:
-        return _idle_clock() - self._last_beat > SUSPENDED_S
-
-
-def _idle_clock() -> float:
-    return time.monotonic() - time.process_time()
+        """Time spent working does not count. Asking for it is a system call, so that comes last."""
+        excess = time.monotonic() - self._last_beat - SUSPENDED_S
+        return excess > 0 and excess > time.process_time() - self._worked
 
 
 class Client:

@@ -133,10 +133,12 @@ class Watch:
     def failing(self) -> History | None:
         """The history of a system whose failures are unlikely to be the items' own."""
         for history in self._histories.values():
-            causes = Counter(message.partition(": ")[0] for message in history.streak.values())
-            alike = max(causes.values(), default=0)
-            if alike >= self._longest_streak or (history.is_suspect and not history.has_replied):
+            if history.is_suspect and not history.has_replied:
                 return history
+            if len(history.streak) >= self._longest_streak:
+                causes = Counter(message.partition(": ")[0] for message in history.streak.values())
+                if max(causes.values()) >= self._longest_streak:
+                    return history
         return None
 
     def end_streak(self) -> None:

@@ -2,8 +2,11 @@
 
 import asyncio
 import itertools
+import json
 import os
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from gate import told_to_stop
 from output import Output, earlier_ids
@@ -11,10 +14,42 @@ from sources import Sources
 from stop import Stop, Watch
 
 from ts_format import layout
+from ts_qa.checks import MAIN
 from ts_qa.evaluation import Evaluation
+from ts_qa.inputs import Folder
 from ts_qa.item import Item
+from ts_qa.settings import read_settings
+from ts_qa.values import Mistake
 
 PROBES = 5
+
+
+def main(arguments: dict[str, str]) -> int:
+    try:
+        asyncio.run(evaluate(arguments))
+    except (Mistake, Stop, OSError) as error:
+        for line in str(error).split("\n"):
+            print(f"qa: {line}", file=sys.stderr)
+        return 1
+    return 0
+
+
+async def evaluate(arguments: dict[str, str]) -> None:
+    settings = read_settings(json.loads(arguments["--test-params"]))
+    inputs = Path(os.environ.get("TS_INPUT_DIR", "/input"))
+    evaluation = Evaluation(settings, json.loads(arguments["--systems-params"]), Folder(inputs))
+    for item in evaluation.data.every():
+        evaluation.admit(item)
+    evaluation.prepare()
+    sources = Sources(evaluation, inputs)
+    expected = (item.identity() | evaluation.checks.targets(item) for item in evaluation.data.share())
+    output = Output(Path(os.environ.get("TS_OUTPUT_DIR", "/output")), expected)
+    try:
+        await Unit(evaluation, sources, output).run()
+    finally:
+        await sources.close()
+        for line in output.summary(settings.checks or [MAIN]):
+            print(f"qa: {line}", file=sys.stderr)
 
 
 class Unit:
@@ -70,6 +105,7 @@ class Unit:
                 self._taken.add(item.id)
                 number = next(self._numbers)
                 result = await self._sources.observe(item)
+                await asyncio.sleep(0)  # to keep in step with the others, as in Endpoint._try
                 self._output.write(result)
                 self._watch.see(number, result, failed_before=item.id in self._failed_before)
                 await self._output.room()
