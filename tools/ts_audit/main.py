@@ -32,8 +32,8 @@ def audit(args: cli.Args) -> int:
     path, required = bundle(args.operand("BUNDLE")), args.value("--require")
     # Rows and traces hold no cycles, and the collector would walk them all looking for some.
     gc.disable()
-    from ts_audit import display
     from ts_findings import audit as checks
+    from ts_findings import display
     from ts_format.records.findings import LEVELS
     from ts_verify.ts_verify import NoAnswer
 
