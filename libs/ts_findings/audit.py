@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ts_core.problems import Refusal
+from ts_core.problems import Problem, Refusal
 from ts_findings import result
 from ts_findings.checks import (
     figures,
@@ -20,6 +20,7 @@ from ts_findings.checks import (
 from ts_findings.evidence import Evidence, Options
 from ts_findings.finding import Found, Suspicion, contradiction, in_prior
 from ts_format.records.findings import Finding, Findings
+from ts_verify.ts_verify import NoAnswer
 
 Check = Callable[[Evidence], Found]
 
@@ -41,6 +42,7 @@ OF_THE_GRADED_BUNDLE: list[Check] = [
     plan.timestamps,
     prior.chosen_in_advance,
     stopping.seed_of_the_order,
+    figures.withheld,
     figures.todays_methods,
     figures.words_of_others,
     files.unchecked_attestations,
@@ -49,10 +51,13 @@ OF_THE_GRADED_BUNDLE: list[Check] = [
 
 def audit(path: Path, options: Options, more: Sequence[Check] = ()) -> tuple[Findings, Evidence | None]:
     """`more` are the caller's own checks, made last. There is no evidence unless the files verify."""
-    evidence = files.verified(path, options)
-    if not isinstance(evidence, Evidence):
-        return result.of_broken_seal(evidence), None
-    return of_evidence(evidence, more), evidence
+    try:
+        evidence = files.verified(path, options)
+        if not isinstance(evidence, Evidence):
+            return result.of_broken_seal(evidence), None
+        return of_evidence(evidence, more), evidence
+    except NoAnswer as error:
+        raise Refusal(Problem("cannot_check", str(error))) from None
 
 
 def of_evidence(evidence: Evidence, more: Sequence[Check] = ()) -> Findings:

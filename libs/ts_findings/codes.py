@@ -10,6 +10,7 @@ ADVICE = {
     "unreadable": REJECT,
     "signature_not_checked": "Get the signer's key from the signer, and give it with --signers.",
     "timestamp_not_checked": "Get the authority's root certificate, and give it with --tsa-ca.",
+    "not_graded": "Ask for the run to be estimated, graded and sealed again. Its grades may be failures.",
     "old_methods": "Go by the lower grade, or ask for the run to be graded by today's release.",
     "not_regraded": RUN_AGAIN,
     "assessor": "",

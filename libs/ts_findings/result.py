@@ -48,7 +48,7 @@ def of_sound(evidence: Evidence, findings: list[Finding], at_worst: Mapping[str,
     claimed = [audited.level for audited, grade in zip(grades, stated, strict=True) if grade.measured]
     return Findings(
         verdict="contradicted" if "contradiction" in kinds else "doubted" if "doubt" in kinds else "passed",
-        level=lowest(claimed or [pack.level for pack in packs]),
+        level=lowest(claimed or [pack.level for pack in packs]) if run.estimates or not run.lock else "files",
         bundle_sha256=run.seal.sha256 if run.seal else None,
         plan_sha256=run.plan_sha256,
         preregistered=evidence.preregistered,

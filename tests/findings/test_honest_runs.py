@@ -130,6 +130,25 @@ def test_a_bundle_that_is_damaged_or_unsealed_or_not_the_expected_one_fails(hone
     assert "does not exist" in ts("ts-audit", "absent", status=2).stderr
 
 
+def test_a_run_sealed_before_it_was_estimated_or_graded_is_in_doubt_and_its_producer_is_told(honest):
+    run = Forger(honest).run
+    for name, level, steps in (
+        ("scorecard.json", "replies", "through ts-grade."),
+        ("estimates.json", "files", "through ts-estimate and ts-grade."),
+    ):
+        for each in (name, "MANIFEST.json"):
+            (run / each).unlink()
+        assert steps in ts("ts-bundle", run).stderr
+        found = audit(run)
+        assert (found["verdict"], found["level"], codes(found)) == ("doubted", level, {"not_graded"})
+        assert name in said(found, "not_graded")
+        assert f"{name}: is missing" in ts("ts-recompute", run, status=1).stdout
+        if name == "scorecard.json":
+            assert "not_graded" in ts("ts-report", run, "-o", "-").stdout
+    (run / "MANIFEST.json").unlink()
+    assert audit(forgery.finish(run))["verdict"] == "passed"
+
+
 JUNK = [None, True, -1, 1e308, "", "\x1b[2J\n", "x" * 5000, [], [[]], {}, {"a": None}, [{"step": "turn 1"}]]
 
 

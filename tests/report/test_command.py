@@ -10,6 +10,8 @@ from support.commands import read_json, ts, write, write_rows
 
 def test_the_report_lands_beside_the_bundle_and_is_the_same_each_time(bundle):
     shutil.copytree(bundle, "run")
+    shown = ts("ts-report", "run", "--print-audit", "-o", "other.html").stdout
+    assert shown == ts("ts-audit", "run").stdout + "\nother.html: written\n"
     ts("ts-report", ".", cwd="run")
     page = Path("run.html").read_text()
     assert ts("ts-report", "run/", "-o", "-").stdout == page
@@ -31,7 +33,8 @@ def test_a_forged_grade_is_refused(bundle, sealed):
     scorecard["indicators"][0] |= {"verdict": "graded", "level": "good", "between": []}
     write("run/scorecard.json", json.dumps(scorecard))
     reseal("run") if sealed else Path("run/MANIFEST.json").unlink()
-    assert "contradiction" in ts("ts-report", "run", status=2).stderr
+    refused = ts("ts-report", "run", "--print-audit", status=2)
+    assert "contradiction" in refused.stderr and refused.stdout.startswith("run: FAILED.")
     assert not Path("run.html").exists()
 
 

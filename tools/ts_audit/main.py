@@ -35,7 +35,6 @@ def audit(args: cli.Args) -> int:
     from ts_findings import audit as checks
     from ts_findings import display
     from ts_format.records.findings import LEVELS
-    from ts_verify.ts_verify import NoAnswer
 
     if required and required not in LEVELS:
         cli.misuse(f"there is no level {required!r}{suggestion(required, LEVELS)}")
@@ -45,10 +44,7 @@ def audit(args: cli.Args) -> int:
         from ts_audit.rerun import Rerun
 
         rerun = Rerun(again)
-    try:
-        found, _ = checks.audit(path, options(args, path), [rerun.check] if rerun else [])
-    except NoAnswer as error:
-        raise Refusal(Problem("cannot_check", str(error))) from None
+    found, _ = checks.audit(path, options(args, path), [rerun.check] if rerun else [])
     if rerun and rerun.mismatch:
         raise Refusal(Problem("other_bundle", rerun.mismatch, again or ""))
     too_low = bool(required) and found.level not in LEVELS[LEVELS.index(required) :]

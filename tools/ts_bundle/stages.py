@@ -4,6 +4,7 @@ from typing import Literal
 
 import msgspec
 
+from ts_core import cli
 from ts_core.problems import Problem, Refusal
 from ts_format import documents, layout
 from ts_format.reader import Run
@@ -32,7 +33,18 @@ def check(run: Run) -> Literal["complete", "absent"]:
         # Any folder can be sealed, and another program's estimates.json is just a file.
         if run.exists(name) and documents.format_of(run.read(name)):
             getattr(run, checked_document)
+    if environment and run.lock and not run.exists(layout.SCORECARD):
+        _note_unfinished_analysis(run, has_card=bool(run.lock.score_card))
     return "complete" if frozen else "absent"
+
+
+def _note_unfinished_analysis(run: Run, has_card: bool) -> None:
+    """Such a bundle is sound, and keeps the replies safe, so it is not refused."""
+    if steps := ["ts-estimate"] * (not run.exists(layout.ESTIMATES)) + ["ts-grade"] * has_card:
+        cli.note(
+            f"ts-bundle: an audit will doubt {run.path}, as it has not been through {' and '.join(steps)}. "
+            f"To mend that, delete {run.place(layout.MANIFEST)}, run what is missing, and seal it again."
+        )
 
 
 def _check_touchstone_run(run: Run) -> None:

@@ -1,12 +1,12 @@
-"""usage: ts-recompute [--prior RUN] [--json] RUN
+"""usage: ts-recompute [--prior BUNDLE] [--json] RUN
 
 Derive everything in RUN again: the pins from the plan, the rows from the attempts, the figures from
 the rows and the grades from the card. Name each contradiction, what could not be checked, and the
 files of this tool to read for RUN. RUN is a folder, or a sealed .zip or .tar.gz.
 Exit 0 if there is no contradiction, 1 if there is, 2 for bad usage.
 
-      --prior RUN  the earlier bundle that the grades were compared with
-      --json       print the result as one JSON object
+      --prior BUNDLE  the earlier bundle that the grades were compared with
+      --json          print the result as one JSON object
 
 The folder ts_recompute needs only Python 3.9: copy it anywhere and run `python3 -I ts_recompute RUN`.
 It uses no network and writes nothing. Whether these are the files that were sealed is a question for
@@ -90,7 +90,7 @@ def parse_arguments(words: list[str]) -> tuple[str, str | None]:
         elif word != "--json":
             raise ValueError(f"unknown option {word}")
     if len(operands) != 1 or len(priors) > 1 or "" in operands + priors:
-        raise ValueError("name one RUN, and at most one more after --prior")
+        raise ValueError("name one RUN, and at most one BUNDLE after --prior")
     return operands[0].rstrip("/") or "/", priors[0] if priors else None
 
 

@@ -11,7 +11,6 @@ from ts_format.records.card import Rule
 from ts_format.records.estimates import Estimates
 from ts_format.records.findings import Finding, Findings
 from ts_format.records.scorecard import Grade
-from ts_verify.ts_verify import NoAnswer
 
 MAX_CONTRADICTIONS = 20
 
@@ -46,25 +45,23 @@ class Evidence(NamedTuple):
         return [(each.pack_id, each.ref.name) for grade in self.grades for each in grade.measured]
 
 
-def load(path: Path, options: audited.Options) -> Evidence:
+def audit_any(path: Path, options: audited.Options) -> tuple[Findings, audited.Evidence | None]:
     """A run that is not sealed gets every check but that of the seal."""
     if rundir.is_sealed(path):
-        try:
-            found, checked = audit.audit(path, options)
-        except NoAnswer as error:
-            raise Refusal(Problem("cannot_check", str(error))) from None
-        run = checked.run if checked else _refuse(found, path)
-        estimates = _estimates(run)
-    elif options.signers or options.tsa_ca:
-        raise Refusal(
-            Problem("not_sealed", "is not sealed, so it has no signature or timestamp to check", str(path))
-        )
-    else:
-        estimates = _estimates(run := reader.open_run(path))
-        found = audit.of_evidence(audited.Evidence(run, options))
-    if found.verdict == "contradicted":
+        return audit.audit(path, options)
+    if options.signers or options.tsa_ca:
+        message = "is not sealed, so it has no signature or timestamp to check"
+        raise Refusal(Problem("not_sealed", message, str(path)))
+    _estimates(run := reader.open_run(path))
+    return audit.of_evidence(checked := audited.Evidence(run, options)), checked
+
+
+def of_audit(path: Path, found: Findings, checked: audited.Evidence | None) -> Evidence:
+    """Refuses a run that has a contradiction."""
+    estimates = _estimates(checked.run) if checked else None
+    if not (checked and estimates) or found.verdict == "contradicted":
         _refuse(found, path)
-    return Evidence(run, estimates, found)
+    return Evidence(checked.run, estimates, found)
 
 
 def _estimates(run: reader.Run) -> Estimates:

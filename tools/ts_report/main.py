@@ -6,6 +6,7 @@ or .tar.gz of a bundle. It needs estimates; a lock, grades and a seal are option
 
   -o, --out FILE          where to write it, or - for standard output (default: RUN.html, beside RUN)
       --json              print the report's path and the bundle's hash as JSON
+      --print-audit       also print what ts-audit would, which spares a second audit
 
 RUN is audited first, and refused if it has a contradiction. These options are as in ts-audit:
 
@@ -33,8 +34,9 @@ def report(args: cli.Args) -> int:
     run = Path(os.path.abspath(operand) if Path(operand).name in ("", "..") else operand)
     stem = re.sub(r"(?i)\.(zip|tar\.gz|tgz)$", "", str(run)) if run.is_file() else run
     out = args.value("--out", f"{stem}.html")
-    if out == "-" and args.flag("--json"):
-        cli.misuse("--json and -o - both need standard output")
+    printing = ["-o -"] * (out == "-") + [name for name in ("--json", "--print-audit") if args.flag(name)]
+    if len(printing) > 1:
+        cli.misuse(f"{printing[1]} and {printing[0]} both need standard output")
     # Rows and traces hold no cycles, and the collector would walk them all looking for some.
     gc.disable()
     from ts_core import files
@@ -46,7 +48,12 @@ def report(args: cli.Args) -> int:
         rundir.refuse_inside_bundle(Path(out))
         if Path(out).resolve().is_relative_to(run.resolve()):
             cli.misuse("a report is a view, not evidence: write it outside the run directory")
-    found = evidence.load(run, arguments.options(args, run))
+    findings, audited = evidence.audit_any(run, arguments.options(args, run))
+    if args.flag("--print-audit"):
+        from ts_findings import display
+
+        print(display.render(str(run), findings, None), end="\n\n", flush=True)
+    found = evidence.of_audit(run, findings, audited)
     html = page.render(found).encode(errors="replace")
     if out == "-":
         sys.stdout.buffer.write(html)

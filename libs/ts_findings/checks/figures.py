@@ -2,7 +2,7 @@
 
 from ts_core import cli
 from ts_findings.evidence import Evidence
-from ts_findings.finding import Found, Suspicion, contradiction, note
+from ts_findings.finding import Found, Suspicion, contradiction, doubt, note
 from ts_format import documents, layout
 from ts_format.records.findings import Limit
 from ts_recompute.check import recompute
@@ -23,10 +23,27 @@ def recomputed(evidence: Evidence) -> Found:
         cli.misuse(f"{evidence.run.path} has no grades; leave out --prior")
     found = recompute(evidence.run, evidence.prior.run if evidence.prior else None)
     for path, message, line in found.problems:
-        if path == layout.SCORECARD and not (evidence.run.sealed or evidence.run.exists(path)):
-            continue  # a draft that is not graded yet
+        if path in (layout.ESTIMATES, layout.SCORECARD) and path == _lacking(evidence):
+            continue  # `withheld` speaks of it
         said = f"The figures do not follow from the records: {path}: {message}."
         yield contradiction("not_recomputed", said, f"{path}:{line}" if line else path)
+
+
+def _lacking(evidence: Evidence) -> str | None:
+    """The first of the estimates and the grades that the plan calls for, if the run ends before it."""
+    run = evidence.run
+    if not run.exists(layout.LOCK) or run.exists(layout.SCORECARD):
+        return None
+    if not run.exists(layout.ESTIMATES):
+        return layout.ESTIMATES
+    return layout.SCORECARD if run.lock and run.lock.score_card else None
+
+
+def withheld(evidence: Evidence) -> Found:
+    """All that is there may be true, but leaving out a grade is a way to hide it. A draft may yet get one."""
+    if evidence.run.sealed and (name := _lacking(evidence)):
+        what = "figures" if name == layout.ESTIMATES else "grades"
+        yield doubt("not_graded", f"The plan calls for {what}, and the bundle was sealed without {name}.")
 
 
 def todays_methods(evidence: Evidence) -> Found:
