@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack
 from functools import partial
-from itertools import compress, cycle, islice
+from itertools import compress, cycle
 
 from ts_format import reader
 from ts_format.records.looks import Look, Looks, PackSize
@@ -14,8 +14,6 @@ from ts_run.merge import ledger
 from ts_run.merge.listing import Listing
 from ts_run.merge.rows import MergedRows
 from ts_run.units import FrozenRun, Histories
-
-LINES_AT_ONCE = 2000
 
 
 class LookTaker:
@@ -76,9 +74,8 @@ def _lines(listings: list[Listing], rows: list[MergedRows], reached: float, shar
     """The rows of one look, out of those that were merged for a later one."""
     for listing, merged in zip(listings, rows, strict=True):
         due = listing.due_at(share)
-        lines = compress(merged.lines(), cycle([each in due for each in sorted(listing.due_at(reached))]))
-        while block := b"".join(islice(lines, LINES_AT_ONCE)):
-            yield block
+        is_due = cycle([each in due for each in sorted(listing.due_at(reached))])
+        yield from filter(None, (b"".join(compress(lines, is_due)) for lines in merged.batches()))
 
 
 def _digest(blocks: Iterator[bytes]) -> bytes:

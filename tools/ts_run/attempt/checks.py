@@ -2,7 +2,6 @@
 
 import codecs
 import math
-import posixpath
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from pathlib import Path
@@ -12,11 +11,11 @@ import msgspec
 
 from ts_core.secrets import BLANK
 from ts_format import layout
+from ts_format.attempt_rows import trace_name
 from ts_format.records.row import MAX_LINE_BYTES, Expected, Row
 from ts_format.rowfile import CHUNK_BYTES
 from ts_run.attempt.copier import Fault, bad_output, check_distinct
 from ts_run.attempt.declared import BadRow, Declared, PackSpellings
-from ts_run.runtimes.interface import OUTPUT_DIR
 from ts_run.units import Unit
 
 T = TypeVar("T")
@@ -91,12 +90,6 @@ def _why_not_json(data: bytes, error: Exception) -> str:
     if "truncated" in str(error) and text.rstrip().endswith(("{", "[", ",")):
         return f"{error}; JSON Lines has one whole object on each line, without indenting"
     return str(error)
-
-
-def trace_name(reference: str) -> str:
-    """The file that a trace_ref means, relative to the output folder if it is inside it."""
-    path = reference if reference.startswith("/") else f"{OUTPUT_DIR}/{reference}"
-    return posixpath.normpath(path).removeprefix(f"{OUTPUT_DIR}/")
 
 
 class Rows:

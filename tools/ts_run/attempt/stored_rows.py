@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from ts_format import layout, reader
+from ts_format.attempt_rows import FirstAnswers
 from ts_format.records.lock import LockedPack
 from ts_format.records.row import Expected, Row
 from ts_format.records.run import Attempt
@@ -21,8 +22,11 @@ ROWS, EXPECTED_ITEMS = msgspec.json.Decoder(Row), msgspec.json.Decoder(Expected)
 
 
 def check_unchanged(run: Path, attempt: Attempt) -> None:
-    record = f"{layout.attempt_folder(attempt.unit, attempt.attempt)}/{layout.ATTEMPT}"
-    reader.Run(run).check_fresh(record, attempt.inputs)
+    reader.Run(run).check_fresh(record_name(attempt), attempt.inputs)
+
+
+def record_name(attempt: Attempt) -> str:
+    return f"{layout.attempt_folder(attempt.unit, attempt.attempt)}/{layout.ATTEMPT}"
 
 
 def output_name(attempt: Attempt, name: str) -> str:
@@ -93,16 +97,16 @@ def write_resume_folder(run: Path, history: History, folder: Path, retry_errors:
     """
     past_looks = [] if retry_errors else [it.attempt for it in history.attempts if it.ending == "succeeded"]
     given_up: set[str] = set()
-    answered: set[str] = set()
+    first = FirstAnswers()
     errors: dict[str, bytes] = {}
     with (folder / layout.ITEMS).open("xb") as file:
         for attempt in history.counted:
             for chunk in chunks(run, attempt, layout.ITEMS):
                 for line in filter(bytes.strip, chunk.split(b"\n")):
-                    if (row := ROWS.decode(line)).item_id in answered:
+                    row = ROWS.decode(line)
+                    if not first.takes(row.item_id, row.error):
                         continue
                     if row.error is None:
-                        answered.add(row.item_id)
                         errors.pop(row.item_id, None)
                         file.write(line + b"\n")
                     else:
@@ -113,4 +117,4 @@ def write_resume_folder(run: Path, history: History, folder: Path, retry_errors:
         file.writelines(errors.pop(item_id) for item_id in sorted(given_up))
     with (folder / ERRORS).open("xb") as file:
         file.writelines(errors.values())
-    return len(answered) + len(given_up)
+    return len(first.answered) + len(given_up)

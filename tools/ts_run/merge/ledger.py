@@ -32,10 +32,6 @@ def _attempts(histories: Histories) -> list[Attempt]:
     return [attempt for _, history in histories for attempt in history.attempts]
 
 
-def _record_name(attempt: Attempt) -> str:
-    return f"{layout.attempt_folder(attempt.unit, attempt.attempt)}/{layout.ATTEMPT}"
-
-
 def check_unchanged(run: FrozenRun, units: Histories) -> None:
     for attempt in _attempts(units):
         stored_rows.check_unchanged(run.path, attempt)
@@ -83,7 +79,7 @@ def check_earlier_merge(run: FrozenRun) -> Environment | None:
 
 def covers(environment: Environment, histories: Histories) -> bool:
     return not any(history.unfinished for _, history in histories) and all(
-        _record_name(attempt) in environment.inputs for attempt in _attempts(histories)
+        stored_rows.record_name(attempt) in environment.inputs for attempt in _attempts(histories)
     )
 
 
@@ -115,8 +111,8 @@ def merge(run: FrozenRun, histories: Histories, looks: Looks | None) -> Environm
         )
         ledger.parent.mkdir(exist_ok=True)
         _write_lines(ledger, [*(AttemptEvent(**msgspec.structs.asdict(it)) for it in attempts), finished])
-        names = [layout.LOCK, *map(_record_name, attempts), layout.LEDGER, layout.SUMMARIES, layout.NOT_DUE]
-        names += [layout.LOOKS] if looks else []
+        names = [layout.LOCK, *map(stored_rows.record_name, attempts), layout.LEDGER, layout.SUMMARIES]
+        names += [layout.NOT_DUE, *([layout.LOOKS] if looks else [])]
         system = os.uname()
         environment = Environment(
             touchstone_version=__version__,
@@ -139,7 +135,7 @@ def _merge_pack(run: FrozenRun, units: Histories, items: BinaryIO, not_due: list
         due, others = _divide(run, units)
         not_due += others
         with pack_rows(run, units, due) as rows:
-            items.writelines(rows.lines())
+            items.writelines(map(b"".join, rows.batches()))
             count, unreported = rows.count, rows.unreported
     containment: list[Containment] = []
     for attempt in attempts:

@@ -8,7 +8,9 @@ from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import suppress
+from io import BytesIO
 from itertools import accumulate, groupby
+from operator import attrgetter
 from typing import IO, TypeVar
 
 import msgspec
@@ -16,15 +18,16 @@ from msgspec.structs import force_setattr
 
 from ts_core.problems import Problem, Refusal
 from ts_format import layout
+from ts_format.attempt_rows import FirstAnswers, trace_name
 from ts_format.records.lock import LockedPack
 from ts_format.records.row import Expected, Label, Row
 from ts_format.records.run import Attempt
 from ts_run.attempt import stored_rows
-from ts_run.attempt.checks import trace_name
 from ts_run.units import FrozenRun, History, Unit
 
 NOT_REPORTED = "not reported"
 MAX_BYTES_READ_AT_ONCE = 64 << 20
+BATCH_BYTES = 256 << 10
 
 # A place in the spool is one integer: offset, length, and in the lowest bits what kind of row it is.
 ABSENT, EXPECTED, ERRORED, ANSWERED = range(4)
@@ -36,7 +39,9 @@ class Named(msgspec.Struct, gc=False):
 
 
 IDS = msgspec.json.Decoder(Named)
+ITEM_ID = attrgetter("item_id")
 R = TypeVar("R", Named, Row, Expected)
+LinesAt = Callable[[list[int]], list[bytes]]
 
 
 class MergedRows:
@@ -56,7 +61,7 @@ class MergedRows:
         self._due, self._planned = due, units[0][0].pack.items if due is None else None
         self._run, self._pack, self._spool = run, units[0][0].pack, spool
         self._traces = traces and not self._pack.private
-        self._encode = msgspec.json.Encoder().encode
+        self._encode = msgspec.json.Encoder().encode_lines
         self._size = 0
         self._numbers: dict[str, int] = {}
         self._places: dict[int, array[int]] = {}
@@ -78,8 +83,8 @@ class MergedRows:
                 if unclaimed or bisect_left(gaps, span.start) < bisect_left(gaps, span.stop):
                     yield unit
 
-    def lines(self) -> Iterator[bytes]:
-        """The merged rows. The counts hold once all are taken."""
+    def batches(self) -> Iterator[list[bytes]]:
+        """The merged rows' lines. The counts hold once all are taken."""
         planned, known = self._planned, len(self._numbers)
         if planned and known > planned:
             raise self._refusal(f"reported {known:,} different items, but the plan says `items: {planned}`")
@@ -87,86 +92,92 @@ class MergedRows:
             raise self._refusal("wrote no rows in any shard")
         for number in range(1, (planned or 0) - known + 1):
             self._numbers.setdefault(f"(unreported {number})", len(self._numbers))
-        ids, line_at, numbers = sorted(self._numbers), self._reader(), self._numbers
+        ids, lines_at = list(self._numbers), self._reader()
+        order = sorted(self._numbers.values(), key=ids.__getitem__)
+        step = max(1, BATCH_BYTES * len(ids) * len(self._places) // self._size)
         for replicate, places in self._places.items():
             places.extend([ABSENT] * (len(ids) - len(places)))
             self.count += len(ids)
-            for item_id in ids:
-                place = places[numbers[item_id]]
-                if place & KIND_MASK >= ERRORED:
-                    yield line_at(place)
-                else:
+            for start in range(0, len(order), step):
+                lines = lines_at(batch := list(map(places.__getitem__, order[start : start + step])))
+                for at in [at for at, place in enumerate(batch) if place & KIND_MASK < ERRORED]:
                     self.unreported += 1
-                    yield self._unreported(item_id, replicate, line_at)
+                    lines[at] = self._unreported(ids[order[start + at]], replicate, lines_at)
+                yield lines
 
     def _read_replicate(self, replicate: int, shards: list[tuple[Unit, History]]) -> None:
         places = self._places[replicate] = array("Q", [ABSENT]) * len(self._numbers)
         for unit, history in shards:
-            start = self._size
-            for attempt in history.counted:
+            start, first, attempts = self._size, FirstAnswers(), history.counted
+            for attempt in attempts:
                 for chunk in stored_rows.chunks(self._run.path, attempt, layout.ITEMS):
-                    self._take_rows(places, attempt, start, stored_rows.ROWS.decode_lines(chunk))
-            for chunk in stored_rows.expected_chunks(self._run.path, history.counted):
+                    rows = self._only_due(stored_rows.ROWS.decode_lines(chunk))
+                    if len(attempts) > 1:  # no attempt has an item twice
+                        rows = [row for row in rows if first.takes(row.item_id, row.error)]
+                    self._take_rows(places, attempt, start, rows)
+            for chunk in stored_rows.expected_chunks(self._run.path, attempts):
                 self._take_expected(places, chunk)
             self._spans[unit.name] = range(start, self._size)
 
     def _take_rows(self, places: "array[int]", attempt: Attempt, start: int, rows: list[Row]) -> None:
         """`start` is where this unit's rows begin in the spool."""
         pack_id, replicate, numbers = attempt.pack_id, attempt.replicate, self._numbers
-        rows = self._only_due(rows)
         # The rows were decoded a moment ago and nobody else has them, so they are stamped in place.
         for row in rows:
             force_setattr(row, "pack_id", pack_id)
             force_setattr(row, "replicate", replicate)
             if row.trace_ref is not None:
                 force_setattr(row, "trace_ref", self._rebase(attempt, row.trace_ref))
-        for row, place in zip(rows, self._keep(rows), strict=True):
-            place |= ANSWERED if row.error is None else ERRORED
-            known = len(places)
-            if (number := numbers.setdefault(row.item_id, known)) == known:
+        kept = self._keep(rows, [ANSWERED if row.error is None else ERRORED for row in rows])
+        for item_id, place in zip(map(ITEM_ID, rows), kept, strict=True):
+            if (number := numbers.setdefault(item_id, known := len(places))) == known:
                 places.append(place)
                 continue
             kind, offset = places[number] & KIND_MASK, places[number] >> OFFSET_SHIFT
             if kind >= ERRORED and offset < start:
                 other = next(name for name, span in self._spans.items() if offset in span)
-                raise self._refusal(f"reported {row.item_id!r} in two shards, {other} and {attempt.unit}")
-            if kind != ANSWERED:
-                places[number] = place
+                raise self._refusal(f"reported {item_id!r} in two shards, {other} and {attempt.unit}")
+            places[number] = place
 
     def _take_expected(self, places: "array[int]", chunk: bytes) -> None:
         # Nearly every expected item arrives, and then nothing but its id is needed.
         with suppress(KeyError):
-            named = self._only_due(IDS.decode_lines(chunk))
-            if ABSENT not in [places[self._numbers[item.item_id]] for item in named]:
+            ids = list(map(ITEM_ID, self._only_due(IDS.decode_lines(chunk))))
+            if all(map(places.__getitem__, list(map(self._numbers.__getitem__, ids)))):
                 return
         items = self._only_due(stored_rows.EXPECTED_ITEMS.decode_lines(chunk))
-        for item, place in zip(items, self._keep(items), strict=True):
+        for item, place in zip(items, self._keep(items, [EXPECTED] * len(items)), strict=True):
             number = self._numbers.setdefault(item.item_id, len(places))
             if number == len(places):
                 places.append(ABSENT)
             if places[number] == ABSENT:
-                places[number] = place | EXPECTED
+                places[number] = place
 
     def _only_due(self, records: list[R]) -> list[R]:
         return records if (due := self._due) is None else [each for each in records if each.item_id in due]
 
-    def _keep(self, records: Sequence[Row | Expected]) -> list[int]:
-        """Add records to the spool, and return their places, as yet without a kind."""
-        lines = list(map(self._encode, records))
-        lengths = [len(line) + 1 for line in lines]
+    def _keep(self, records: Sequence[Row | Expected], kinds: list[int]) -> list[int]:
+        """Add records to the spool, and return their places."""
+        lines = self._encode(records)
+        lengths = list(map(len, BytesIO(lines)))
         offsets = accumulate(lengths, initial=self._size)
-        self._size += self._spool.write(b"\n".join([*lines, b""]))
+        self._size += self._spool.write(lines)
         return [
-            at << OFFSET_SHIFT | length << LENGTH_SHIFT for at, length in zip(offsets, lengths, strict=False)
+            at << OFFSET_SHIFT | length << LENGTH_SHIFT | kind
+            for at, length, kind in zip(offsets, lengths, kinds, strict=False)
         ]
 
-    def _reader(self) -> Callable[[int], bytes]:
-        """From a place to its line. A spool of ordinary size is read at once, to spare a call for each."""
+    def _reader(self) -> LinesAt:
+        """From places to their lines. A spool of ordinary size is read at once, to spare a call for each."""
         spool = self._spool.fileno()
         if self._size > MAX_BYTES_READ_AT_ONCE:
-            return lambda place: os.pread(spool, place >> LENGTH_SHIFT & LENGTH_MASK, place >> OFFSET_SHIFT)
+            return lambda places: [
+                os.pread(spool, it >> LENGTH_SHIFT & LENGTH_MASK, it >> OFFSET_SHIFT) for it in places
+            ]
         whole = os.pread(spool, self._size, 0)
-        return lambda place: whole[(at := place >> OFFSET_SHIFT) : at + (place >> LENGTH_SHIFT & LENGTH_MASK)]
+        return lambda places: [
+            whole[(at := it >> OFFSET_SHIFT) : at + (it >> LENGTH_SHIFT & LENGTH_MASK)] for it in places
+        ]
 
     def _rebase(self, attempt: Attempt, reference: str) -> str | None:
         if not self._traces:
@@ -176,13 +187,13 @@ class MergedRows:
             raise Refusal(Problem("missing_trace", "is missing; restore it, since it is evidence", path))
         return name
 
-    def _unreported(self, item_id: str, replicate: int, line_at: Callable[[int], bytes]) -> bytes:
+    def _unreported(self, item_id: str, replicate: int, lines_at: LinesAt) -> bytes:
         number = self._numbers[item_id]
         stratum: dict[str, str] = {}
         cluster, targets = None, dict[str, Label]()
         for places in (self._places[replicate], *self._places.values()):
             if number < len(places) and (place := places[number]) != ABSENT:
-                known = stored_rows.ROWS.decode(line_at(place))
+                known = stored_rows.ROWS.decode(lines_at([place])[0])
                 stratum, cluster = stratum or known.stratum, cluster or known.cluster
                 targets = {name: Label(target=each.target) for name, each in known.label.items()} | targets
         row = Row(
@@ -194,7 +205,7 @@ class MergedRows:
             label=targets,
             error=NOT_REPORTED,
         )
-        return self._encode(row) + b"\n"
+        return self._encode([row])
 
     def _refusal(self, fault: str) -> Refusal:
         return cannot_merge(self._run, self._pack, fault)
