@@ -128,5 +128,12 @@ def write(path: Path, data: bytes, *, replace: bool = True) -> None:
         file.write(data)
 
 
+def write_at(descriptor: int, data: bytes, offset: int) -> None:
+    """All of it, or else an error: on a disk that is nearly full, one call writes only a part."""
+    written = 0
+    while written < len(data):
+        written += os.pwrite(descriptor, data[written:], offset + written)
+
+
 def write_json(path: Path, value: object) -> None:
     write(path, pretty_json(value))

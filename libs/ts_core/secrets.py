@@ -67,7 +67,7 @@ class Blanker:
         return Blanker({**self._replacements, **replacements})
 
     def finds(self, data: bytes) -> bool:
-        return any(spelling in data for spelling in self._longest_first)
+        return any(map(data.__contains__, self._longest_first))
 
     def blank(self, data: bytes) -> bytes:
         if not self.finds(data):
@@ -79,7 +79,9 @@ class Blanker:
 
     def split(self, data: bytes) -> tuple[bytes, bytes]:
         """For a stream: the blanked bytes that are safe to write, and an end that may begin a secret."""
-        cut = min((_start_of_prefix(data, spelling) for spelling in self._longest_first), default=len(data))
+        if not self._replacements:
+            return data, b""
+        cut = min(_start_of_prefix(data, spelling) for spelling in self._longest_first)
         if cut < len(data):
             cut = next((m.start() for m in self._pattern.finditer(data) if m.start() < cut < m.end()), cut)
         return self.blank(data[:cut]), data[cut:]

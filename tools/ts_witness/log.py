@@ -123,12 +123,11 @@ class Log:
         # What a kill or a failed write left behind was never acted on.
         if self._has_leftovers:
             os.ftruncate(self._file, self._size)
-        self._has_leftovers, written = True, 0
-        while written < len(data):
-            written += os.pwrite(self._file, data[written:], self._size + written)
+        self._has_leftovers = True
+        files.write_at(self._file, data, self._size)
         os.fsync(self._file)
         self._has_leftovers = False
-        self._size += written
+        self._size += len(data)
 
     def _signature(self) -> bytes:
         kept = self.path.with_name(f"{NAME}.sig")

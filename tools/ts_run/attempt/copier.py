@@ -77,14 +77,15 @@ class Copier:
         if name not in self._sizes:
             self._make_way_for(name)
         flags = os.O_WRONLY if name in self._sizes else os.O_WRONLY | os.O_CREAT | os.O_EXCL
-        with open(os.open(f"{self._folder}/{name}", flags, 0o666), "wb") as file:
-            size = self._sizes.setdefault(name, 0)
-            if size:
-                file.seek(size)
-            # The copy is complete at every moment, since ts-run may be killed at any.
-            file.write(clean + self._blanker.as_ending(held))
+        # The copy is complete at every moment, since ts-run may be killed at any.
+        whole = clean + self._blanker.as_ending(held) if held else clean
+        file = os.open(f"{self._folder}/{name}", flags, 0o666)
+        try:
+            files.write_at(file, whole, size := self._sizes.setdefault(name, 0))
             if earlier:
-                file.truncate()
+                os.ftruncate(file, size + len(whole))
+        finally:
+            os.close(file)
         self._sizes[name] += len(clean)
         self._total += len(clean)
         if held:

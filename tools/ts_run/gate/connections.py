@@ -15,9 +15,15 @@ class SocketConnection:
         self._loop = asyncio.get_running_loop()
         self._wanted: asyncio.Future[bytes] | None = None
         """What `receive` last waited for. None while the loop is not watching the socket."""
+        self._onward: socket.socket | None = None
+        self.bytes_forwarded = 0
         connected.setblocking(False)
         with suppress(OSError):  # not every socket is TCP
             connected.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+    def forward_to(self, other: "SocketConnection") -> None:
+        """While `receive` waits, what `other` takes at once goes straight there, and no task is woken."""
+        self._onward = other._socket
 
     async def receive(self) -> bytes:
         """`sock_recv` would start and stop watching the socket for every message, at half the gate's cost."""
@@ -37,11 +43,21 @@ class SocketConnection:
             self._stop_watching()
             return
         try:
-            self._wanted.set_result(self._socket.recv(CHUNK_BYTES))
+            data = self._socket.recv(CHUNK_BYTES)
         except BlockingIOError:
-            pass
+            return
         except OSError as error:
             self._wanted.set_exception(error)
+            return
+        if data and self._onward:
+            try:
+                sent = self._onward.send(data)
+            except OSError:  # it is full, or `send` will meet the fault again
+                sent = 0
+            self.bytes_forwarded += sent
+            if not (data := data[sent:]):
+                return
+        self._wanted.set_result(data)
 
     def _stop_watching(self) -> None:
         if self._wanted:

@@ -3,8 +3,7 @@
 import asyncio
 import itertools
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import closing, suppress
-from dataclasses import dataclass
+from contextlib import asynccontextmanager, closing, suppress
 from typing import Protocol
 from urllib.parse import unquote
 
@@ -12,6 +11,7 @@ from ts_format.records.lock import Egress
 from ts_format.records.run import Closed, GateLine, Opened
 from ts_format.times import utc_now
 from ts_run.gate import proxy_requests, routes
+from ts_run.gate.connections import SocketConnection
 from ts_run.gate.proxy_requests import Malformed, Reader, Request, own_answer
 from ts_run.runtimes.interface import Connection
 from ts_run.waits import beside
@@ -36,12 +36,6 @@ class Recorder(Protocol):
 
     def listen_for_budget(self) -> asyncio.Event:
         """Is set when the budget is spent. A pack that listens stops by itself, and is not killed."""
-
-
-@dataclass
-class Traffic:
-    sent: int = 0
-    received: int = 0
 
 
 class Gate:
@@ -141,9 +135,8 @@ class Gate:
                     head = request.head(route.proxy.headers if route.proxy else None)
                     await relay.exchange(head, request.length, host, answers)
         finally:
-            sent, received = relay.traffic.sent, relay.traffic.received
             self._recorder.record(
-                Closed(connection=number, bytes_sent=sent, bytes_received=received, error=failure)
+                Closed(connection=number, bytes_sent=relay.sent, bytes_received=relay.received, error=failure)
             )
 
 
@@ -174,23 +167,36 @@ class Relay:
 
     def __init__(self, client: Connection, reader: Reader) -> None:
         self.client, self.reader = client, reader
-        self.traffic = Traffic()
+        self.sent = self.received = 0
 
     async def tunnel(self, host: Connection, answers: Reader) -> None:
         await self.client.send(b"HTTP/1.1 200 Connection established\r\n\r\n")
-        async with beside(self._stream_out(host)) as outward:
+        async with self._shortcut(host), beside(self._stream_out(host)) as outward:
             await self._stream_in(answers)
             self.client.finish()
             await outward
+
+    @asynccontextmanager
+    async def _shortcut(self, host: Connection) -> AsyncIterator[None]:
+        if not (isinstance(client := self.client, SocketConnection) and isinstance(host, SocketConnection)):
+            yield
+            return
+        client.forward_to(host)
+        host.forward_to(client)
+        try:
+            yield
+        finally:
+            self.sent += client.bytes_forwarded
+            self.received += host.bytes_forwarded
 
     async def exchange(self, head: bytes, length: int | None, host: Connection, answers: Reader) -> None:
         """One request and its response. Clients reuse a proxy connection across hosts, so it then ends."""
         async with beside(self._request_out(head, length, host)):
             # An interim response, such as 100 Continue, comes before the real one.
             while proxy_requests.status_of(answer := await answers.until(b"\r\n\r\n")) < 200:
-                self.traffic.received += len(answer) + 4
+                self.received += len(answer) + 4
                 await self.client.send(answer + b"\r\n\r\n")
-            self.traffic.received += len(answer) + 4
+            self.received += len(answer) + 4
             await self.client.send(proxy_requests.closing(answer))
             await self._stream_in(answers)
 
@@ -213,10 +219,10 @@ class Relay:
             host.finish()
 
     async def _send(self, host: Connection, data: bytes) -> None:
-        self.traffic.sent += len(data)
+        self.sent += len(data)
         await host.send(data)
 
     async def _stream_in(self, answers: Reader) -> None:
         while data := await answers.some():
-            self.traffic.received += len(data)
+            self.received += len(data)
             await self.client.send(data)

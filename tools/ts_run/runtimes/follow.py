@@ -21,7 +21,8 @@ CHUNK_BYTES = 256 << 10
 TAIL_BYTES = 4096
 MAX_DEPTH = 32
 POLL_SECONDS = 0.05
-TRACE_REF = re.compile(rb'"trace_ref"\s*:\s*("(?:[^"\\\n]|\\.)*")')
+TRACE_REF = re.compile(rb'"trace_ref"\s*:\s*("[^"\\\n]*(?:\\.[^"\\\n]*)*")')
+OUTPUT_PREFIX = re.compile("^/output/")
 NO_LINKS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 
 START, APPEND, REMOVE, REFUSE = range(4)
@@ -110,10 +111,10 @@ class Follower:
         for quoted in dict.fromkeys(TRACE_REF.findall(whole)):
             # A reference that leads nowhere is for the checks on rows to report.
             with suppress(OSError, ValueError):
-                yield from self._trace(json.loads(quoted))
+                yield from self._trace(json.loads(quoted) if b"\\" in quoted else quoted[1:-1].decode())
 
     def _trace(self, reference: str) -> Iterator[Change]:
-        parts = [part for part in re.sub("^/output/", "", reference).split("/") if part != "."]
+        parts = [part for part in OUTPUT_PREFIX.sub("", reference).split("/") if part != "."]
         if not 0 < len(parts) <= MAX_DEPTH or "" in parts or ".." in parts or parts == [ROWS]:
             return
         opened = [self._folder]

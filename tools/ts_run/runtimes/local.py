@@ -9,6 +9,7 @@ import signal
 import site
 import socket
 import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -25,7 +26,8 @@ from ts_run.runtimes.interface import Exit, Job, Watcher
 PYTHON = os.path.normpath(sys.executable)
 USER_PACKAGES = [path for path in sys.path if site.ENABLE_USER_SITE and path == site.USER_SITE]
 """Where `pip install --user` has put packages, if it has."""
-CHANGES_A_TURN = 64
+TURN_SECONDS = 0.0003
+"""The gate shares the thread that copies, and a pack stands still while its requests wait there."""
 DISTRIBUTION = re.compile(r"([^-]+)-([^-]+)(-py.*)?\.(dist|egg)-info")
 
 
@@ -138,8 +140,9 @@ async def copy_until(ended: asyncio.Future[Any], folder: int, job: Job, watcher:
     while not last:
         await asyncio.wait([ended], timeout=follow.POLL_SECONDS)
         last = ended.done()
-        for count, change in enumerate(follower.changes(last), 1):
+        turn_ends = time.monotonic() + TURN_SECONDS
+        for change in follower.changes(last):
             watcher.output(change)
-            # The gate shares this thread.
-            if count % CHANGES_A_TURN == 0 or len(change.data) == follow.CHUNK_BYTES:
+            if time.monotonic() > turn_ends:
                 await asyncio.sleep(0)
+                turn_ends = time.monotonic() + TURN_SECONDS
