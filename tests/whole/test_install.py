@@ -4,10 +4,18 @@ import os
 import sys
 from pathlib import Path
 
+import pyarrow.parquet
 import pytest
 
 from support import starter
-from support.commands import ROOT, program, ts
+from support.commands import ROOT, program, ts, write
+
+INSPECT_PLAN = """
+plan_name: p
+access_tier: black_box
+systems: {bot: {type: llm_api, params: {base_url: "http://127.0.0.1:1/v1", model: m}}}
+packs: [{id: inspect, systems: {system_under_test: bot}, inputs: {task.py: task.py}, params: {task: task.py}}]
+"""
 
 
 def other_python(variable):
@@ -41,7 +49,7 @@ def uv_tool(python):
 def lowest_versions(python):
     ts("uv", "venv", "--python", python, "env")
     options = ["--system-certs", "--python", "env", "--resolution", "lowest-direct"]
-    ts("uv", "pip", "install", *options, ROOT, timeout=600)
+    ts("uv", "pip", "install", *options, f"{ROOT}[kubernetes,parquet]", timeout=600)
     return "env/bin"
 
 
@@ -64,3 +72,16 @@ def test_an_installed_copy_takes_a_new_project_to_a_verified_bundle(install, pyt
     ts(tools / "ts-recompute", "my first/out/latest", env=bare)
     scored = ts(tools / "manifest-score", "--kind", "workflow", stdin='{"output": "{}"}', env=bare, status=1)
     assert "/graph is missing" in scored.stdout
+
+    pyarrow.parquet.write_table(pyarrow.table({"id": ["a"], "ok": [True]}), "table")
+    read = [tools / "ts-import", "table", "--outcome", "ok"]
+    if install is lowest_versions:
+        assert '"outcome":{"ok":true}' in ts(*read, env=bare).stdout
+        ts(tools / "python", "-c", "import ts_run.runtimes.kubernetes.runtime", env=bare)
+    else:
+        assert "pip install 'touchstone-tools[parquet]'" in ts(*read, env=bare, status=2).stderr
+    if install is from_git:
+        write("task.py", "")
+        ts(tools / "ts-freeze", write("plan.yaml", INSPECT_PLAN), "-o", "run", env=bare)
+        said = ts(tools / "ts-run", "run", env=bare, status=2).stderr
+        assert "pip install 'touchstone-tools[inspect]'" in said
