@@ -83,7 +83,7 @@ def random_expression(chance, depth):
 
 
 def test_an_interval_holds_the_result_for_any_values_inside_its_inputs():
-    chance = random.Random(1)
+    chance, finite = random.Random(1), 0
     for _ in range(2000):
         text = random_expression(chance, 4)
         inside = {name: chance.choice([0.0, 0.5, 1.0, chance.uniform(-2, 2)]) for name in "ab"}
@@ -95,3 +95,5 @@ def test_an_interval_holds_the_result_for_any_values_inside_its_inputs():
         assert low <= high, text
         if (result := value(text, **inside)) is not None:
             assert low <= result <= high, (text, inside, around)
+            finite += 1
+    assert finite > 1000

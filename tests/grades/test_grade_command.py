@@ -42,6 +42,7 @@ def test_the_table_shows_the_grade_the_interval_and_n(run):
 def test_text_from_a_card_cannot_drive_the_terminal(run):
     card = write_card({"a\x1b[2J\nb": OPEN["overall"]}, score_card_name="\x1b]0;title\x07")
     shown = ts("ts-grade", run, "-s", card).stdout
+    assert "[2J b" in shown and "]0;title" in shown
     assert "\x1b" not in shown
     assert "\nb" not in shown
 

@@ -8,7 +8,9 @@ from support.imports import column, imported, means
 
 def logs_of(tool):
     folder = outside_file(f"data/logs/{tool}")
-    return [(folder / log["file"], log) for log in read_json(folder / "expected.json")["files"]]
+    logs = read_json(folder / "expected.json")["files"]
+    assert logs and all(log["headline"] for log in logs)
+    return [(folder / log["file"], log) for log in logs]
 
 
 def test_inspect():

@@ -25,6 +25,7 @@ def test_the_source_is_recorded_and_known_by_content():
 
 
 def test_no_key_in_a_configuration_or_an_error_is_copied():
+    assert "sk-not" in (LOGS / "promptfoo/mixed.json").read_text()
     done = ts("ts-import", LOG, LOGS / "lm-eval", LOGS / "promptfoo/mixed.json", "-o", "run")
     written = [path.read_text() for path in Path("run").iterdir()]
     assert len(written) == 2

@@ -76,6 +76,7 @@ def test_a_callers_error_gets_no_score(request_, message):
 @pytest.mark.parametrize("kind", ["ivy.node", "ivy.mcp", "ivy.agent"])
 def test_coverage_is_measured_against_the_schemas_own_required_list(kind):
     required = schema_of(kind)["required"]
+    assert len(required) > 1
     for name in required:
         answer = scored(kind, without(VALID[kind], name))
         assert faults(answer) == [(f"/{name}", "required")]

@@ -109,7 +109,7 @@ def test_each_attempt_runs_in_the_project_with_its_input_and_at_the_same_time_as
     scripted(
         f"{wait_for_all}; cat",
         [{"id": "text", "input": GOOD}, {"id": 2, "input": NODE}],
-        "attempts: 2\ntimeout_s: 30",
+        "attempts: 2",
     )
     assert ts_json("manifest-score", "--suite", Path(FILE).resolve(), cwd="/")["suites"][0]["valid"] == 4
     assert sorted(path.name for path in Path().glob("seen.*")) == [
@@ -121,21 +121,17 @@ def test_each_attempt_runs_in_the_project_with_its_input_and_at_the_same_time_as
 
 
 def test_a_command_that_fails_never_passes_whatever_it_printed():
-    script = (
-        'cat; case $TS_ATTEMPT in 1) echo "bad key sk-1" >&2; exit 3;; 2) kill -9 $$;; 3) sleep 600;; esac'
-    )
-    scripted(script, [{"id": "a", "input": GOOD}], "attempts: 4\ntimeout_s: 2\nthresholds: {json.parse: 0.5}")
+    script = 'cat; case $TS_ATTEMPT in 1) echo "bad key sk-1" >&2; exit 3;; 2) kill -9 $$;; esac'
+    scripted(script, [{"id": "a", "input": GOOD}], "attempts: 3\nthresholds: {json.parse: 0.5}")
     found = report(1)
-    assert (found["commandsFailed"], found["rates"]["json.parse"]["mean"], found["parseFailures"]) == (
-        3,
-        0.25,
-        [],
-    )
+    assert (found["commandsFailed"], found["parseFailures"]) == (2, [])
+    assert found["rates"]["json.parse"]["mean"] == 1 / 3
     assert found["cases"][0]["reasons"][1:] == [
         "the command exited with status 3: bad key sk-1",
         "the command was killed by signal 9",
-        "the command timed out after 2 s",
     ]
+    scripted("cat; sleep 600", [{"id": "a", "input": GOOD}], "timeout_s: 0.2")
+    assert report(1)["cases"][0]["reasons"] == ["the command timed out after 0.2 s"]
 
 
 def test_a_failed_command_is_a_missing_value_without_its_own_words():

@@ -85,7 +85,7 @@ def name_of(command):
 def test_a_reader_needs_no_locale_and_writes_nothing(before, command):
     usual = ts(*command, cwd=before / "end").stdout
     read_only = within("--ro-bind", before, before)
-    assert ts(*read_only, *command, cwd=before / "end", env=ASCII_LOCALE).stdout == usual
+    assert ts(*read_only, *command, cwd=before / "end", env=ASCII_LOCALE).stdout == usual != ""
 
 
 @pytest.mark.parametrize("command", READERS, ids=name_of)
