@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ts_figures.wording import cell, count, value, with_interval
+from ts_figures.wording import cell, count, exactly, value, with_interval
 from ts_format.records.base import Stratum
 from ts_format.records.card import INTERVAL_CONDITIONS, Rule
 from ts_format.records.scorecard import Grade, Measured
@@ -16,8 +16,7 @@ def doubt(rule: Rule, reading: Reading) -> str:
     """Why the first rule that does not fail is not sure to hold."""
     first, filled = reading.measured[0], reading.filled
     kind = "score" if first.variable else first.kind
-    number = f"{rule.threshold * 100:.12g}%" if kind == "rate" else f"{rule.threshold:.12g}"
-    threshold = f"the {rule.level} threshold of {number}"
+    threshold = f"the {rule.level} threshold of {exactly(rule.threshold, percent=kind == 'rate')}"
     if any(each.all_cells and not each.n for each in reading.measured):
         return "no stratum has enough items to grade"
     if empty := [each.stratum for each in reading.measured if each.stratum and not each.n]:

@@ -128,7 +128,7 @@ def test_invalidated_samples_and_an_older_versions_failed_judge_are_missing():
 
 
 def test_the_logs_own_cluster_is_kept_and_metadata_becomes_strata():
-    row = imported(INSPECT / "scorers.eval", "--stratum", "book=source.book", "--stratum", "even")[0]
+    row = imported(INSPECT / "scorers.eval", "--stratum", "book=Source.book", "--stratum", "even")[0]
     assert (row["cluster"], row["stratum"]) == ("easy", {"book": "b0", "even": "true"})
     assert "did you mean 'level'" in refusal(INSPECT / "scorers.eval", "--stratum", "levle")
     assert "try source.book" in refusal(INSPECT / "scorers.eval", "--cluster", "source")

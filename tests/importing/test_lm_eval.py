@@ -105,7 +105,7 @@ def older_log(values, count):
 
 @pytest.mark.parametrize("count", [2, 500])
 def test_older_samples_follow_the_list_of_filters_and_may_be_a_chosen_few(count):
-    rows = imported(older_log([(7, 1), (30, 0), (7, 1), (30, 1)], count))
+    rows = imported(older_log([(7, True), (30, "0.0"), (7, 1), (30, 1.0)], count))
     assert (column(rows, "em,strict"), column(rows, "em,loose")) == ([True, False], [True, True])
 
 

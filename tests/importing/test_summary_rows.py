@@ -33,7 +33,6 @@ def suspects(text, left_out=()):
         ("q1=1,q2=0,q3=1,east=2,q4=1,q5=1,q6=1,west=3,both=5", ["east", "west", "both"]),
         ("q1=1,q2=0,q3=1,Total=2,Checked on Monday=", ["Total", "Checked on Monday"]),
         ("why=1,how=0,Exported on Monday=", ["Exported on Monday"]),
-        ("=,why=1,how=0", [""]),
         ("why=,how=1,who=0", []),
         ("mean=1,q1=0,q2=1,total=0,q3=1,exchange rate=1", []),
         ("q1=4,q2=2,q3=4,q4=3,mean=3", []),
@@ -56,7 +55,7 @@ def test_the_rows_after_one_that_was_left_out_are_still_examined():
 def test_totals_are_always_found_and_items_are_seldom_suspected():
     rng = random.Random(1)
     draws = [lambda: rng.randrange(2), lambda: rng.randint(1, 5), lambda: round(rng.random(), 2)]
-    false_alarms = 0
+    false_alarms = means = 0
     for trial in range(300):
         values = [draws[trial % 3]() for _ in range(rng.randrange(15, 60))]
         text = ",".join(
@@ -68,7 +67,15 @@ def test_totals_are_always_found_and_items_are_seldom_suspected():
             assert suspects(f"{text},x={sum(values):.2f}") == ["x"]
             if (mean := round(sum(values) / len(values), 4)) % 1 and mean not in values:
                 assert suspects(f"{text},x={mean}") == ["x"]
-    assert false_alarms <= 6
+                means += 1
+    assert false_alarms <= 6 and means > 200
+
+
+def test_a_line_of_units_under_the_header_is_no_missing_value():
+    text = "question,x\n,-\nwhy,1\nhow,0\n"
+    assert "stdin:2: the row '' has no value, and reads as a line of units" in refusal(
+        "-", "--score", "x", stdin=text
+    )
 
 
 def test_the_user_says_which_it_is_and_the_choice_is_recorded():

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from manifest_score.summary import FaultCount, Rate, Report
 from ts_core import table
+from ts_figures.wording import count
 from ts_manifest.result import ERROR_COUNT
 
 SHOWN_FAULTS = 5
@@ -12,7 +13,7 @@ SHOWN_CASES = 5
 
 def render(report: Report) -> str:
     heading = (
-        f"{report.id}: {counted(report.attempts, 'attempt')} at {counted(len(report.cases), 'case')}"
+        f"{report.id}: {count(report.attempts, 'attempt')} at {count(len(report.cases), 'case')}"
         f" by {report.target}, scored as {report.kind}"
     )
     unparsed = report.attempts - report.commands_failed - report.parsed
@@ -27,10 +28,6 @@ def render(report: Report) -> str:
         verdict(report),
     ]
     return "\n\n".join(filter(None, parts))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def rates(report: Report) -> str:
@@ -60,12 +57,12 @@ def counters(report: Report) -> str:
     if report.mean_error_count is None:
         lines = [f"{ERROR_COUNT}: no output parsed"]
     else:
-        spread = f"{report.errors:,} in {counted(report.parsed, 'parsed output')}"
+        spread = f"{report.errors:,} in {count(report.parsed, 'parsed output')}"
         lines = [f"{ERROR_COUNT}: {report.mean_error_count:.2f} ({spread})"]
     if report.fences_stripped:
-        lines.append(f"fence stripped: {counted(report.fences_stripped, 'attempt')}")
+        lines.append(f"fence stripped: {count(report.fences_stripped, 'attempt')}")
     if report.unknown_capabilities:
-        lines.append(f"unknown capabilities: {counted(report.unknown_capabilities, 'node')}")
+        lines.append(f"unknown capabilities: {count(report.unknown_capabilities, 'node')}")
     return "\n".join(lines)
 
 
@@ -87,7 +84,7 @@ def stage_counts(report: Report) -> str:
 def faults(title: str, attempts: int, common: list[FaultCount]) -> str:
     if not attempts:
         return ""
-    lines = [f"{title}: {counted(attempts, 'attempt')}"]
+    lines = [f"{title}: {count(attempts, 'attempt')}"]
     for fault in common[:SHOWN_FAULTS]:
         lines.append(
             f"{fault.attempts:>5}  " + f"{fault.path[:100]} {fault.message}".strip().replace("\n", "\\n")

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from collections.abc import Mapping
 from typing import Any
 from unicodedata import normalize
 
@@ -12,6 +11,7 @@ from ts_import.collector import id_prefix
 from ts_import.keys import Keys
 from ts_import.observations import Labels, Said
 from ts_import.source_file import Unusable
+from ts_tables.table import look_up
 
 MAX_UNRUN_SAMPLES = 1_000_000
 
@@ -29,7 +29,7 @@ class Labeller:
         text = str(own_id)
         return self.prefix + text if text.isdigit() else text
 
-    def label(self, own_id: str | int, metadata: Mapping[str, Any]) -> Labels:
+    def label(self, own_id: str | int, metadata: dict[str, Any]) -> Labels:
         if own_id == "":
             raise Unusable("a sample has an empty id")
         if not self.wanted:
@@ -37,7 +37,7 @@ class Labeller:
         if self.prefix:
             # So that --id id gives the bare number back.
             metadata = {"id": own_id, **metadata}
-        found = {key: text for key in self.wanted if (text := look_up(metadata, key))}
+        found = {key: text for key in self.wanted if (text := text_of(metadata, key))}
         self.unseen -= found.keys()
         if self.unseen:
             self.offered |= metadata.keys()
@@ -59,10 +59,8 @@ class Labeller:
             raise Unusable(f"no sample has a value for {key!r}{suggestion(key, self.offered - {key})}")
 
 
-def look_up(metadata: Mapping[str, Any], key: str) -> str:
-    value: Any = metadata
-    for step in [key] if key in metadata else key.split("."):
-        value = value.get(step) if isinstance(value, dict) else None
+def text_of(metadata: dict[str, Any], key: str) -> str:
+    value = look_up(metadata, key)
     if isinstance(value, dict | list):
         inside = f"; try {key}.{next(iter(value))}" if isinstance(value, dict) and value else ""
         raise Unusable(f"{key!r} holds several values, so it cannot label an item{inside}")

@@ -78,7 +78,7 @@ class SummaryRows:
             views = chain(views, zip(repeat(max(USUAL_ROWS, TOP_ROWS // len(groups))), parts))
         found = {}
         for depth, (lines, labels, *rest) in views:
-            rows = Rows(lines, labels, rest[: self._values], rest[self._values :])
+            rows = RowGroup(lines, labels, rest[: self._values], rest[self._values :])
             for at, cause in rows.suspects(self.left_out, self.items, depth):
                 choice = f"leave it out with --summary {lines[at]}, or keep it with --item {lines[at]}"
                 found[lines[at]] = f"the row {labels[at][:60]!r} {cause}; {choice}"
@@ -103,7 +103,7 @@ class Totals:
         return [mean, self.sums[at] / self.rows, *([100 * mean] if 0 < mean <= 1 else [])]
 
 
-class Rows:
+class RowGroup:
     def __init__(self, lines: Column, labels: Column, values: list[Column], strata: list[Column]) -> None:
         self.lines, self.labels, self.values, self.strata = lines, labels, values, strata
         self.size = len(lines)
@@ -148,7 +148,13 @@ class Rows:
         if self.is_like_others(at):
             return None
         if not self.numbers(at):
-            if at == 0 and self.size > 1 and self.lacks_label(at) and not self.labels[at]:
+            if (
+                at == 0
+                and self.lines[at] > 1
+                and not self.labels[at]
+                and self.size > 1
+                and self.lacks_label(at)
+            ):
                 return "has no value, and reads as a line of units under the header"
             last = at >= self.size - CLOSING_ROWS and not any(map(self.numbers, range(at, self.size)))
             return "has no value, and reads as a note" if last and self.is_note(at) else None

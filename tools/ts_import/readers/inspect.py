@@ -52,7 +52,7 @@ class Spec(Struct):
     metrics: Any = None
 
 
-class Metric(Struct):
+class ReportedMetric(Struct):
     value: Any
     group: str | None = None
 
@@ -61,7 +61,7 @@ class Reported(Struct):
     name: str
     scorer: str
     reducer: str | None = None
-    metrics: dict[str, Metric] = {}
+    metrics: dict[str, ReportedMetric] = {}
 
 
 class Results(Struct):

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from msgspec import Struct, field
+from msgspec import Struct, ValidationError, convert, field
 
 from ts_import import jsonfile, source_file
 from ts_import.collector import Collector, Origin
@@ -27,7 +27,7 @@ NOT_SCORED = "the document was not scored"
 RENAMED = "only the timestamp in their names links lm-eval's results and samples, so restore the name"
 
 
-class Metric(Struct):
+class MetricConfig(Struct):
     metric: Any = None
     aggregation: Any = None
 
@@ -38,7 +38,7 @@ class Filter(Struct):
 
 class Task(Struct):
     filter_list: list[Filter] | None = None
-    metric_list: list[Metric] | None = None
+    metric_list: list[MetricConfig] | None = None
 
 
 class Size(Struct):
@@ -198,10 +198,11 @@ def read_documents(
         for metric, key in by_filter[str(filter_name)]:
             if key in values:
                 raise Unusable(f"has {key} twice for the document {document.doc_id}")
-            if isinstance(value := line.get(metric, ...), int | float | None):
-                values[key] = finite(value)
-            elif metric in line:
-                not_numbers.add(key)
+            if metric in line:
+                try:
+                    values[key] = finite(convert(line[metric], float | bool | None, strict=False))
+                except ValidationError:
+                    not_numbers.add(key)
     return documents, not_numbers
 
 

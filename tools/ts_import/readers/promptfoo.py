@@ -16,7 +16,7 @@ from ts_import.collector import Collector, Origin
 from ts_import.keys import LETTERS
 from ts_import.logs import MAX_UNRUN_SAMPLES, Labeller, finite, model_name, said
 from ts_import.observations import Labels, Observation, Said, Values
-from ts_import.readers.promptfoo_records import Assertion, Grading, Result, Summary, Test, Tokens
+from ts_import.readers.promptfoo_records import Assertion, Grading, Summary, Test, TestResult, Tokens
 from ts_import.source_file import SourceFile, Unusable
 from ts_tables.json_stream import streaming
 
@@ -37,7 +37,7 @@ class Seen(NamedTuple):
 
 
 def read_jsonl(file: SourceFile, collector: Collector) -> None:
-    results = jsonfile.lines(file.path, file.name, Result)
+    results = jsonfile.lines(file.path, file.name, TestResult)
     collector.read(file, TOOL, lambda origin: Grid(results, origin, collector).hand_in())
 
 
@@ -64,7 +64,7 @@ def read_document(file: SourceFile, origin: Origin, collector: Collector) -> Non
     origin.left_out += [f"{name} (derived from totals)" for name in sorted(derived)]
 
 
-def results_in(file: SourceFile, parts: dict[str, Any]) -> Iterator[Result]:
+def results_in(file: SourceFile, parts: dict[str, Any]) -> Iterator[TestResult]:
     """Also fills `parts` with what stands beside the results and around them."""
     with streaming(file.path, file.name) as stream:
         for outer in stream.names():
@@ -74,7 +74,7 @@ def results_in(file: SourceFile, parts: dict[str, Any]) -> Iterator[Result]:
             for inner in stream.names():
                 if inner == "results":
                     for number, result in enumerate(stream.elements(), 1):
-                        yield jsonfile.typed(result, Result, f"result {number}")
+                        yield jsonfile.typed(result, TestResult, f"result {number}")
                 else:
                     parts[inner] = stream.value()
         stream.end()
@@ -83,7 +83,7 @@ def results_in(file: SourceFile, parts: dict[str, Any]) -> Iterator[Result]:
 class Grid:
     """The results by column, which is a prompt with a provider, and by the index of their test."""
 
-    def __init__(self, results: Iterable[Result], origin: Origin, collector: Collector) -> None:
+    def __init__(self, results: Iterable[TestResult], origin: Origin, collector: Collector) -> None:
         self.origin, self.collector = origin, collector
         self.columns: dict[int, tuple[str, str]] = {}
         self.seen: dict[tuple[int, int], Seen] = {}
@@ -159,7 +159,7 @@ class Grid:
             )
 
 
-def column_of(result: Result) -> tuple[str, str]:
+def column_of(result: TestResult) -> tuple[str, str]:
     """The prompt and the provider. A prompt without a label has its own text there, which is not copied."""
     label = result.prompt.label or result.prompt.display or ""
     if not PLAIN_LABEL.fullmatch(label) or label == result.prompt.raw:
@@ -191,7 +191,7 @@ def value_name(metric: str) -> str:
     return f"metric.{metric}" if metric in ("pass", "score") else metric
 
 
-def values_of(result: Result, assertions: list[Assertion]) -> tuple[Values, str | None]:
+def values_of(result: TestResult, assertions: list[Assertion]) -> tuple[Values, str | None]:
     grading = result.grading_result
     unknown: Values = {"pass": None, "score": None}
     # `error` is also set when an assertion fails, so it decides only where there is no failureReason.
@@ -234,7 +234,7 @@ def misjudged(grading: Grading) -> Iterator[str]:
         yield from misjudged(part)
 
 
-def texts_of(result: Result) -> Said:
+def texts_of(result: TestResult) -> Said:
     """A prompt of several messages is recorded as JSON text."""
     prompt = result.prompt.raw
     with suppress(ValueError, TypeError):
@@ -242,7 +242,7 @@ def texts_of(result: Result) -> Said:
     return said(prompt=prompt, reply=result.response and result.response.output)
 
 
-def cost(result: Result) -> dict[str, float]:
+def cost(result: TestResult) -> dict[str, float]:
     tokens = (result.response and result.response.token_usage) or Tokens()
     spent = {
         "input_tokens": tokens.prompt,

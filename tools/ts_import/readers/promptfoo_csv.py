@@ -8,7 +8,7 @@ from ts_import import jsonfile
 from ts_import.cells import BadCell, NumberColumn
 from ts_import.collector import Collector, Origin
 from ts_import.readers import promptfoo
-from ts_import.readers.promptfoo_records import Grading, Named, Response, Result, Test
+from ts_import.readers.promptfoo_records import Grading, Named, Response, Test, TestResult
 from ts_import.source_file import SourceFile, Unusable
 from ts_tables.sheet import Sheet
 from ts_tables.table import column_key
@@ -41,7 +41,7 @@ def read(sheet: Sheet, file: SourceFile, collector: Collector) -> None:
     collector.read(file, promptfoo.TOOL, hand_in)
 
 
-def results(sheet: Sheet) -> Iterator[Result]:
+def results(sheet: Sheet) -> Iterator[TestResult]:
     header, columns = sheet.columns, reply_columns(sheet)
     names = list(map(column_key, header))
     # promptfoo puts the tests' variables first, but a spreadsheet's user may have moved them.
@@ -62,14 +62,14 @@ def results(sheet: Sheet) -> Iterator[Result]:
                 raise Unusable(
                     f"the cells under {header[at][:60]!r} are not as promptfoo writes them", line
                 ) from None
-            provider, label = (HEADING.findall(header[at]) or [("", "")])[0]
+            provider, label = HEADING.findall(header[at])[0]
             result.provider, result.prompt = Named(id=provider), Named(label=label)
             result.test_idx, result.prompt_idx = test_idx, prompt_idx
             result.test_case = Test(description=description, vars=dict(variables))
             yield result
 
 
-def result_in(beside: dict[str, str], reply: str) -> Result:
+def result_in(beside: dict[str, str], reply: str) -> TestResult:
     if "status" in beside:
         status, score, reason = beside["status"].upper(), beside["score"], beside.get("graderreason")
         named = jsonfile.decode(
@@ -83,7 +83,7 @@ def result_in(beside: dict[str, str], reply: str) -> Result:
         raise ValueError
     if status not in ("PASS", "FAIL", "ERROR", ""):
         raise ValueError
-    return Result(
+    return TestResult(
         success=status == "PASS",
         score=NumberColumn(lambda _: None).read([score])[0] if score else float(status == "PASS"),
         named_scores=named,

@@ -59,7 +59,7 @@ class Response(Camel):
     token_usage: Tokens | None = None
 
 
-class Result(Camel):
+class TestResult(Camel):
     """Results of early 2024 have no indexes, and only the `vars` of their test."""
 
     success: bool
