@@ -3,16 +3,18 @@
 import gzip
 import os
 import random
+import re
 import shutil
 import stat
 import tarfile
 import zipfile
 import zlib
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from support import kept
+from support import forgery, kept
 from support.archives import entries, tar_bytes, tar_entry, tarred, zipped
 from support.attestation import Authority, serving, ssh_key
 from support.bundles import as_auditor, folder_of, sealed, sha256_of
@@ -20,7 +22,7 @@ from support.commands import ROOT, program, read_json, ts, ts_json, write
 from ts_bundle.archive import write as write_archive
 from ts_core.problems import Refusal
 from ts_format.reader import open_run
-from ts_recompute.check import recompute
+from ts_recompute.check import open_files, recompute
 from ts_verify import ts_verify
 
 GOOD = entries(kept.IMPORTED)
@@ -92,6 +94,14 @@ def header(kind, content, **fields):
     return tar_entry("header", content, {"type": kind, **fields}, tarfile.GNU_FORMAT)
 
 
+def patched(entry, at, put):
+    """With its checksum mended."""
+    entry = bytearray(entry)
+    entry[at : at + len(put)] = put
+    entry[148:156] = b"%06o\0 " % sum(entry[:148] + b" " * 8 + entry[156:512])
+    return bytes(entry)
+
+
 HOSTILE = {
     "run/items.jsonl is there twice": [("./run//items.jsonl", b"")],
     "run/sub is there twice": [("run/sub/", b""), ("run/sub/", b"")],
@@ -127,7 +137,11 @@ HOSTILE_TAR = {
     "its extended headers conflict": [header(b"L", b"._y\0"), header(b"x", b"12 path=._x\n"), ("._z", b"")],
     "header is damaged": [header(b"x", b"0 path=._x\n"), ("._y", b"")],
     "more after its end": [bytes(1024), ("run/items.jsonl", b"hidden")],
-    "invalid header": [b"junk" * 128, ("run/items.jsonl", b"hidden")],
+    "it is cut short": [header(b"x", b"")],
+    # GNU tar knows no prefix in a header of its own kind, and would unpack this over the rows.
+    "run/items.jsonl is there twice": [patched(header(b"0", b"x", name="run/items.jsonl"), 345, b"run")],
+    "a header is damaged": [patched(header(b"0", b"x" * 8, name="._x"), 124, b"000000001_0")],
+    "(a header is damaged": [b"junk" * 128, ("run/items.jsonl", b"hidden")],
 }
 
 
@@ -160,29 +174,58 @@ def test_a_changed_or_unsealed_archive_fails_in_every_tool():
     assert "neither a folder" in failures(write("a.zip", "<html>"))[0]
 
 
-def test_a_damaged_archive_is_refused_or_gives_the_very_same_files():
-    chance, refused = random.Random(7), 0
-    forms = [
-        ("a.zip", zipped("a.zip", GOOD).read_bytes(), bytes),
-        ("a.tgz", tarred("a.tgz", GOOD).read_bytes(), bytes),
-        (
-            "a.tgz",
-            tar_bytes([(*entry, {"pax_headers": {"path": entry[0]}}) for entry in GOOD]),
-            gzip.compress,
-        ),
+def test_a_zip_entry_must_be_all_that_both_of_its_headers_say():
+    place = [name for name, _ in GOOD].index("run/items.jsonl")
+    name, rows = GOOD[place]
+    short = {"file_size": len(rows), "CRC": zlib.crc32(rows)}
+    others, added = GOOD[:place] + GOOD[place + 1 :], (name, rows + b"hidden", short)
+    whole = bytearray(zipped("a.zip", [added, *others]).read_bytes())
+    for flags, cause in ((0, "not as it is listed"), (8, "longer than it says")):
+        whole[6] = flags  # with 8, the first header leaves its sizes open
+        Path("a.zip").write_bytes(whole)
+        assert cause in failures("a.zip")[0]
+        assert recompute("a.zip").problems
+
+
+def test_a_damaged_archive_is_refused_or_gives_every_tool_the_very_same_files():
+    """The damage goes where a reader decides things: into headers, whose checksums are then mended."""
+
+    def put():
+        return chance.choice([b"", b"\0", b"\x08", b"\xff" * 4, b"/", b"5", b"x", b"L", chance.randbytes(1)])
+
+    def anywhere(whole, starts=None):
+        at = chance.choice(starts) + chance.randrange(60) if starts else chance.randrange(len(whole))
+        return whole[:at] + (new := put()) + whole[at + chance.choice([*[len(new)] * 4, 1, len(whole)]) :]
+
+    def in_a_tar_header():
+        start = chance.choice([found.start() - 257 for found in re.finditer(b"ustar", tar)])
+        at = chance.choice([chance.randrange(20), chance.randrange(124, 136), 156, 262, 345, 512, 520])
+        return gzip.compress(tar[:start] + patched(tar[start:], at, put()), 1)
+
+    chance, outcomes = random.Random(7), Counter()
+    zip_, tgz = zipped("a.zip", GOOD).read_bytes(), tarred("a.tgz", GOOD).read_bytes()
+    tar = tar_bytes([(*entry, {"pax_headers": {"path": entry[0]}}) for entry in GOOD])
+    zip_headers = [found.start() for found in re.finditer(b"PK[\1\3\5]", zip_)]
+    damages = [
+        lambda: anywhere(zip_),
+        lambda: anywhere(zip_, zip_headers),
+        lambda: anywhere(tgz),
+        in_a_tar_header,
     ]
-    for name, whole, finish in forms * 100:
-        at = chance.randrange(len(whole))
-        put = chance.choice([b"", b"\0", b"\xff" * 4, chance.randbytes(2)])
-        Path(name).write_bytes(
-            finish(whole[:at] + put + whole[at + chance.choice([len(put), 1, len(whole)]) :])
-        )
-        if failures(name):
-            refused += 1
-        else:
-            run = open_run(name)
-            assert [(f"run/{each}", run.read(each)) for each in run.names()] == GOOD[1:]
-    assert 200 < refused < 300
+    for damage in damages * 75:
+        Path("damaged").write_bytes(damage())
+        name = Path("damaged").replace("a.zip" if damage in damages[:2] else "a.tgz")
+        refused, problems = failures(name), recompute(str(name)).problems
+        outcomes[damage, bool(refused)] += 1
+        if refused:
+            assert forgery.codes(forgery.audit(name)) == {"not_verified"}
+            continue
+        for files in [open_run(name), *([] if problems else [open_files(str(name))])]:
+            assert [files.open(each.removeprefix("run/")).read() for each, _ in GOOD[1:]] == [
+                content for _, content in GOOD[1:]
+            ]
+    assert all(outcomes[damage, True] > 10 for damage in damages)
+    assert outcomes[damages[1], False] > 10 and outcomes[in_a_tar_header, False] > 10
 
 
 def test_a_tar_gz_is_inflated_once_so_it_can_be_read_backwards():

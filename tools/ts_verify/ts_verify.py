@@ -51,6 +51,7 @@ BLOCK, PACKED_BLOCK = 1 << 16, 1 << 15
 OPEN_FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 HASH = re.compile("[0-9a-f]{64}")
 ESCAPING = re.compile(r"^/|^[A-Za-z]:/|(^|/)\.\.(/|$)|[\\\0]")
+OCTAL = re.compile(rb" *[0-7]* *")
 PAX_RECORD = re.compile(rb"([0-9]{1,8}) ([^=]+)=")
 UTC = "%Y-%m-%dT%H:%M:%SZ"
 LITTER = {
@@ -366,7 +367,7 @@ class Archive:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """zipfile, tarfile, gzip and zlib have a dozen kinds of exception for damage."""
+        """zipfile, gzip and zlib have a dozen kinds of exception for damage."""
         try:
             yield
         except MemoryError:
@@ -378,7 +379,7 @@ class Archive:
     def spend(self, size: int) -> None:
         self.room -= size
         limit = f"{MAX_EXPANSION} times its size plus {EXPANSION_ALLOWANCE >> 20} MiB"
-        need(size >= 0 and self.room >= 0, f"it expands past the limit of {limit}")
+        need(self.room >= 0, f"it expands past the limit of {limit}")
 
     def add(self, written: bytes, kind: int, size: int, place: int) -> str:
         """Take in one entry, whose `kind` is a file type of `stat`, and give its name."""
@@ -463,14 +464,18 @@ class Zip(Archive):
         need(packed <= os.path.getsize(self.path), "its entries overlap")
 
     def content(self, size: int, place: int) -> Iterator[bytes]:
+        import struct
         import zlib
 
         name, info = self.listed[place]
         self.file.seek(info.header_offset)
         header = self.file.read(30 + len(name))
-        method, name_size, extra_size = (int.from_bytes(header[at : at + 2], "little") for at in (8, 26, 28))
-        own = header[:4], method, name_size, header[30:]
-        need(own == (b"PK\3\4", info.compress_type, len(name), name), "an entry is not as it is listed")
+        magic, flags, method, *stated, name_size, extra_size = struct.unpack_from("<4s2x2H4x3L2H", header)
+        local = magic, method, name_size, header[30:]
+        need(local == (b"PK\3\4", info.compress_type, len(name), name), "an entry is not as it is listed")
+        # unzip goes by these, unless they are left to a descriptor after the data, or to a Zip64 field.
+        for own, listed in zip(stated, (info.CRC, info.compress_size, size)):
+            need(flags & 8 or own in (listed, 0xFFFFFFFF), "an entry is not as it is listed")
         start, inflater, crc = self.file.tell() + extra_size, zlib.decompressobj(-15), 0
         for done in range(0, info.compress_size, PACKED_BLOCK):
             self.file.seek(start + done)
@@ -486,8 +491,8 @@ class Zip(Archive):
 
 
 class Tar(Archive):
-    """Hashes every file in the one pass that lists them. tarfile's own loop is not used: it takes a
-    damaged header for the end, and reads an extended header of any size into memory."""
+    """Hashes every file in the one pass that lists them. tarfile is not used: it takes a damaged header
+    for the end, reads an extended header of any size into memory, and names some entries unlike tar."""
 
     def __init__(self, path: str, gunzip: Callable[[str], io.BufferedIOBase] | None) -> None:
         import gzip
@@ -497,33 +502,31 @@ class Tar(Archive):
         super().__init__(path)
 
     def list_entries(self) -> None:
-        from tarfile import TarInfo
-
         kinds = {b"0": stat.S_IFREG, b"\0": stat.S_IFREG, b"5": stat.S_IFDIR}  # by the header's type flag
         kinds |= dict.fromkeys([b"1", b"2", b"K"], stat.S_IFLNK)
         extended: dict[bytes, bytes] = {}
         headers = 0
         while (block := self.stream.read(512)) != bytes(512):
             need(len(block) == 512, "it is cut short")
-            info, place = TarInfo.frombuf(block, "latin-1", "strict"), self.stream.tell()
-            size, headers = info.size, headers + 1
-            if info.type in (b"L", b"x", b"g"):  # a GNU long name; a POSIX header, or a global one
-                need(0 <= size <= MAX_TAR_HEADER_BYTES and headers < 4, "its extended headers are too long")
+            (flag, written, size), place, headers = tar_header(block), self.stream.tell(), headers + 1
+            if flag in (b"L", b"x", b"g"):  # a GNU long name; a POSIX header, or a global one
+                need(size <= MAX_TAR_HEADER_BYTES and headers < 4, "its extended headers are too long")
                 self.spend(size)
                 text = self.stream.read(size)
-                fields = {b"path": text.rstrip(b"\0")} if info.type == b"L" else pax_fields(text)
-                need(not fields or (info.type != b"g" and not extended), "its extended headers conflict")
+                fields = {b"path": text.rstrip(b"\0")} if flag == b"L" else pax_fields(text)
+                need(not fields or (flag != b"g" and not extended), "its extended headers conflict")
                 extended |= fields
             else:
-                size = int(extended.get(b"size", size))
-                written = extended.get(b"path", info.name.encode("latin-1"))
-                name = self.add(written, kinds.get(info.type, 0), size, place)
+                size, written = int(extended.get(b"size", size)), extended.get(b"path", written)
+                is_old_folder = flag == b"\0" and written.endswith(b"/")
+                name = self.add(written, stat.S_IFDIR if is_old_folder else kinds.get(flag, 0), size, place)
                 # Going back means starting again, so keep the few files that will be wanted.
                 if name.endswith((MANIFEST, LOCK, ".sig", ".tsr")) and len(self.kept) < 8 and size < 32 << 20:
                     self.kept[place] = b"".join(self.content(size, place))
                 self.hashed[name] = hash_blocks(self.content(size, place))
                 extended, headers = {}, 0
             self.spend(512 + len(self.stream.read(-size % 512)))
+        need(not headers, "it is cut short")
         while block := self.stream.read(BLOCK):
             self.spend(len(block))
             need(block == bytes(len(block)), "there is more after its end")
@@ -537,6 +540,23 @@ class Tar(Archive):
             block = self.stream.read(wanted := min(4 * BLOCK, size - start))
             need(len(block) == wanted, "it is cut short")
             yield block
+
+
+def tar_header(block: bytes) -> tuple[bytes, bytes, int]:
+    """Its type flag, name and size."""
+    name, size, checksum, prefix = (
+        block[start:end].partition(b"\0")[0] for start, end in ((0, 100), (124, 136), (148, 156), (345, 500))
+    )
+    is_large = block[124] == 0x80  # GNU's form, in base 256
+    need(OCTAL.fullmatch(checksum) and (is_large or OCTAL.fullmatch(size)), "a header is damaged")
+    need(int(checksum.strip() or b"0", 8) == sum(block[:148] + b" " * 8 + block[156:]), "a header is damaged")
+    if prefix and block[257:263] == b"ustar\0":
+        name = prefix + b"/" + name
+    return (
+        block[156:157],
+        name,
+        int.from_bytes(block[125:136], "big") if is_large else int(size.strip() or b"0", 8),
+    )
 
 
 def pax_fields(text: bytes) -> dict[bytes, bytes]:

@@ -49,7 +49,7 @@ class Entries:
         escapes = ".." in parts or re.search(r"^([A-Za-z]:)?/|[\\\0]", given)
         refuse_if(escapes, f"the entry {given} escapes from the archive")
         refuse_if(name in self.members, f"the entry {given} is repeated")
-        is_plain = (is_file and name) or (is_folder and not size)
+        is_plain = (is_file and given.rpartition("/")[2] not in ("", ".")) or (is_folder and not size)
         refuse_if(not is_plain, f"the entry {given} is not a plain file")
         self.members[name] = None
         return name

@@ -8,12 +8,14 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from ..files import BLOCK
 from .entries import Entries, refuse_if
 
 ENCRYPTED, UTF_8, UNICODE_PATH = 0x41, 0x800, 0x7075
+DEFERRED, IN_ZIP64 = 0x8, 0xFFFFFFFF
 
 
 @contextmanager
@@ -29,12 +31,26 @@ class ZipMember:
         self.archive, self.info, self.size = archive, info, info.file_size
 
     def blocks(self) -> Iterator[bytes]:
-        left = self.size
-        with unzipping(), self.archive.open(self.info) as file:
+        left, info = self.size, copy(self.info)
+        info.file_size += 1  # zipfile stops there, and would not see that more follows
+        with unzipping(), self.archive.open(info) as file:
+            self.check_local_header()
             while block := file.read(BLOCK):
                 left -= len(block)
                 yield block
         refuse_if(left, "it does not have the size that the zip declares")
+
+    def check_local_header(self) -> None:
+        """zipfile compares only the name."""
+        info, file = self.info, self.archive.fp
+        assert file
+        file.seek(info.header_offset + 6)
+        flags, method, *numbers = struct.unpack("<HH4xLLL", file.read(20))
+        due = info.CRC, info.compress_size, info.file_size
+        differs = any(number not in (own, IN_ZIP64) for number, own in zip(numbers, due))
+        refuse_if(
+            method != info.compress_type or (differs and not flags & DEFERRED), "its two headers differ"
+        )
 
     def sha256(self) -> str:
         digest = hashlib.sha256()
