@@ -65,7 +65,11 @@ def test_make_never_meets_a_sealed_directory(trial):
     first = latest()
     sealed = (first / "MANIFEST.json").read_bytes()
     (first / "items.jsonl").touch()  # as a copy or a checkout would
-    assert "ts-estimate" not in make().stdout
+    again = make().stdout
+    assert (": PASSED." in again, "ts-estimate" in again) == (True, False)
+    card = (first / "scorecard.json").read_bytes()
+    (first / "scorecard.json").write_bytes(card + b"\n")
+    assert "scorecard.json" in make(status=2).stdout
 
     edit(trial / "data/phrases.jsonl", '"text": "', '"text": "a ')
     make()

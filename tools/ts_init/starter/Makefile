@@ -25,15 +25,12 @@ PRIOR = $(if $(realpath $(RUN).prior),--prior $(RUN).prior)
 
 .PHONY: all run
 
-# The audit shows every doubt that an auditor would have, and fails only on a contradiction.
-all: $(RUN).html
-	ts-audit --allow all $(PRIOR) $(RUN)
+# The report's audit shows every doubt that an auditor would have, and fails only on a contradiction.
+all: $(RUN)/MANIFEST.json
+	ts-report --print-audit $(PRIOR) $(RUN)
 	@ln -sfn $(NAME) out/latest
 	@ln -sfn $(NAME).html out/latest.html
 	@echo "The bundle is out/latest, and its report is out/latest.html"
-
-$(RUN).html: $(RUN)/MANIFEST.json
-	ts-report $(PRIOR) $(RUN)
 
 run: $(RUN)/plan.lock.json
 	$(TS_RUN) $(RUN) $(FLAGS)
