@@ -144,6 +144,9 @@ CASES = {
             ("1e999999999", 1, NO_ANSWER),
             ("9" * 5000, 9, NO_ANSWER),
             ("seven", 7, True),
+            ("答案是－２．５", -2.5, True),
+            ("－７", 7, False),
+            ("2.5", "２．５", True),
         ],
     ),
     "number near enough": (

@@ -49,6 +49,15 @@ def assert_verdicts(cases, options=(), **params):
         ({}, [item(["a", None])], "is empty"),
         ({"has_tools": True}, [], "scorer: tool_call"),
         ({"scorer": "number"}, [item("many")], "not a number"),
+        *(
+            ({"scorer": "number"}, [item(one), item(other)], "could be thousands or a fraction")
+            for one, other in [
+                ("2,5", "1.250"),
+                ("1.250", "0,125"),
+                ("1,250", "1.234,567"),
+                ("1.500.000", "2.000"),
+            ]
+        ),
         ({"scorer": "json"}, [item("Paris")], "not a JSON object"),
         ({"scorer": "json", "fields": ["a", "b"]}, [item({"a": 1})], "no field 'b'"),
         ({"scorer": "tool_call"}, [item({"name": "f", "args": {}})], "[] for no call"),

@@ -22,7 +22,7 @@ NUMBER_AFTER = lazy.compile(
     r"| (?:hundred|thousand|[mb]illion|trillion)\b",
     re.IGNORECASE,
 )
-FULL_WIDTH = lazy.compile("[０-９Ａ-Ｚａ-ｚ]")
+FULL_WIDTH = lazy.compile(r"[０-９Ａ-Ｚａ-ｚ]|－(?=\d)|．(?<=\d．)(?=\d)")
 PILED_MARKS = lazy.compile(r"(?<![^\w\x00-\u02ff])[^\w\x00-\u02ff]{100}|[\uff9e\uff9f]{100}")
 MAX_TRIES = 100_000
 
