@@ -14,8 +14,8 @@ PLACEHOLDER = re.compile(
     r"any|anything|apikey|blank|dummy|empty|fake|ignored|key|lmstudio|local|na|no|none|notneeded|null|ollama"
     r"|placeholder|test|token|unused|vllm|whatever|(sk)?(?:(.)\2*)?"
 )
-REFERENCE = re.compile(r"\$\{(\w+)\}")
-"""`${NAME}` in a header or a URL, which stands for a secret's value."""
+REFERENCE = re.compile(r"\$\{([^{}]*)\}")
+"""`${NAME}` in a header or a URL, which stands for a secret's value. A plan's checks see that it is a name."""
 SHORTEST_SECRET, SHORTEST_NUMBER = 6, 12
 TELLING_PREFIX = 8
 BLANK = b"[secret]"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ts_core.problems import Problem, suggestion
+from ts_core.secrets import REFERENCE
 from ts_format.records.plan import Plan, System
 from ts_format.witness import TOKEN_VARIABLE
 from ts_plan.yamlfile import Document, Step
@@ -35,7 +36,6 @@ RANDOM_LOOKING = r"(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16}|[0-9a-fA-F]{8}(
 MIXED_WORD = r"(?<![A-Za-z0-9])(?=[A-Za-z0-9]{6})[A-Za-z0-9]*\d[A-Za-z]+\d|^(?i:basic|bearer|token) +[^ ]"
 """Too short to look random, but seldom a label: digits among letters, or what follows a scheme's name."""
 FIELDS_PARAMETER = r"(^|_)(headers?|query_params|(extra|default)_query)$"
-REFERENCE = r"\$\{([^{}]*)\}"
 URL_USER = r"://[^/\s?#@]{1,512}@"
 URL_PARAMETER = r"[?&]([\w.-]{1,64})=([^&\s#]+)"
 PLACEHOLDERS = {"", "empty", "none", "dummy", "unused", "not-needed", "ollama", "lm-studio"}
@@ -78,7 +78,7 @@ def variable_faults(system: System) -> Iterator[tuple[Step, ...]]:
             names.append(variable)
     texts = {("headers", name): value for name, value in system.headers.items()}
     for place, text in (texts | {("params", "base_url"): str(system.params.get("base_url"))}).items():
-        for used in re.findall(REFERENCE, text) if text and "${" in text else ():
+        for used in REFERENCE.findall(text or ""):
             if not is_variable(used):
                 yield "${...} holds the name of one of `secrets`, never a value", *place
             elif used not in system.secrets:
@@ -120,7 +120,7 @@ def fault_of(text: str, steps: tuple[Step, ...]) -> str | None:
     # A bare `key` of a pack is usually a column; of a system it is the API key.
     named = re.search(SECRET_NAME, _words(key)) or (of_system and key.lower() == "key")
     if well_known or (named and text.lower() not in PLACEHOLDERS):
-        if re.search(REFERENCE, text):
+        if REFERENCE.search(text):
             return f"{key!r}: {ONLY_IN_HEADERS}"
         return f"{key!r} holds a credential; {REMEDY}"
     return None
@@ -135,15 +135,15 @@ def _is_secret_field(name: str, value: str, *, by_look: bool) -> bool:
     words = _words(name)
     if re.search(SECRET_NAME, words) or re.search(SECRET_FIELD, words):
         return not _is_harmless(value)
-    typed = re.sub(REFERENCE, " ", value)
+    typed = REFERENCE.sub(" ", value)
     looks = f"{RANDOM_LOOKING}|{MIXED_WORD}"
     return by_look and not re.search(PUBLIC_FIELD, words) and bool(re.search(looks, typed))
 
 
 def _is_harmless(text: str) -> bool:
     """A well-known stand-in for a key, or a reference to a secret with nothing like a key beside it."""
-    if re.search(REFERENCE, text):
-        return not re.search(RANDOM_LOOKING, re.sub(REFERENCE, " ", text))
+    if REFERENCE.search(text):
+        return not re.search(RANDOM_LOOKING, REFERENCE.sub(" ", text))
     return text.lower().removeprefix("bearer ") in PLACEHOLDERS
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from ts_core.api_keys import key_among
 from ts_core.secrets import REFERENCE
 from ts_format.witness import TOKEN_VARIABLE
 from ts_qa import apis
@@ -82,8 +83,7 @@ class System:
 
     def _headers(self, own: dict[str, str]) -> dict[str, str]:
         headers = {"content-type": "application/json", **self.api.HEADERS}
-        placed = REFERENCE.findall(" ".join([self.url, *own.values()]))
-        if key := next((name for name in self.secrets if name not in placed), None):
+        if key := key_among(self.secrets, [self.url, *own.values()]):
             header, scheme = self.api.KEY_HEADER
             headers[header] = f"{scheme}${{{key}}}"
         return headers | own

@@ -1,12 +1,11 @@
 """A plan's system as one of Inspect's models."""
 
-import os
 from typing import Any
 
 from inspect_ai.model import GenerateConfig, Model, get_model
 
+from ts_core import api_keys
 from ts_core.problems import Problem, Refusal, suggestion
-from ts_core.secrets import REFERENCE
 
 # Inspect's provider for each API, its arguments, and the end of a base_url that its client adds itself.
 PROVIDERS: dict[str, tuple[str, dict[str, Any], str]] = {
@@ -30,15 +29,14 @@ def of_system(role: str, system: dict[str, Any], retries: int) -> Model:
     provider, arguments, ending = PROVIDERS[api]
     base_url, name = params.pop("base_url").rstrip("/").removesuffix(ending), params.pop("model")
     headers = system.get("headers", {})
-    in_headers = REFERENCE.findall(" ".join(headers.values()))
-    keys = [os.environ[secret] for secret in system.get("secrets", []) if secret not in in_headers]
+    key_name = api_keys.key_among(system.get("secrets", []), headers.values())
     settings = {key: params.pop(key) for key in params.keys() & GenerateConfig.model_fields}
     if params and api not in ("openai", "responses"):
         unknown = min(params)
         raise refusal(
             role, f"Inspect has no setting {unknown!r}{suggestion(unknown, GenerateConfig.model_fields)}"
         )
-    filled = {name: REFERENCE.sub(lambda found: os.environ[found[1]], text) for name, text in headers.items()}
+    filled = api_keys.filled(headers)
     if api == "responses":  # whose provider ignores extra_headers
         arguments = arguments | {"default_headers": filled}
     ours = {"max_retries": retries, "extra_body": params or None, "extra_headers": filled or None}
@@ -46,7 +44,7 @@ def of_system(role: str, system: dict[str, Any], retries: int) -> Model:
     return get_model(
         f"{provider}/{name}",
         base_url=base_url,
-        api_key=keys[0] if keys else NO_KEY,
+        api_key=(key_name and api_keys.value_of(key_name)) or NO_KEY,
         config=config,
         **arguments,
     )

@@ -16,6 +16,7 @@ from gate import take_turn
 from stop import Stop, Stopping
 from yarl import URL
 
+from ts_core.api_keys import filled, value_of
 from ts_core.secrets import REFERENCE
 from ts_format import witness
 from ts_qa.blanking import Secrets
@@ -39,15 +40,11 @@ class Endpoint:
         self._name = system.url.partition("?")[0]
         try:
             self._url = URL(
-                REFERENCE.sub(lambda found: urllib.parse.quote(_secret(found[1]), ""), system.url)
+                REFERENCE.sub(lambda found: urllib.parse.quote(value_of(found[1]), ""), system.url)
             )
         except ValueError as error:
             raise Stop(f"base_url is no URL: {self._name}: {secrets.text(str(error))}") from None
-        self._headers = {"user-agent": "ts-qa/2.0"}
-        for header, template in system.headers.items():
-            # A key that is set but empty says that the endpoint takes none.
-            if all(map(_secret, REFERENCE.findall(template))):
-                self._headers[header] = REFERENCE.sub(lambda found: _secret(found[1]), template)
+        self._headers = {"user-agent": "ts-qa/2.0"} | filled(system.headers)
         if system.witness:
             self._go_through_witness()
         self._stopping, self._has_replied = stopping, False
@@ -56,11 +53,11 @@ class Endpoint:
 
     def _go_through_witness(self) -> None:
         system = self._system
-        in_url = {name: _secret(name) for name in REFERENCE.findall(system.url)}
+        in_url = {name: value_of(name) for name in REFERENCE.findall(system.url)}
         plan_sha256 = os.environ.get(witness.PLAN_VARIABLE, "")
         intent = witness.Intent(plan_sha256, system.url, sorted(self._headers), in_url)
         self._headers[witness.INTENT_HEADER] = json.dumps(msgspec.to_builtins(intent))
-        self._headers[witness.TOKEN_HEADER] = _secret(witness.TOKEN_VARIABLE)
+        self._headers[witness.TOKEN_HEADER] = value_of(witness.TOKEN_VARIABLE)
         self._url = URL(system.witness + witness.target(system.url), encoded=True)
         self._name += f" through the witness {system.witness}"
 
@@ -162,13 +159,6 @@ class Endpoint:
         # The limit is the account's, so every item keeps it.
         self._quiet_until = max(self._quiet_until, time.monotonic() + asked)
         return 0
-
-
-def _secret(name: str) -> str:
-    value = os.environ.get(name, "").strip()
-    if not (value.isascii() and value.isprintable()):
-        raise Stop(f"the value of {name} has a line break or a character that no key has")
-    return value
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

@@ -13,6 +13,7 @@ from output import Output, earlier_ids
 from sources import Sources
 from stop import Stop, Watch
 
+from ts_core.problems import Refusal
 from ts_format import layout
 from ts_qa.checks import MAIN
 from ts_qa.evaluation import Evaluation
@@ -27,7 +28,7 @@ PROBES = 5
 def main(arguments: dict[str, str]) -> int:
     try:
         asyncio.run(evaluate(arguments))
-    except (Mistake, Stop, OSError) as error:
+    except (Mistake, Refusal, Stop, OSError) as error:
         for line in str(error).split("\n"):
             print(f"qa: {line}", file=sys.stderr)
         return 1

@@ -140,7 +140,7 @@ def test_the_plan_gives_the_model_and_the_grader_on_any_hosted_api(api, grader_a
         keyed = system(bot, api, headers={"x-gateway": "${BOT_KEY}"}, secrets=["BOT_KEY"])
         systems = {"bot": keyed, "grader": system(grader, grader_api)}
         run = Runtime("sandbox").freeze_plan([entry], systems=systems)
-        run.run(env={"BOT_KEY": KEY})
+        run.run(env={"BOT_KEY": f"{KEY}\n"})
     assert [row["outcome"] for row in run.rows()] == [{"model_graded_qa": True}]
     assert [name for name, value in bot.requests[0].headers.items() if KEY in value] == ["x-gateway"]
     assert "zero" in json.dumps(grader.requests[0].body)

@@ -282,6 +282,14 @@ def test_a_secret_in_a_response_is_never_written_or_scored():
     assert key not in ran.log
 
 
+def test_an_empty_key_is_not_sent_and_one_that_no_header_could_hold_is_refused():
+    with ChatEndpoint() as endpoint:
+        run_qa(system(endpoint, ["KEY"]), items("a"), env={"KEY": ""})
+        refused = run_qa(system(endpoint, ["KEY"]), items("a"), env={"KEY": "two\nlines"}, status=1)
+    assert ["authorization" in request.headers for request in endpoint.requests] == [False]
+    assert refused.log.endswith("qa: the value of KEY has a line break or a character that no key has\n")
+
+
 def test_secrets_go_where_the_plan_puts_them():
     env = {"KEY": "first-key", "GATEWAY": "second-key", "CODE": "third key/&"}
     with ChatEndpoint() as endpoint:
