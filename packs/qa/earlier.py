@@ -8,6 +8,7 @@ import msgspec
 from stop import Stop
 
 from ts_format import layout
+from ts_format.attempt_rows import FirstAnswers, trace_name
 from ts_qa import trace
 from ts_qa.settings import Settings
 from ts_qa.steps import Answer, Ask, recorded
@@ -16,10 +17,11 @@ from ts_qa.trace import Trace
 T = TypeVar("T")
 
 
-class _Started(msgspec.Struct):
+class _Attempt(msgspec.Struct):
     pack_id: str
     replicate: int
     attempt: int
+    counted: bool = True
 
 
 class _Row(msgspec.Struct):
@@ -35,32 +37,31 @@ class EarlierRun:
         parameter = "rescore" if settings.rescore else "reuse"
         self._inputs, name = inputs, getattr(settings, parameter)
         attempts = [
-            (self._decode(path, path.read_bytes(), _Started), path.parent / layout.OUTPUT)
+            (self._attempt(path), path.parent / layout.OUTPUT)
             for path in sorted((inputs / name).glob(f"{layout.RUNS}/*/*/{layout.STARTED}"))
         ]
-        if not (packs := sorted({started.pack_id for started, _ in attempts})):
+        if not (packs := sorted({attempt.pack_id for attempt, _ in attempts})):
             raise Stop(f"{parameter}: the input {name} is not the folder of a run that ts-run has started")
         pack_id = getattr(settings, f"{parameter}_pack") or (packs[0] if len(packs) == 1 else None)
         if pack_id not in packs:
             raise Stop(f"{parameter}_pack must name a pack of the earlier run: {', '.join(packs)}")
-        # As in the merge, an item's first row without an error stands, or else its last.
         paths: dict[str, Path] = {}
-        settled: set[str] = set()
-        for started, output in sorted(attempts, key=lambda attempt: attempt[0].attempt):
-            if (started.pack_id, started.replicate) == (pack_id, settings.replicate):
+        first = FirstAnswers()
+        # What the merge left out has been paid for too, but gives way to what it took.
+        for attempt, output in sorted(attempts, key=lambda each: (not each[0].counted, each[0].attempt)):
+            if (attempt.pack_id, attempt.replicate) == (pack_id, settings.replicate):
                 for row in self._rows(output / layout.ITEMS):
-                    if row.trace_ref and row.item_id not in settled:
-                        paths[row.item_id] = output / row.trace_ref.removeprefix("/output/")
-                        settled.update([] if row.error else [row.item_id])
+                    if row.trace_ref and first.takes(row.item_id, row.error):
+                        paths[row.item_id] = output / trace_name(row.trace_ref)
         private = paths and not any(path.exists() for path in paths.values())
         if private or (settings.rescore and not paths):
             raise Stop(
                 f"{parameter}: the earlier run has no traces of {pack_id}, replicate {settings.replicate}"
             )
         self.has_finished = (inputs / name / layout.ENVIRONMENT).exists()
-        self.failed = paths.keys() - settled
+        self.failed = paths.keys() - first.answered
         self._by_question: dict[str, dict[str, Path]] = {}
-        for item_id in sorted(paths, key=lambda item_id: item_id not in settled):
+        for item_id in sorted(paths, key=lambda item_id: item_id in self.failed):
             question = self._read(paths[item_id]).question_sha256
             self._by_question.setdefault(question, {})[item_id] = paths[item_id]
 
@@ -73,6 +74,10 @@ class EarlierRun:
             return None
         # Correcting a row's target changes its hash, and so its id, but not its question.
         return self._read(by_item.get(first.question.item.id) or next(iter(by_item.values())))
+
+    def _attempt(self, started: Path) -> _Attempt:
+        path = ended if (ended := started.with_name(layout.ATTEMPT)).exists() else started
+        return self._decode(path, path.read_bytes(), _Attempt)
 
     def _rows(self, path: Path) -> Iterator[_Row]:
         if path.exists():

@@ -94,6 +94,18 @@ def test_items_that_fail_again_do_not_stop_a_run_that_reuses_the_rest():
     assert len(endpoint.requests) == 60 + 30 + 30
 
 
+def test_a_reply_that_the_merge_left_out_is_used_only_where_it_has_no_other():
+    with ChatEndpoint(lambda request: "yes" if request.repeat else "no") as endpoint:
+        inputs = as_run(run_qa(endpoint, items("a", "b")))
+        attempt = {"pack_id": "qa", "replicate": 0, "attempt": 1, "counted": False}
+        write(inputs["earlier"] / "runs/qa-0/1/attempt.json", json.dumps(attempt))
+        second = json.dumps(attempt | {"attempt": 2, "counted": True})
+        folder = write(inputs["earlier"] / "runs/qa-0/2/started.json", second).parent
+        (folder / "output").symlink_to(run_qa(endpoint, items("a")).output)
+    ran = run_qa(endpoint, items("a", "b"), rescore="earlier", inputs=inputs)
+    assert ran.outcomes() == {"a": True, "b": False}
+
+
 def test_a_function_whose_code_has_changed_is_asked_again():
     function = {"api": "python", "params": {"call": "app:answer"}}
     inputs = {"app.py": write("app.py", "answer = lambda messages: 'no'")}
