@@ -15,8 +15,6 @@ from ts_stats.arithmetic import EVERYTHING, UNIT, Interval, between, subtract
 if TYPE_CHECKING:
     from ts_plan.yamlfile import Document
 
-__all__ = ["Locate", "PackFacts", "check_against", "check_card", "unstated_directions"]
-
 Place = tuple[str | int, ...]
 Locate = Callable[..., Problem]
 """Makes a Problem from a code, a message and the keys and indexes that lead to its place in a file."""

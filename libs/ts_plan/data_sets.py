@@ -44,7 +44,6 @@ class Source:
         self.table = _open(path, self.columns, settings)
         self.absent = _absent(self.table, self.columns)
         self.problems: list[Problem] = []
-        self.requests = 0
 
         self._ids: dict[str, int] = {}
         self._copies: Counter[str] = Counter()

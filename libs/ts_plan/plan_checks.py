@@ -255,7 +255,8 @@ def _check_card(
     if not (path := given or (pinned and pack_checks.beside(plan, pinned))):
         return None
     from ts_format.records.card import Card
-    from ts_plan.card_checks import PackFacts, check_card
+    from ts_plan.card_checks import check_card
+    from ts_plan.offers import PackFacts
 
     try:
         card = yamlfile.load(path, Card)

@@ -25,6 +25,7 @@ from ts_qa.evaluation import Evaluation
 from ts_qa.inputs import Folder
 from ts_qa.item import Item
 from ts_qa.settings import Settings, read_settings
+from ts_qa.system import JUDGE, UNDER_TEST
 from ts_qa.values import Json, Mistake, SystemMistake
 from ts_tables.table import has
 
@@ -158,7 +159,7 @@ class Checker:
         """None if a mistake leaves nothing to go on."""
         pack = self.entry.pack
         # The checks that every pack gets have already named these.
-        for role in {"system_under_test", *pack.systems} - self.systems.keys():
+        for role in {UNDER_TEST, *pack.systems} - self.systems.keys():
             self.mend_system(role)
             self.mended = True
         for name in (
@@ -215,5 +216,5 @@ class Checker:
             self.params = {key: value for key, value in given.items() if key not in CHECK_KEYS} | plain
         checks = [self.params, *(self.params.get("checks") or {}).values()]
         if not any(isinstance(check, dict) and check.get("scorer") == "judge" for check in checks):
-            self.systems.pop("judge", None)
+            self.systems.pop(JUDGE, None)
         return self.params != before

@@ -82,11 +82,8 @@ def parse_partly(data: bytes, name: str, record: type[T]) -> tuple[Document[T], 
     return Document(value, name, root), problems
 
 
-class Fault:
-    """Stands for a value whose problem has been recorded."""
-
-
-FAULT = Fault()
+FAULT = object()
+"""Stands for a value whose problem has been recorded."""
 
 
 def is_null(node: Node) -> bool:
@@ -138,11 +135,11 @@ class Typer:
         self.name = name
         self.problems: list[Problem] = []
 
-    def fault(self, node: Node, code: str, message: str) -> Fault:
+    def fault(self, node: Node, code: str, message: str) -> object:
         self.problems.append(Problem(code, message, self.name, node.line, node.column))
         return FAULT
 
-    def mismatch(self, node: Node, label: str, wanted: str) -> Fault:
+    def mismatch(self, node: Node, label: str, wanted: str) -> object:
         return self.fault(node, "wrong_type", f"{label} must be {wanted}, not {describe(node)}")
 
     def convert(self, node: Node, kind: Any, label: str) -> Any:

@@ -11,7 +11,7 @@ from ts_qa.inputs import Inputs
 from ts_qa.item import Item
 from ts_qa.prompts import Prompts
 from ts_qa.records import Message, Prompt, Reply, images_in
-from ts_qa.rows import Result, Transcript
+from ts_qa.rows import ItemResult, Transcript
 from ts_qa.settings import Settings
 from ts_qa.steps import Answer, Ask, Call
 from ts_qa.system import JUDGE, UNDER_TEST, Request, System
@@ -20,7 +20,7 @@ from ts_qa.values import Json, Mistake, digest
 NOT_RUN = "This call was not run."
 """Every API wants a result for each tool call before the conversation goes on."""
 
-Steps = Generator[Ask | Call, Answer, Result]
+Steps = Generator[Ask | Call, Answer, ItemResult]
 
 
 class Evaluation:
@@ -80,9 +80,9 @@ class Evaluation:
         turns = 0 if self.settings.rescore else 1 + len(self.prompts.prompt(item).follow_ups)
         return turns + sum(check.scorer == "judge" for check in self.settings.every_check)
 
-    def steps(self, item: Item, prompt: Prompt | None = None) -> Steps:
+    def steps(self, item: Item) -> Steps:
         """Yields each question and call in turn, is sent its answer, and returns the row and the trace."""
-        prompt = prompt or self.prompts.prompt(item)
+        prompt = self.prompts.prompt(item)
         transcript = Transcript(item)
         messages = prompt.messages
         for turn, follow_up in enumerate([*prompt.follow_ups, None], 1):

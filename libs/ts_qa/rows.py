@@ -30,7 +30,7 @@ def cost_names(systems: Json) -> set[str]:
     return names
 
 
-class Result(NamedTuple):
+class ItemResult(NamedTuple):
     """`asked` has each role that was sent a request for this row, and its failure if it had one.
 
     `unreadable` has each check that could make nothing of what it was given, and that text.
@@ -46,7 +46,7 @@ class Result(NamedTuple):
         return trace.encode(self.summary, self.exchanges)
 
 
-class Step:
+class AnsweredStep:
     """`failures` are those of every try. Only the last try can be a reply."""
 
     def __init__(self, ask: Ask, answer: Answer) -> None:
@@ -69,13 +69,13 @@ class Transcript:
     def __init__(self, item: Item) -> None:
         self._item = item
         self._exchanges: list[Exchange] = []
-        self._turns: list[Step] = []
-        self._judgements: dict[str, Step] = {}
+        self._turns: list[AnsweredStep] = []
+        self._judgements: dict[str, AnsweredStep] = {}
         self._asked: dict[str, Failure | None] = {}
         self._cost: dict[str, float] = {}
 
     def add(self, ask: Ask, answer: Answer) -> Reply | Failure:
-        step, said, role = Step(ask, answer), answer.said, ask.system.role
+        step, said, role = AnsweredStep(ask, answer), answer.said, ask.system.role
         self._exchanges += answer.exchanges
         if role == UNDER_TEST:
             self._turns.append(step)
@@ -106,7 +106,7 @@ class Transcript:
         if amount is not None:
             self._cost[name] = round(self._cost.get(name, 0) + amount, 12)
 
-    def result(self, checks: Checks, verdicts: dict[str, Verdict]) -> Result:
+    def result(self, checks: Checks, verdicts: dict[str, Verdict]) -> ItemResult:
         last = self._turns[-1]
         reply = last.said if isinstance(last.said, Reply) else None
         row = self._item.identity() | checks.row_values(verdicts, reply)
@@ -127,7 +127,7 @@ class Transcript:
         if error:
             summary["error"] = error
         unreadable = {name: self._read_by(name, v) for name, v in verdicts.items() if v.unreadable}
-        return Result(row, summary, self._exchanges, self._asked, unreadable)
+        return ItemResult(row, summary, self._exchanges, self._asked, unreadable)
 
     def _measures(self, reply: Reply | None) -> Json:
         last = self._turns[-1]

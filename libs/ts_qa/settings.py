@@ -14,6 +14,8 @@ Positive = Annotated[int, Meta(ge=1)]
 Seconds = Annotated[float, Meta(ge=0.001, le=86_400)]
 Ending = Literal["complete", "cut_off", "blocked", "retry", "missing"]
 EARLIER_RUNS = ("rescore", "reuse")
+CALL = r"(\w+(?:\.\w+)*):\w+(?:\.\w+)*"
+"""A module, and a function in it."""
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):

@@ -11,7 +11,7 @@ import inspect_ai
 import models
 import tasks
 from recorder import Recorder
-from rows import Rows
+from rows import SampleRows
 
 from ts_core import files
 from ts_core.problems import Problem, Refusal
@@ -32,7 +32,7 @@ def run(systems: dict[str, Any], params: dict[str, Any]) -> None:
     options: dict[str, Any] = {"model_roles": roles, "display": "none", "ctl_server": False, **LOGGING}
     with tempfile.TemporaryDirectory() as scratch:
         (dry_run,) = inspect_ai.eval(task, model, log_dir=scratch, run_samples=False, **options)
-    rows = Rows(dry_run.eval, params)
+    rows = SampleRows(dry_run.eval, params)
 
     expected = [(sample.id or 0, rows.expected(sample.id or 0, sample.metadata)) for sample in task.dataset]
     rows.labeller.refuse_unseen()

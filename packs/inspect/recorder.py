@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 from inspect_ai.hooks import Hooks, SampleEnd, hooks
 from inspect_ai.log import EvalSample
-from rows import Rows
+from rows import SampleRows
 
 from ts_core import files
 from ts_core.problems import Problem, Refusal
@@ -21,7 +21,9 @@ ONLY_IN_THE_LOG = {"events", "events_data", "timelines", "attachments"}
 class Recorder:
     """`fault` is why it stopped the run. Inspect would only log an exception that a hook raised."""
 
-    def __init__(self, output: Path, rows: Rows, expected: Iterable[Expected], *, tolerant: bool) -> None:
+    def __init__(
+        self, output: Path, rows: SampleRows, expected: Iterable[Expected], *, tolerant: bool
+    ) -> None:
         self._output, self._rows, self._tolerant = output, rows, tolerant
         self._failures: list[str] = []
         self._any_succeeded = False

@@ -12,7 +12,7 @@ from ts_import.keys import Keys
 from ts_import.readers import inspect as reader
 
 
-class Rows:
+class SampleRows:
     def __init__(self, spec: EvalSpec, params: dict[str, Any]) -> None:
         self._spec = msgspec.json.decode(spec.model_dump_json(exclude_none=True), type=reader.Spec)
         self._keys = Keys(

@@ -137,7 +137,7 @@ async def _ask_proxy(proxy: URL, head: str) -> tuple[socket.socket, str]:
         writer.close()
 
 
-class Pulse:
+class Heartbeat:
     """Notices when this process, or the gate that carries its requests, has been suspended."""
 
     def __init__(self) -> None:
@@ -171,9 +171,9 @@ class Client:
         # Until a larger block has been freed, glibc maps and unmaps asyncio's 256 KiB buffer for every read.
         bytes(1 << 20)
         self._timeout_s = timeout_s
-        self._pulse = Pulse()
+        self._heartbeat = Heartbeat()
         self._connector = Connector()
-        self._beating = asyncio.create_task(self._pulse.beat(self._connector))
+        self._beating = asyncio.create_task(self._heartbeat.beat(self._connector))
         self._session = aiohttp.ClientSession(
             connector=self._connector,
             response_class=TimedResponse,
@@ -207,7 +207,7 @@ class Client:
         kept = {name: response.headers[name] for name in KEPT_HEADERS if name in response.headers}
         if "retry-after" in kept and "date" in response.headers:
             kept["date"] = response.headers["date"]
-        seconds = round(response.timer.seconds, 4) if self._pulse.steady_since(start) else None
+        seconds = round(response.timer.seconds, 4) if self._heartbeat.steady_since(start) else None
         return Response(response.status, kept, bytes(received), seconds)
 
     async def close(self) -> None:

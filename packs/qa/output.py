@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from ts_format import layout
-from ts_qa.rows import Result
+from ts_qa.rows import ItemResult
 from ts_qa.values import Json
 
 MAX_PENDING_BYTES = 16 << 20
@@ -39,7 +39,7 @@ class Output:
         self._models: Counter[str] = Counter()
         self._errors: Counter[str] = Counter()
 
-    def write(self, result: Result) -> None:
+    def write(self, result: ItemResult) -> None:
         path = f"{self._folder}/{result.row['trace_ref']}"
         trace = result.trace()
         try:

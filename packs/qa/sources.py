@@ -18,7 +18,7 @@ from ts_qa.blanking import Secrets
 from ts_qa.evaluation import Evaluation
 from ts_qa.item import Item
 from ts_qa.records import Reply
-from ts_qa.rows import Result
+from ts_qa.rows import ItemResult
 from ts_qa.steps import Answer, Ask, Call
 from ts_qa.system import UNDER_TEST
 from ts_qa.trace import Exchange, Trace
@@ -87,7 +87,7 @@ class Sources:
         if self._client:
             await self._client.close()
 
-    async def observe(self, item: Item) -> Result:
+    async def observe(self, item: Item) -> ItemResult:
         steps = self._evaluation.steps(item)
         step = next(steps)
         assert isinstance(step, Ask)
@@ -108,7 +108,7 @@ class Sources:
                 is_paid |= any(not exchange.reused for exchange in answer.exchanges)
                 step = steps.send(answer)
         except StopIteration as end:
-            result: Result = end.value
+            result: ItemResult = end.value
             return result
 
     async def _ask(self, ask: Ask, earlier: Trace | None, is_paid: bool) -> Answer:

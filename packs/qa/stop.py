@@ -5,7 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Coroutine
 
-from ts_qa.rows import Result
+from ts_qa.rows import ItemResult
 from ts_qa.steps import Answer
 from ts_qa.system import JUDGE, UNDER_TEST, Failure
 from ts_qa.values import shorten
@@ -93,7 +93,7 @@ class Watch:
         self._replies = 0
         self._unreadable: Counter[str] = Counter()
 
-    def see(self, number: int, result: Result, *, failed_before: bool) -> None:
+    def see(self, number: int, result: ItemResult, *, failed_before: bool) -> None:
         if "reused" in result.row.get("cost", ()) and result.summary["reply"]:
             self._histories[UNDER_TEST].has_replied = True
         for role, failure in result.asked.items():
@@ -119,7 +119,7 @@ class Watch:
         if number > history.last_success:
             history.streak[number] = failure.message
 
-    def _count_reply(self, result: Result) -> None:
+    def _count_reply(self, result: ItemResult) -> None:
         self._replies += 1
         if self._as_intended or self._replies > FIRST_REPLIES:
             return

@@ -62,7 +62,7 @@ def freeze_again(args: cli.Args) -> int:
 
     from ts_freeze import permissions, rerun
 
-    choices = rerun.Choices(
+    options = rerun.RerunOptions(
         sample=args.count("--sample") or DEFAULT_SAMPLE,
         seed=int(seed),
         secrets=pairs(args, "--secret", "THEIRS=MINE"),
@@ -70,7 +70,7 @@ def freeze_again(args: cli.Args) -> int:
         private=args.flag("--private"),
     )
     with TemporaryDirectory(prefix="ts-freeze-") as scratch:
-        frozen = rerun.pin(args.value("--from", ""), choices, Path(scratch))
+        frozen = rerun.pin(args.value("--from", ""), options, Path(scratch))
         packs = permissions.of_packs(frozen.lock)
         if not args.flag("--json"):
             for line in [*permissions.in_words(packs), f"seed {seed}"]:

@@ -32,7 +32,7 @@ from ts_qa.settings import EARLIER_RUNS, read_settings, without_earlier_runs
 from ts_qa.values import Mistake
 
 
-class Choices(NamedTuple):
+class RerunOptions(NamedTuple):
     """The auditor's. `secrets` maps the plan's names to the auditor's own, and `base_urls` are by system."""
 
     sample: int
@@ -42,7 +42,7 @@ class Choices(NamedTuple):
     private: bool
 
 
-def pin(path: str, choices: Choices, scratch: Path) -> Frozen:
+def pin(path: str, options: RerunOptions, scratch: Path) -> Frozen:
     """The result's copies lie in `scratch`."""
     bundle = reader.open_run(path)
     if not bundle.seal or not (old := bundle.lock):
@@ -50,13 +50,13 @@ def pin(path: str, choices: Choices, scratch: Path) -> Frozen:
         raise Refusal(Problem("no_plan" if bundle.seal else "not_sealed", cause, path))
     refuse_any(Problem("bad_lock", fault, bundle.place(layout.LOCK)) for fault in _faults(old))
     bundle.check_pins(old)
-    if choices.seed == old.root_seed:
+    if options.seed == old.root_seed:
         cli.misuse(f"the bundle's own seed is {old.root_seed}; a rerun needs another")
-    again = Refreezer(bundle, _systems(old, choices), choices, scratch)
+    again = Refreezer(bundle, _systems(old, options), options, scratch)
     packs = []
     for pack in old.packs:
         is_qa = recognition.is_qa(bundle, pack, [])
-        if reason := _why_left_out(pack, is_qa, choices):
+        if reason := _why_left_out(pack, is_qa, options):
             cli.note(f"{pack.id} is left out: {reason}")
             continue
         try:
@@ -72,10 +72,10 @@ def pin(path: str, choices: Choices, scratch: Path) -> Frozen:
     used = {name for pack in packs for name in pack.systems.values()}
     lock = replace(
         old,
-        root_seed=choices.seed,
-        sample=choices.sample,
+        root_seed=options.seed,
+        sample=options.sample,
         stop_early=False,
-        rerun=Rerun(bundle_sha256=bundle.seal.sha256, secrets=choices.secrets),
+        rerun=Rerun(bundle_sha256=bundle.seal.sha256, secrets=options.secrets),
         systems={name: system for name, system in again.systems.items() if name in used},
         packs=packs,
     )
@@ -98,14 +98,14 @@ def _faults(lock: Lock) -> Iterator[str]:
         yield from (f"system {name!r}: {message}" for message, *_ in credentials.variable_faults(system))
 
 
-def _systems(old: Lock, choices: Choices) -> dict[str, System]:
+def _systems(old: Lock, options: RerunOptions) -> dict[str, System]:
     systems = {
         name: replace(
             system, witness=None, secrets=[each for each in system.secrets if each != TOKEN_VARIABLE]
         )
         for name, system in old.systems.items()
     }
-    for name, url in choices.base_urls.items():
+    for name, url in options.base_urls.items():
         if name not in systems:
             cli.misuse(f"--base-url: the plan has no system {name!r}{suggestion(name, systems)}")
         if "base_url" not in systems[name].params:
@@ -116,7 +116,7 @@ def _systems(old: Lock, choices: Choices) -> dict[str, System]:
             cli.misuse(f"--base-url: {fault}")
         systems[name] = replace(systems[name], params=systems[name].params | {"base_url": url})
     known = {secret for system in systems.values() for secret in system.secrets}
-    for theirs, mine in choices.secrets.items():
+    for theirs, mine in options.secrets.items():
         if not credentials.is_variable(mine):
             cli.misuse("--secret takes the names of two variables, never a value")
         if theirs not in known:
@@ -124,29 +124,29 @@ def _systems(old: Lock, choices: Choices) -> dict[str, System]:
     return systems
 
 
-def _why_left_out(pack: LockedPack, is_qa: bool, choices: Choices) -> str | None:
+def _why_left_out(pack: LockedPack, is_qa: bool, options: RerunOptions) -> str | None:
     if not pack.emits_items:
         return "it reports only a summary, so there are no items to compare"
     if pack.private and is_qa and not pack.data:
         return "it is private, and an earlier release froze it"
-    if pack.private and not choices.private:
+    if pack.private and not options.private:
         return "its inputs are private; if you have been given them, add --private"
     return None
 
 
 class Refreezer:
-    def __init__(self, bundle: reader.Run, systems: dict[str, System], choices: Choices, scratch: Path):
+    def __init__(self, bundle: reader.Run, systems: dict[str, System], options: RerunOptions, scratch: Path):
         self.systems, self.pinner = systems, Pinner()
-        self._bundle, self._choices, self._scratch = bundle, choices, scratch
+        self._bundle, self._options, self._scratch = bundle, options, scratch
 
     def pack(self, old: LockedPack, is_qa: bool) -> LockedPack:
         roles = {role: self.systems[name] for role, name in old.systems.items()}
         pack = self._own_qa(old, roles) if is_qa else self._other(old)
-        own = {egress.of_url(self._choices.base_urls.get(name)) for name in old.systems.values()}
+        own = {egress.of_url(self._options.base_urls.get(name)) for name in old.systems.values()}
         allowed = egress.resolve(pack.manifest.network.egress, roles, pack.params)
         return replace(
             pack,
-            seeds=[unit_seed(self._choices.seed, pack.id, 0)],
+            seeds=[unit_seed(self._options.seed, pack.id, 0)],
             shards=1,
             egress=[replace(each, named_by_plan=(each.host, each.port) in own) for each in allowed],
         )

@@ -10,7 +10,7 @@ from ts_qa.apis.base import NoReply, Question
 from ts_qa.evaluation import Evaluation
 from ts_qa.item import Item
 from ts_qa.records import Reply
-from ts_qa.rows import Result
+from ts_qa.rows import ItemResult
 from ts_qa.steps import NOT_ASKED, Answer, Ask, Call
 from ts_qa.system import UNDER_TEST, System
 from ts_qa.trace import Exchange
@@ -23,7 +23,7 @@ class BadTrace(Exception):
 class Replayed(NamedTuple):
     """`last_turn` is that of the system under test. `unused` says that a reply came that was not scored."""
 
-    result: Result
+    result: ItemResult
     asked: list[tuple[Ask, Answer]]
     last_turn: tuple[Ask, Answer]
     unused: bool
@@ -66,7 +66,7 @@ class Replayer:
                         unused |= self._holds_reply(step.system, exchange)
                 step = steps.send(answer)
         except StopIteration as end:
-            result: Result = end.value
+            result: ItemResult = end.value
         # Another release may have asked the judge where today's finds nothing to grade.
         if by_step and any(self._strict or name.startswith("turn") for name in by_step):
             raise BadTrace("other_request", "holds an exchange that the plan does not call for")

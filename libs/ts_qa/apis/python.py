@@ -9,7 +9,7 @@ from ts_qa.apis.base import Api, NoReply, Question
 from ts_qa.apis.failures import Action, Error
 from ts_qa.apis.openai import as_message
 from ts_qa.records import Reply
-from ts_qa.settings import inputs_of_call
+from ts_qa.settings import CALL, inputs_of_call
 from ts_qa.values import Json, as_text, shorten
 
 
@@ -19,7 +19,7 @@ class PythonFunction(Api):
     def configure(self) -> None:
         self._call = self.required("call")
         self.refuse("the API python passes only the messages", *(set(self.fields) - {"call"}))
-        if not re.fullmatch(r"\w+(\.\w+)*:\w+(\.\w+)*", self._call):
+        if not re.fullmatch(CALL, self._call):
             raise self.mistake(f"call must be like app:answer, not {self._call!r}", "call")
         file, folder = inputs_of_call(self._call)
         if not {file, folder} & set(self.inputs.names()):

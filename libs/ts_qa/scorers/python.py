@@ -10,6 +10,7 @@ from ts_qa.item import Item
 from ts_qa.records import Message, Reply
 from ts_qa.scorers import base
 from ts_qa.scorers.base import CallPython, Verdict
+from ts_qa.settings import CALL
 from ts_qa.values import Mistake, shorten
 
 
@@ -20,7 +21,7 @@ class Scorer(base.Scorer):
     def __init__(self, check: Check, inputs: Inputs) -> None:
         super().__init__(check, inputs)
         self.columns = list(check.columns or ())
-        if not (call := re.fullmatch(r"(\w+(?:\.\w+)*):\w+(?:\.\w+)*", check.call or "")):
+        if not (call := re.fullmatch(CALL, check.call or "")):
             raise Mistake("call must be a module and a function in it, such as checks:polite", "call")
         path = call[1].replace(".", "/")
         if not (inputs.exists(f"{path}.py") or inputs.exists(f"{path}/__init__.py")):
