@@ -15,7 +15,7 @@ PLACEHOLDER = re.compile(
     r"|placeholder|test|token|unused|vllm|whatever|(sk)?(?:(.)\2*)?"
 )
 REFERENCE = re.compile(r"\$\{([^{}]*)\}")
-"""`${NAME}` in a header or a URL, which stands for a secret's value. A plan's checks see that it is a name."""
+"""`${NAME}` in a header or a URL, which stands for a secret's value. ts-validate checks the name."""
 SHORTEST_SECRET, SHORTEST_NUMBER = 6, 12
 TELLING_PREFIX = 8
 BLANK = b"[secret]"
