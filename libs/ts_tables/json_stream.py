@@ -19,6 +19,7 @@ BLANK = re.compile(r"(?:[ \t\r\n]+|(?://|#|```).*)*+")
 """Spaces, comments and the lines of a code fence."""
 LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?|(?://|#).*)|,(?=\s*+[\]}])')
 """A comma before a closing bracket, or else in group 1 a text or comment, inside which none counts."""
+COMMA = re.compile(r",[ \t\r\n]*")
 DECODER = json.JSONDecoder(parse_constant=lambda _: None)
 
 
@@ -54,6 +55,20 @@ class Stream:
             return
         for _ in self._members("[", "]"):
             yield self.value()
+            yield from self._plain_elements()
+
+    def _plain_elements(self) -> Iterator[Any]:
+        """Those that follow, in half the time, for as long as they are held whole and need no mending."""
+        held, last = self._text, len(self._text) - LOOKAHEAD
+        while comma := COMMA.match(held, self._at):
+            try:
+                value, end = DECODER.raw_decode(held, comma.end())
+            except (ValueError, RecursionError):
+                return
+            if end >= last:
+                return
+            self._at = end
+            yield value
 
     def skip(self) -> None:
         """A list is passed over one element at a time, so that it may have any size."""

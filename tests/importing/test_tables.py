@@ -175,6 +175,16 @@ def test_a_fault_is_placed_and_a_repeat_is_found_far_down_a_long_table():
     assert "stdin:10002: the item 'q7' appears twice" in refusal("-", "--outcome", "ok", stdin=text + "q7,0,")
 
 
+def test_a_decimal_mark_far_down_a_long_table_counts_as_one_nearby():
+    def table(second, last):
+        return (
+            f"id;x\na;1.021\nb;{second}\n" + "".join(f"q{at};1\n" for at in range(1200)) + f"q1200;{last}\n"
+        )
+
+    assert column(imported("-", "--score", "x", stdin=table("2", "0,5")), "x")[0] == 1021
+    assert "stdin:2: x: '1.021' could be" in refusal("-", "--score", "x", stdin=table("0.5", "0,5"))
+
+
 def test_another_encoding_matters_only_in_a_cell_that_is_used():
     Path("t").write_bytes("id,ok,note\na,1,café\n".encode("cp1252"))
     assert column(imported("t", "--outcome", "ok"), "ok") == [True]

@@ -55,6 +55,11 @@ def readings(cell: str) -> dict[str, float]:
     }
 
 
+def two_readings(cell: str) -> str:
+    choices = " or ".join(f"{value:g}" for value in sorted(readings(cell).values()))
+    return f"{cell!r} could be {choices}; say which with --decimal point or --decimal comma"
+
+
 def marks_shown(cells: Iterable[str]) -> set[str]:
     """The decimal marks of the numbers that have only one reading."""
     marks: set[str] = set()
@@ -99,8 +104,7 @@ class NumberColumn:
         if mark := self._decimal_mark(cell):
             self._plain = re.compile(rf"{PLAIN.pattern}|-?[0-9]{{1,3}}[{mark}][0-9]{{3}}")
             return self._check_scale(cell, found[mark])
-        choices = " or ".join(f"{value:g}" for value in sorted(values))
-        raise BadCell(cell, f"{cell!r} could be {choices}; say which with --decimal point or --decimal comma")
+        raise BadCell(cell, two_readings(cell))
 
     def _check_scale(self, cell: str, number: float) -> float:
         """Beside 85%, 0.4 is a share, but 40 has most likely lost its sign."""

@@ -1,7 +1,7 @@
 """A table with a row for each attempt at an item, and columns that the options name."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, compress
 from operator import not_
@@ -61,8 +61,13 @@ class TableReader:
         self.replicates: dict[str, int] = {}
         self.spellings: defaultdict[str, Spellings] = defaultdict(Spellings)
         self.categories: defaultdict[str, dict[str, str | None]] = defaultdict(lambda: {"": None})
-        self.numbers_in = defaultdict[str, cells.NumberColumn](partial(cells.NumberColumn, self.decimal_mark))
-        self.marks_shown: set[str] | None = None
+        self.numbers_in = {
+            name: cells.NumberColumn(partial(self.decimal_mark, name)) for name in self.numeric
+        }
+        self.marks_shown: set[str] = set()
+        self.looked_ahead = False
+        self.relied_on: dict[str, Refusal] = {}
+        """For a decimal mark that settled a cell, what to say should it turn out not to be the only one."""
         self.summaries = SummaryRows(
             keys.lines_of(origin.name, "--summary"), keys.lines_of(origin.name, "--item")
         )
@@ -104,6 +109,7 @@ class TableReader:
         outcomes = {column: self.outcomes(column) for column in self.yes_or_no}
         labels = {name: self.labels(name) for name in keys.classes}
         right = {name: classes.right(column) for name, column in labels.items()}
+        self.note_marks(map(self.cells.__getitem__, self.numeric))
         numbers = {column: self.numbers(column) for column in self.numeric}
         self.refuse_out_of_range(numbers)
         if self.id is None:
@@ -268,25 +274,35 @@ class TableReader:
         hint = f"; if the row is a total or a note, leave it out with --summary {line}" * may_be_summary
         return Refusal(self.table.problem(line, f"{column}: {message}{hint}"))
 
-    def decimal_mark(self, cell: str) -> str | None:
+    def decimal_mark(self, column: str, cell: str) -> str | None:
         """For a cell such as 1,234, which has two readings. The file's other numbers may show which."""
         if self.keys.decimal:
             return self.keys.decimal
         if self.table.format != "CSV" and "." in cell:
             # The point is the format's own, unless numbers have been typed as text with decimal commas.
-            in_hand = chain.from_iterable(map(self.cells.__getitem__, self.numeric))
-            return None if "," in cells.marks_shown(in_hand) else "."
-        if self.marks_shown is None:
-            self.marks_shown = set()
-            for _, columns in self.table.batches(self.numeric, skip=self.summaries.left_out):
-                found = list(chain.from_iterable(columns))
-                # Only a mark that has not been shown yet can change the answer.
-                if any(mark in "".join(found) for mark in {".", ","} - self.marks_shown):
-                    self.marks_shown |= cells.marks_shown(found)
-        if len(self.marks_shown) == 1:
-            return next(iter(self.marks_shown))
-        # Spreadsheets that write 1.234 for a thousand and more separate cells with semicolons.
-        return "." if not self.marks_shown and "." in cell and not self.table.decimal_comma else None
+            mark = None if "," in self.marks_shown else "."
+        else:
+            if not self.marks_shown and not self.looked_ahead:
+                self.looked_ahead = True
+                for _, columns in self.table.batches(self.numeric, skip=self.summaries.left_out):
+                    if self.note_marks(columns):
+                        break
+            # Spreadsheets that write 1.234 for a thousand and more separate cells with semicolons.
+            marks = self.marks_shown or ({"."} if "." in cell and not self.table.decimal_comma else set())
+            mark = min(marks) if len(marks) == 1 else None
+        if mark and mark not in self.relied_on:
+            self.relied_on[mark] = self.fault(column, cell, cells.two_readings(cell))
+        return mark
+
+    def note_marks(self, columns: Iterable[list[str]]) -> set[str]:
+        """A later row that shows the other mark puts what has been read with one in doubt."""
+        for column in columns:
+            if any(map("".join(column).__contains__, {".", ","} - self.marks_shown)):
+                self.marks_shown |= cells.marks_shown(column)
+        for mark, doubt in self.relied_on.items():
+            if self.marks_shown - {mark}:
+                raise doubt
+        return self.marks_shown
 
 
 def are_new(item_ids: list[str], seen: set[str]) -> bool:
