@@ -128,6 +128,19 @@ def write(path: Path, data: bytes, *, replace: bool = True) -> None:
         file.write(data)
 
 
+def allow_many_open() -> None:
+    """Raise the limit on open files, for a tool that relays connections."""
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # macOS may call its hard limit infinite, and still refuse more than OPEN_MAX.
+    for wanted in (65536, 10240):
+        with suppress(ValueError, OSError):
+            allowed = wanted if hard == resource.RLIM_INFINITY else min(hard, wanted)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, allowed), hard))
+            break
+
+
 def write_at(descriptor: int, data: bytes, offset: int) -> None:
     """All of it, or else an error: on a disk that is nearly full, one call writes only a part."""
     written = 0

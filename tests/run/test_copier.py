@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from ts_core.secrets import Blanker
-from ts_run.attempt.copier import Copier, Fault
+from ts_run.attempt.copier import AttemptFault, Copier
 from ts_run.runtimes import follow
 
 
@@ -93,7 +93,7 @@ def test_the_copy_equals_the_output_after_any_edits(output, copier, tmp_path):
 
 @pytest.mark.parametrize("name", ["../up", "/absolute", "a//b", "a/./b", "", "nul\0", "x" * 300])
 def test_the_copier_takes_no_name_on_trust(copier, tmp_path, name):
-    with pytest.raises(Fault) as refused:
+    with pytest.raises(AttemptFault) as refused:
         copier.apply(follow.Change(follow.START, name, b"data"))
     assert refused.value.ending == "bad_output"
     assert contents(tmp_path) == {}

@@ -31,7 +31,7 @@ class LookTaker:
     def catch_up(self) -> None:
         """Take every look that the units have reached. Retried errors may have changed an earlier one."""
         run = self._run
-        histories = [(unit, run.history(unit)) for unit in run.units]
+        histories = run.histories(run.units)
         if (attempts := [len(history.attempts) for _, history in histories]) == self._attempts:
             return
         self._attempts, self.finished = attempts, None

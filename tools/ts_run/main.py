@@ -66,7 +66,7 @@ def ts_run(args: cli.Args) -> int:
 
     from ts_run import stages
 
-    options = stages.Options(
+    options = stages.RunOptions(
         jobs=jobs,
         retry_errors=args.flag("--retry-errors"),
         as_intended=args.flag("--as-intended"),

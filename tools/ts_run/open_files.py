@@ -4,19 +4,8 @@ import os
 import resource
 from contextlib import suppress
 
-WANTED = 65536
 KEPT_FREE = 64
 """For writing evidence, and for starting the next unit."""
-
-
-def raise_limit() -> None:
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    # macOS may call its hard limit infinite, and still refuse more than OPEN_MAX.
-    for wanted in (WANTED, 10240):
-        with suppress(ValueError, OSError):
-            allowed = wanted if hard == resource.RLIM_INFINITY else min(hard, wanted)
-            return resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, allowed), hard))
-    return None
 
 
 def shortage() -> str | None:

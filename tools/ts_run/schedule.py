@@ -6,33 +6,25 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, contextmanager
 
-from ts_core import cli
+from ts_core import cli, files
 from ts_format.records.lock import LockedPack
-from ts_run import open_files
 from ts_run.attempt import journal, stored_rows
-from ts_run.attempt.copier import Fault
+from ts_run.attempt.copier import AttemptFault
 from ts_run.attempt.running import RunningAttempt, Shared
 from ts_run.runtimes.interface import Runtime
-from ts_run.units import History, Unit
+from ts_run.units import Histories, History, Unit
 
 TICK_SECONDS = 0.2
 NO_USE_GOING_ON = ("disk_full", "engine_lost")
-
-Work = Sequence[tuple[Unit, History]]
-"""Each unit to attempt, with its history as first seen."""
 
 
 class Schedule:
     """Gives each unit at most one new attempt, and then does the same with whatever `more` gives."""
 
-    def __init__(self, shared: Shared, work: Work, more: Callable[[], Work]) -> None:
-        self._more = more
-        self._shared, self._run, self._progress, self._locks = (
-            shared,
-            shared.run,
-            shared.progress,
-            shared.locks,
-        )
+    def __init__(self, shared: Shared, work: Histories, more: Callable[[], Histories]) -> None:
+        """`work` has each unit to attempt, with its history as first seen."""
+        self._shared, self._more = shared, more
+        self._run, self._progress, self._locks = shared.run, shared.progress, shared.locks
         self._waiting = deque(work)
         self._running: set[RunningAttempt] = set()
         self._signal: signal.Signals | None = None
@@ -40,7 +32,7 @@ class Schedule:
         self._budget.when_spent = self._stop_spending
 
     def perform(self, runtimes: Mapping[Runtime, Sequence[LockedPack]], jobs: int) -> None:
-        open_files.raise_limit()
+        files.allow_many_open()
         try:
             asyncio.run(self._perform(runtimes, jobs))
         finally:
@@ -137,4 +129,4 @@ class Schedule:
         self._signal = number
         self._waiting.clear()
         for running in self._running:
-            running.halt(Fault("interrupted", f"ts-run got {number.name}"))
+            running.halt(AttemptFault("interrupted", f"ts-run got {number.name}"))

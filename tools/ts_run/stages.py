@@ -1,7 +1,7 @@
 """What one ts-run does, in order: check the directory, choose the work, run it, merge."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,14 +21,14 @@ from ts_run.gate.routes import Router
 from ts_run.merge import ledger
 from ts_run.progress import Progress
 from ts_run.runtimes import choice
-from ts_run.schedule import Schedule, Work
-from ts_run.units import FrozenRun, Unit, UnitLocks
+from ts_run.schedule import Schedule
+from ts_run.units import FrozenRun, Histories, Unit, UnitLocks
 
 if TYPE_CHECKING:
     from ts_run.looks import LookTaker
 
 
-class Options(NamedTuple):
+class RunOptions(NamedTuple):
     jobs: int
     retry_errors: bool
     as_intended: bool
@@ -47,7 +47,7 @@ class Failure(Record, frozen=True):
     message: str | None
 
 
-class Result(Record, frozen=True, kw_only=True, omit_defaults=True):
+class RunResult(Record, frozen=True, kw_only=True, omit_defaults=True):
     """`attempts` and `failed` are those that ended while this ts-run ran. `rows` needs a merge.
 
     `not_due` counts the items that an early stop left out, once it is known that the run ends there.
@@ -82,12 +82,18 @@ class Result(Record, frozen=True, kw_only=True, omit_defaults=True):
             parts.append("NOT CONTAINED")
         if "usd" in self.spent:
             parts.append(f"{amount('usd', self.spent['usd'])} spent in all")
+        return "; ".join([", ".join(parts), *self._next_steps()])
+
+    def _next_steps(self) -> Iterator[str]:
         if self.stopped_by:
-            return ", ".join(parts) + f"; {self.stopped_by}, and ts-run with a larger one does what is left"
-        return ", ".join(parts) + ("; ts-run again does what is left" if self.done < self.units else "")
+            yield f"{self.stopped_by}, and ts-run with a larger one does what is left"
+        elif self.done < self.units:
+            yield "ts-run again does what is left"
+            if any(failure.ending in ("exit_code", "bad_output") for failure in self.failed):
+                yield "if the plan or the pack is at fault, put it right and freeze into a new directory"
 
 
-def advance(run: FrozenRun, units: Sequence[Unit], options: Options) -> Result:
+def advance(run: FrozenRun, units: Sequence[Unit], options: RunOptions) -> RunResult:
     rundir.refuse_sealed(run.path)
     reader.Run(run.path).check_pins(run.lock)
     locks = UnitLocks(run)
@@ -95,7 +101,7 @@ def advance(run: FrozenRun, units: Sequence[Unit], options: Options) -> Result:
         with locks.no_merge():
             ledger.check_earlier_merge(run)
     looks = look_taker(run, options.prior)
-    before = [(unit, run.history(unit)) for unit in units]
+    before = run.histories(units)
     work = _work(run, before, options)
     if work and (run.path / layout.LABELS).exists():
         message = "people have labelled these replies, so none may be asked again"
@@ -105,7 +111,7 @@ def advance(run: FrozenRun, units: Sequence[Unit], options: Options) -> Result:
         _count_earlier(run, locks, budget)
         _perform(run, work, locks, options, looks if options.merge else None, budget)
         budget.refuse_unreported()
-    after = [(unit, run.history(unit)) for unit in units]
+    after = run.histories(units)
     environment = None
     if options.merge and all(history.done for _, history in after):
         with locks.everything():
@@ -135,7 +141,7 @@ def look_taker(run: FrozenRun, prior: str | None) -> "LookTaker | None":
     return looks
 
 
-def _merged(run: FrozenRun, histories: Work, looks: "LookTaker | None") -> Environment:
+def _merged(run: FrozenRun, histories: Histories, looks: "LookTaker | None") -> Environment:
     environment = ledger.check_earlier_merge(run)
     if environment and ledger.covers(environment, histories):
         return environment
@@ -156,11 +162,16 @@ def _count_earlier(run: FrozenRun, locks: UnitLocks, budget: Budget) -> None:
 
 
 def _perform(
-    run: FrozenRun, work: Work, locks: UnitLocks, options: Options, looks: "LookTaker | None", budget: Budget
+    run: FrozenRun,
+    work: Histories,
+    locks: UnitLocks,
+    options: RunOptions,
+    looks: "LookTaker | None",
+    budget: Budget,
 ) -> None:
     """With `looks`, goes on from each look to the next."""
 
-    def up_to_next_look() -> Work:
+    def up_to_next_look() -> Histories:
         if not looks or not all(run.history(unit).done for unit in run.units):
             return []
         looks.catch_up()
@@ -181,21 +192,21 @@ def _perform(
         Schedule(shared, work, up_to_next_look).perform(runtimes, options.jobs)
 
 
-def _work(run: FrozenRun, histories: Work, options: Options) -> Work:
+def _work(run: FrozenRun, histories: Histories, options: RunOptions) -> Histories:
     with_gaps = set()
     if options.retry_errors:
         # What a unit left out may show only beside the other units of its pack.
         packs = {unit.pack.id for unit, _ in histories}
-        related = [(unit, run.history(unit)) for unit in run.units if unit.pack.id in packs]
+        related = run.histories(unit for unit in run.units if unit.pack.id in packs)
         with_gaps = {unit.name for unit in ledger.units_with_gaps(run, related)}
     return [(unit, history) for unit, history in histories if not history.done or unit.name in with_gaps]
 
 
-def _result(before: Work, after: Work, environment: Environment | None) -> Result:
+def _result(before: Histories, after: Histories, environment: Environment | None) -> RunResult:
     new = [now.attempts[len(then.attempts) :] for (_, then), (_, now) in zip(before, after, strict=True)]
     last = [attempts[-1] for attempts in new if attempts]
     runtimes = {attempt.containment.runtime for _, history in after for attempt in history.attempts}
-    return Result(
+    return RunResult(
         units=len(after),
         done=sum(history.done for _, history in after),
         attempts=sum(map(len, new)),

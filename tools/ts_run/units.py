@@ -4,7 +4,7 @@ import errno
 import fcntl
 import os
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -52,13 +52,9 @@ class History(NamedTuple):
     def state(self) -> str:
         if self.unfinished:
             return "started"
-        return (
-            "done"
-            if self.done
-            else "failed"
-            if self.attempts and self.attempts[-1].ending != "succeeded"
-            else "new"
-        )
+        if self.done:
+            return "done"
+        return "failed" if self.attempts and self.attempts[-1].ending != "succeeded" else "new"
 
 
 Histories = Sequence[tuple[Unit, History]]
@@ -110,6 +106,9 @@ class FrozenRun:
     def pack_side(self, unit: Unit, attempt: int) -> Path:
         """Where the pack's log and output land, which for a private pack is not in the run directory."""
         return (self.private if unit.pack.private else self.path) / layout.attempt_folder(unit.name, attempt)
+
+    def histories(self, units: Iterable[Unit]) -> Histories:
+        return [(unit, self.history(unit)) for unit in units]
 
     def history(self, unit: Unit) -> History:
         folder = self.path / layout.RUNS / unit.name

@@ -2,19 +2,17 @@
 
 import asyncio
 import logging
-import resource
 import signal
-from contextlib import suppress
 from typing import Any
 
 from aiohttp import web
 
-from ts_core import cli
+from ts_core import cli, files
 from ts_core.problems import Problem, Refusal
 from ts_format.records.witness import Started
 from ts_format.times import utc_now
 from ts_witness.log import CannotRecord, Log, LogClosed
-from ts_witness.options import Options
+from ts_witness.options import WitnessOptions
 from ts_witness.relay import MAX_REQUESTS, Relay, refusal
 
 STRANGER_S = 10
@@ -58,12 +56,9 @@ class Listener(web.Server):
         return await self._relay.handle(request)
 
 
-async def serve(options: Options, log: Log) -> None:
+async def serve(options: WitnessOptions, log: Log) -> None:
     logging.disable()  # aiohttp would quote a malformed request, and a key with it
-    with suppress(ValueError, OSError):
-        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        wanted = 4 * MAX_REQUESTS
-        resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard) if hard > 0 else wanted, hard))
+    files.allow_many_open()
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in cli.STOP_SIGNALS:
         loop.add_signal_handler(signal.Signals(number), stop.set)

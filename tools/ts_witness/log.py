@@ -16,7 +16,7 @@ from ts_format import signing, witness
 from ts_format.records.witness import Closed, Line, Opened
 from ts_format.times import utc_now
 from ts_format.witness_log import LogReader
-from ts_witness.options import Options
+from ts_witness.options import WitnessOptions
 
 NAME = "log.jsonl"
 
@@ -30,7 +30,7 @@ class CannotRecord(Exception):
 
 
 @contextmanager
-def opened(options: Options) -> Iterator["Log"]:
+def opened(options: WitnessOptions) -> Iterator["Log"]:
     path = options.folder / NAME
     if not path.exists():
         options.folder.mkdir(parents=True, exist_ok=True)

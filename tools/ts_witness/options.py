@@ -19,7 +19,7 @@ PASSED_HEADERS = (
 OWN_HEADERS = r"host|connection|upgrade|expect|content-length|\w+-encoding|proxy-.*|ts-witness-.*"
 
 
-class Options(NamedTuple):
+class WitnessOptions(NamedTuple):
     """`sets` are the operator's own headers, and `keys` the variables' values in them."""
 
     folder: Path
@@ -35,7 +35,7 @@ class Options(NamedTuple):
     passes: list[str]
 
 
-def read(args: cli.Args) -> Options:
+def read(args: cli.Args) -> WitnessOptions:
     folder = Path(args.operand("LOG_DIR") or cli.misuse("name one LOG_DIR"))
     upstream, plan, key = (
         args.value(name) or cli.misuse(f"give {name}") for name in ("--upstream", "--plan", "--key")
@@ -58,7 +58,7 @@ def read(args: cli.Args) -> Options:
     token = _token()
     # A key that cannot sign should show now, and not when the run is over.
     signing.sign(b"", key, "ts-witness-trial", unattended=True)
-    return Options(folder, upstream, plan, key, token, host, port, tls, sets, keys, passes)
+    return WitnessOptions(folder, upstream, plan, key, token, host, port, tls, sets, keys, passes)
 
 
 def _token() -> str:

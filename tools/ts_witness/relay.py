@@ -21,7 +21,7 @@ from ts_format import witness, witness_route
 from ts_format.records.witness import Answered, Asked, Failed
 from ts_format.times import utc_now
 from ts_witness.log import CannotRecord, Log, LogClosed
-from ts_witness.options import Options
+from ts_witness.options import WitnessOptions
 
 MAX_REQUESTS = 4096
 MAX_REQUEST_BYTES, MAX_REPLY_BYTES, MAX_HELD_BYTES = 64 << 20, 16 << 20, 1 << 30
@@ -47,7 +47,7 @@ def refusal(status: int, message: str) -> web.Response:
 
 
 class Relay:
-    def __init__(self, options: Options, log: Log) -> None:
+    def __init__(self, options: WitnessOptions, log: Log) -> None:
         self._options, self._log = options, log
         self._origin = str(URL(options.upstream).origin())
         self._path = witness.target(options.upstream)

@@ -14,7 +14,7 @@ from ts_format import layout
 from ts_format.attempt_rows import trace_name
 from ts_format.records.row import MAX_LINE_BYTES, Expected, Row
 from ts_format.rowfile import CHUNK_BYTES
-from ts_run.attempt.copier import Fault, bad_output, check_distinct
+from ts_run.attempt.copier import AttemptFault, bad_output, check_distinct
 from ts_run.attempt.declared import BadRow, Declared, PackSpellings
 from ts_run.units import Unit
 
@@ -34,7 +34,7 @@ class Lines(Generic[T]):
         self.number = 0
         self.blanked = False
         """Whether a secret was taken out of this file, so that a blank in it is not the pack's own text."""
-        self.fault: Fault | None = None
+        self.fault: AttemptFault | None = None
 
     def feed(self, data: bytes) -> None:
         if self.fault:
@@ -92,7 +92,7 @@ def _why_not_json(data: bytes, error: Exception) -> str:
     return str(error)
 
 
-class Rows:
+class ReportedRows:
     """An attempt's items.jsonl."""
 
     def __init__(self, unit: Unit, declared: Declared) -> None:
@@ -158,13 +158,13 @@ class Output:
     ) -> None:
         self._unit, self._resumed, self._in_part = unit, resumed, in_part
         self._declared = partial(Declared, unit.pack, spellings, layout.attempt_folder(unit.name, attempt))
-        self.rows, self.expected = Rows(unit, self._declared()), ExpectedItems(unit, self._declared())
+        self.rows, self.expected = ReportedRows(unit, self._declared()), ExpectedItems(unit, self._declared())
 
     def restart(self, name: str) -> None:
         if name == layout.ITEMS:
-            # Rows and its Lines refer to each other, so a million ids would otherwise wait for the collector.
+            # It and its Lines refer to each other, so a million ids would otherwise wait for the collector.
             self.rows.ids.clear()
-            self.rows = Rows(self._unit, self._declared())
+            self.rows = ReportedRows(self._unit, self._declared())
         elif name == layout.EXPECTED:
             self.expected = ExpectedItems(self._unit, self._declared())
 
@@ -180,7 +180,7 @@ class Output:
                 lines.blanked = name in blanked
                 lines.feed_file(folder / name)
 
-    def faults(self, folder: Path, names: set[str], complete: bool) -> Iterator[Fault]:
+    def faults(self, folder: Path, names: set[str], complete: bool) -> Iterator[AttemptFault]:
         """`names` are the files in `folder`. An output that is not `complete` may lack its end."""
         for lines in (self.rows.lines, self.expected.lines):
             if complete:
@@ -194,7 +194,7 @@ class Output:
             check_distinct(names)
             if complete and not self._unit.pack.emits_items:
                 read_result(folder / layout.RESULT, self._unit)
-        except Fault as fault:
+        except AttemptFault as fault:
             yield fault
         if complete and self._in_part and layout.EXPECTED not in names:
             yield bad_output(layout.EXPECTED, "the pack was given a `part`, and did not list its items")

@@ -15,7 +15,7 @@ LOG_HEAD_BYTES = 4 << 20
 LOG_TAIL_BYTES = 1 << 20
 
 
-class Fault(Exception):
+class AttemptFault(Exception):
     """A reason to end an attempt."""
 
     def __init__(self, ending: Ending, message: str) -> None:
@@ -23,8 +23,10 @@ class Fault(Exception):
         self.ending, self.message = ending, message
 
 
-def bad_output(place: str, cause: str) -> Fault:
-    return Fault("bad_output", f"/output/{place if place.isprintable() else ascii(place)[1:-1]}: {cause}")
+def bad_output(place: str, cause: str) -> AttemptFault:
+    return AttemptFault(
+        "bad_output", f"/output/{place if place.isprintable() else ascii(place)[1:-1]}: {cause}"
+    )
 
 
 class Copier:
@@ -73,7 +75,7 @@ class Copier:
         if clean + held != earlier + data:
             self.blanked.add(name)
         if self._total + len(clean) > self._limit:
-            raise Fault("output_full", f"/output has passed its limit of {self._limit >> 20:,} MiB")
+            raise AttemptFault("output_full", f"/output has passed its limit of {self._limit >> 20:,} MiB")
         if name not in self._sizes:
             self._make_way_for(name)
         flags = os.O_WRONLY if name in self._sizes else os.O_WRONLY | os.O_CREAT | os.O_EXCL
@@ -95,7 +97,7 @@ class Copier:
     def _make_way_for(self, name: str) -> None:
         """A file may take the name of a folder, or a folder that of a file, before the removal is seen."""
         if len(self._sizes) + len(self._folders) > MAX_OUTPUT_FILES:
-            raise Fault("output_full", f"/output has passed its limit of {MAX_OUTPUT_FILES:,} files")
+            raise AttemptFault("output_full", f"/output has passed its limit of {MAX_OUTPUT_FILES:,} files")
         if name in self._folders:
             self._remove_folder(name)
         self._create_folder(name.rpartition("/")[0])

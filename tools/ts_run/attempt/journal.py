@@ -16,7 +16,7 @@ from ts_format.times import utc_now
 from ts_run.attempt.checks import Output
 from ts_run.attempt.declared import PackSpellings
 from ts_run.attempt.jobs import JobBuilder
-from ts_run.gate.contacts import recorded_contacts
+from ts_run.gate.contacts import add_contacts, recorded_contacts
 from ts_run.runtimes import local
 from ts_run.units import FrozenRun, History, Unit
 
@@ -101,7 +101,7 @@ def finish(run: FrozenRun, unit: Unit, started: Started, output: Output, verdict
         rows=len(output.rows.ids),
         errors=output.rows.errors,
         cost=output.rows.cost,
-        contacts=recorded_contacts(folder / layout.GATE_LOG),
+        contacts=add_contacts(recorded_contacts(folder / layout.GATE_LOG)),
         blanked_files=verdict.blanked_files,
         inputs=reader.Run(run.path).hashes(present),
     )

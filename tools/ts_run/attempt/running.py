@@ -18,7 +18,7 @@ from ts_format.records.run import Attempt, GateLine, Opened, Started
 from ts_run import open_files
 from ts_run.attempt import journal, stored_rows
 from ts_run.attempt.checks import Output
-from ts_run.attempt.copier import Copier, Fault, PackLog
+from ts_run.attempt.copier import AttemptFault, Copier, PackLog
 from ts_run.attempt.jobs import JobBuilder
 from ts_run.budget import Budget
 from ts_run.gate.rate_limits import RateLimits
@@ -47,34 +47,26 @@ class Shared(NamedTuple):
 
 
 class RunningAttempt:
-    """The `runtime.Watcher` of one attempt, and the `gate.Recorder` of its gate."""
+    """The `Watcher` of one attempt, and the `Recorder` of its gate."""
 
     def __init__(self, shared: Shared, unit: Unit, history: History) -> None:
-        (
-            self._run,
-            self._jobs,
-            router,
-            self._progress,
-            self._locks,
-            spellings,
-            self._rate_limits,
-            self._budget,
-        ) = shared
+        self._run, self._jobs, self._progress = shared.run, shared.jobs, shared.progress
+        self._locks, self._rate_limits, self._budget = shared.locks, shared.rate_limits, shared.budget
         self._unit, self._history = unit, history
         self._number = len(history.attempts) + 1
         self._pack_side = self._run.pack_side(unit, self._number)
         self._copy = self._pack_side / layout.OUTPUT
         resumed = bool(unit.pack.manifest.resumes and history.counted)
-        self._others = spellings[unit.pack.id]
+        self._others = shared.spellings[unit.pack.id]
         self._others.known.add(layout.attempt_folder(unit.name, self._number))
         self._adoptions = self._others.spellings.adoptions
         self._part = self._run.part(unit.pack)
         self._output = Output(unit, self._number, self._others.spellings, resumed, bool(self._part))
         self._copier = Copier(self._copy, self._jobs.secrets.blanker, copy_bytes(unit.pack))
-        self._gate = Gate(unit.pack.egress, router, self, self._jobs.secrets.blanker.text)
-        self._cause: Fault | None = None
-        self._refused_file: Fault | None = None
-        self._over_budget: Fault | None = None
+        self._gate = Gate(unit.pack.egress, shared.router, self, self._jobs.secrets.blanker.text)
+        self._cause: AttemptFault | None = None
+        self._refused_file: AttemptFault | None = None
+        self._over_budget: AttemptFault | None = None
         self._told_to_stop: asyncio.Event | None = None
         self._copying = True
         self._answered = self._refusals = 0
@@ -115,12 +107,12 @@ class RunningAttempt:
         self._output.restart(layout.ITEMS)
         return attempt
 
-    def halt(self, cause: Fault) -> None:
+    def halt(self, cause: AttemptFault) -> None:
         self._cause = self._cause or cause
         self.stop.set()
 
     def stop_spending(self, cause: str) -> None:
-        self._over_budget = Fault("interrupted", cause)
+        self._over_budget = AttemptFault("interrupted", cause)
         if self._told_to_stop:
             self._told_to_stop.set()
         else:
@@ -136,7 +128,7 @@ class RunningAttempt:
 
     def started(self) -> None:
         seconds = self._unit.pack.timeout_s
-        timeout = Fault("timeout", f"the pack was stopped after its timeout of {seconds:g} s")
+        timeout = AttemptFault("timeout", f"the pack was stopped after its timeout of {seconds:g} s")
         self._timer = asyncio.get_running_loop().call_later(seconds, self.halt, timeout)
 
     def log(self, data: bytes) -> None:
@@ -149,7 +141,7 @@ class RunningAttempt:
         with self._writing():
             try:
                 added = self._copier.apply(change)
-            except Fault as fault:
+            except AttemptFault as fault:
                 if fault.ending == "bad_output":
                     self._refused_file = self._refused_file or fault
                 else:
@@ -190,7 +182,7 @@ class RunningAttempt:
 
     def has_room_to_connect(self) -> bool:
         if shortage := open_files.shortage():
-            self.halt(Fault("open_files", shortage))
+            self.halt(AttemptFault("open_files", shortage))
         return not shortage
 
     def record(self, line: GateLine) -> bool:
@@ -198,7 +190,9 @@ class RunningAttempt:
             self._refusals += 1
             if self._refusals > MAX_REFUSED_CONNECTIONS:
                 self.halt(
-                    Fault("bad_output", f"the gate refused over {MAX_REFUSED_CONNECTIONS:,} connections")
+                    AttemptFault(
+                        "bad_output", f"the gate refused over {MAX_REFUSED_CONNECTIONS:,} connections"
+                    )
                 )
                 return False
         with self._writing():
@@ -218,10 +212,10 @@ class RunningAttempt:
         except OSError as error:
             self._copying = False
             if error.errno == errno.EMFILE:
-                self.halt(Fault("open_files", open_files.explain()))
+                self.halt(AttemptFault("open_files", open_files.explain()))
             full = error.errno in (errno.ENOSPC, errno.EDQUOT)
             problem = "the disk is full" if full else "the run directory cannot be written"
-            self.halt(Fault("disk_full", f"{problem} ({error.strerror})"))
+            self.halt(AttemptFault("disk_full", f"{problem} ({error.strerror})"))
 
     def _resume_folder(self, scratch: Path) -> Path | None:
         if not self._unit.pack.manifest.resumes:
@@ -255,15 +249,15 @@ class RunningAttempt:
             cause = None  # it came while the output of a pack that had finished was being copied
         # Rows that a limit cut short are a symptom, and the limit is the cause.
         if ended.ending and (not cause or cause.ending == "bad_output"):
-            cause = Fault(ended.ending, ended.message or ended.ending.replace("_", " "))
+            cause = AttemptFault(ended.ending, ended.message or ended.ending.replace("_", " "))
         elif not cause and ended.code != 0:
-            cause = Fault("exit_code", ended.message or f"the pack exited with status {ended.code}")
+            cause = AttemptFault("exit_code", ended.message or f"the pack exited with status {ended.code}")
         if not self._copying or any(map(self._copier.holds_back, (layout.ITEMS, layout.EXPECTED))):
             self._output.reread(self._copy, self._copier.blanked)
         faults = self._output.faults(self._copy, self._copier.names(), complete=not cause)
         fault = self._refused_file or next(faults, None)
         if self._jobs.changed(self._unit.pack):
-            cause = fault = Fault("bad_output", "the pack's code or inputs changed while it ran")
+            cause = fault = AttemptFault("bad_output", "the pack's code or inputs changed while it ran")
         if not (cause := cause or fault):
             return journal.AttemptResult("succeeded", None, True, ended.code)
         sound = not fault and cause.ending != "bad_output"

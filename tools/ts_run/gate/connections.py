@@ -1,4 +1,4 @@
-"""Sockets as `runtime.Connection`s."""
+"""Sockets as the `Connection`s of the runtimes' interface."""
 
 import asyncio
 import socket

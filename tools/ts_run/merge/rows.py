@@ -23,7 +23,7 @@ from ts_format.records.lock import LockedPack
 from ts_format.records.row import Expected, Label, Row
 from ts_format.records.run import Attempt
 from ts_run.attempt import stored_rows
-from ts_run.units import FrozenRun, History, Unit
+from ts_run.units import FrozenRun, Histories, Unit
 
 NOT_REPORTED = "not reported"
 MAX_BYTES_READ_AT_ONCE = 64 << 20
@@ -53,7 +53,7 @@ class MergedRows:
     def __init__(
         self,
         run: FrozenRun,
-        units: Sequence[tuple[Unit, History]],
+        units: Histories,
         spool: IO[bytes],
         due: Set[str] | None,
         traces: bool,
@@ -105,7 +105,7 @@ class MergedRows:
                     lines[at] = self._unreported(ids[order[start + at]], replicate, lines_at)
                 yield lines
 
-    def _read_replicate(self, replicate: int, shards: list[tuple[Unit, History]]) -> None:
+    def _read_replicate(self, replicate: int, shards: Histories) -> None:
         places = self._places[replicate] = array("Q", [ABSENT]) * len(self._numbers)
         for unit, history in shards:
             start, first, attempts = self._size, FirstAnswers(), history.counted

@@ -195,6 +195,11 @@ class Follower:
             yield Change(REMOVE, old)
 
 
+def is_full(folder: int) -> bool:
+    space = os.fstatvfs(folder)
+    return space.f_bavail == 0 or space.f_favail == 0 < space.f_files
+
+
 def _continues(file: int, sent: _Sent, last: bool) -> bool:
     """Whether the file still begins with what was sent. Until the last call, its end stands for all of it."""
     if not last:

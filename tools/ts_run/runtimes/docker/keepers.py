@@ -16,6 +16,7 @@ from ts_run.runtimes.docker.containers import Container, Engine
 from ts_run.runtimes.interface import INPUT_DIR, MAX_OUTPUT_FILES, OUTPUT_DIR, Job, output_bytes
 from ts_run.runtimes.keeper import link as keeper_link
 from ts_run.runtimes.keeper.link import Link, Lost
+from ts_run.runtimes.sandbox.cgroups import CPU_PERIOD
 from ts_run.waits import first_of, in_thread
 
 HELD_VOLUMES = "/.volumes"
@@ -147,8 +148,8 @@ class Keepers:
             tmpfs={path: "ro" for path in pinned.volumes if path not in kinds},
             mem_limit=keeper_link.MEMORY_MB << 20,
             pids_limit=32,
-            cpu_period=100_000,
-            cpu_quota=100_000,
+            cpu_period=CPU_PERIOD,
+            cpu_quota=CPU_PERIOD,
         )
         keeper = Keeper(job.pack.id, container, Link(attachment), [])
         try:

@@ -91,13 +91,12 @@ class Report(msgspec.Struct, frozen=True):
 
     peak_tasks: int
     tasks_tried: int
-    full: bool
     was_full: bool
     clean: bool
 
 
 class Stream:
-    """A runtime.Connection that a keeper carries."""
+    """A `Connection` that a keeper carries."""
 
     def __init__(self, number: int, attachment: Attachment, streams: dict[int, "Stream"]) -> None:
         self._number, self._attachment, self._streams = number, attachment, streams
@@ -223,7 +222,7 @@ class Link:
         pack = job.pack
         if out_of_memory:
             return overruns.out_of_memory(pack, code)
-        if report.full or (code and report.was_full):
+        if report.was_full:
             return overruns.output_full(pack, code)
         if self._kill_above and report.peak_tasks > self._kill_above:
             return overruns.killed_for_tasks(pack, code)

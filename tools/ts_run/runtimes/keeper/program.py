@@ -179,13 +179,9 @@ class Unit:
         self._peak_tasks = max(self._peak_tasks, tasks)
         if self._kill_above and tasks > self._kill_above:
             kill_pack()
-        self._was_full |= self._is_full()
+        self._was_full |= follow.is_full(self._folder)
         for change in self._follower.changes(last):
             emit(frames.file_frame(change))
-
-    def _is_full(self) -> bool:
-        space = os.fstatvfs(self._folder)
-        return space.f_bavail == 0 or space.f_favail == 0 < space.f_files
 
     def finish(self) -> dict[str, int | bool]:
         gone = kill_pack()
@@ -193,7 +189,6 @@ class Unit:
         report = {
             "peak_tasks": self._peak_tasks,
             "tasks_tried": abs(last_pid() - self._first_pid),
-            "full": self._is_full(),
             "was_full": self._was_full,
         }
         os.close(self._folder)

@@ -23,7 +23,7 @@ try:
     from kubernetes import client, config, stream
     from kubernetes.watch.watch import iter_resp_lines
 except ImportError:
-    needed = "--kube needs the Kubernetes client: install touchstone-tools with its extra, [kubernetes]"
+    needed = "--kube needs an extra: pip install 'touchstone-tools[kubernetes]'"
     raise Refusal(Problem("no_cluster", needed)) from None
 from urllib3.exceptions import HTTPError
 

@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ts_format.records.lock import LockedPack
-from ts_run.runtimes import overruns
+from ts_run.runtimes import follow, overruns
 from ts_run.runtimes.interface import Exit
 from ts_run.runtimes.sandbox.cgroups import CONTROLLERS
 from ts_run.runtimes.sandbox.start import StartedSandbox
 
-POLL_SECONDS = 0.05
 CPU_BURST_SECONDS = 0.1
 TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
@@ -29,6 +28,21 @@ class Usage(NamedTuple):
     cpu_seconds: float
 
 
+class CpuShare:
+    """Holds a pack to its share of the processors by pausing it, where no cgroup does that."""
+
+    def __init__(self, cpus: float, now: float) -> None:
+        self._cpus, self._then = cpus, now
+        self._credit = self._used = 0.0
+
+    def is_overdrawn(self, now: float, used: float) -> bool:
+        """`used` is the pack's processor time so far."""
+        burst = self._cpus * CPU_BURST_SECONDS
+        earned = self._cpus * (now - self._then) - max(0.0, used - self._used)
+        self._credit, self._then, self._used = min(self._credit + earned, burst), now, used
+        return self._credit < -burst
+
+
 class LimitWatch:
     def __init__(self, box: StartedSandbox, pack: LockedPack) -> None:
         self._folders, self._cgroup, self._pack = box.folders, box.cgroup, pack
@@ -36,14 +50,14 @@ class LimitWatch:
         self._most_tasks = 0
         self._output_filled = self._refused_a_task = False
         self._breach: Exit | None = None
-        self._credit, self._cpu_seconds, self._then, self._paused = 0.0, 0.0, time.monotonic(), False
+        self._share, self._paused = CpuShare(pack.resources.cpus, time.monotonic()), False
 
     async def watch(self, stop: asyncio.Event, report: asyncio.Future[Any]) -> None:
         """End the sandbox when the pack has ended, is told to stop, or passes a limit."""
         try:
             while not (self._breach or stop.is_set() or report.done()):
-                await asyncio.wait([report], timeout=POLL_SECONDS)
-                self._output_filled |= self._output_is_full()
+                await asyncio.wait([report], timeout=follow.POLL_SECONDS)
+                self._output_filled |= follow.is_full(self._folders.output)
                 self._read_counts()
                 if self._watched and not report.done():
                     self._enforce(self._usage())
@@ -57,7 +71,7 @@ class LimitWatch:
         """How the pack ended, given what is known of its limits."""
         if self._breach:
             return self._breach._replace(code=ended.code)
-        if self._output_filled or self._output_is_full():
+        if self._output_filled or follow.is_full(self._folders.output):
             return overruns.output_full(self._pack, ended.code)
         refused = self._refused_a_task
         if "pids" in self._watched:
@@ -90,18 +104,11 @@ class LimitWatch:
         return usage.resident_bytes + shared > room and self._own_bytes(shared) > room
 
     def _pause_while_in_debt(self, cpu_seconds: float) -> None:
-        share, now = self._pack.resources.cpus, time.monotonic()
-        earned = share * (now - self._then) - max(0.0, cpu_seconds - self._cpu_seconds)
-        self._credit = min(self._credit + earned, share * CPU_BURST_SECONDS)
-        in_debt = self._credit < -share * CPU_BURST_SECONDS
+        in_debt = self._share.is_overdrawn(time.monotonic(), cpu_seconds)
         if in_debt or self._paused:
             for pid in self._pids():
                 self._signal(pid, signal.SIGSTOP if in_debt else signal.SIGCONT)
-        self._cpu_seconds, self._then, self._paused = cpu_seconds, now, in_debt
-
-    def _output_is_full(self) -> bool:
-        status = os.fstatvfs(self._folders.output)
-        return not status.f_bavail or not status.f_favail
+        self._paused = in_debt
 
     def _usage(self) -> Usage:
         tasks = pages = ticks = 0
