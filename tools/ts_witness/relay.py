@@ -151,8 +151,7 @@ class Relay:
             raise Refused(408, f"the request did not arrive whole within {TRANSFER_S} s") from None
         if body is None:
             raise too_large
-        with suppress(ValueError, RecursionError):
-            json.loads(body, object_pairs_hook=_refuse_repeats)
+        _refuse_repeated_keys(body)
         return body
 
     async def _ask_upstream(self, request: web.BaseRequest, target: str, body: bytes) -> Reply:
@@ -230,6 +229,16 @@ def _cut_off_if_stalled(request: web.BaseRequest) -> Iterator[None]:
             request.transport.abort()
 
 
-def _refuse_repeats(pairs: list[tuple[str, Any]]) -> None:
-    if len(dict(pairs)) < len(pairs):
-        raise Refused(400, "the request repeats a key, so it could be read in two ways")
+def _refuse_repeated_keys(body: bytes) -> None:
+    """It reads as leniently as any upstream might, so that nothing odd ends the search early."""
+
+    def check(pairs: list[tuple[str, Any]]) -> None:
+        if len(dict(pairs)) < len(pairs):
+            raise Refused(400, "the request repeats a key, so it could be read in two ways")
+
+    try:
+        with suppress(ValueError):
+            text = body.decode(json.detect_encoding(body), errors="replace")
+            json.loads(text, object_pairs_hook=check, parse_int=len, strict=False)
+    except RecursionError:
+        raise Refused(400, "the request is nested too deeply to be searched for a repeated key") from None
