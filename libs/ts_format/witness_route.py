@@ -1,8 +1,9 @@
 """How a witness is reached, and reaches its upstream. Each request carries a secret."""
 
 import ipaddress
-import urllib.request
 from urllib.parse import urlsplit
+
+from ts_core import proxies
 
 
 def is_loopback(host: str) -> bool:
@@ -14,9 +15,7 @@ def is_loopback(host: str) -> bool:
 
 def tunnel_for(url: str) -> str | None:
     """The machine's HTTPS_PROXY, if it applies. Plain HTTP uses no proxy, which could read the secret."""
-    parts, proxy = urlsplit(url), urllib.request.getproxies().get("https")
-    if not proxy or parts.scheme != "https" or is_loopback(parts.hostname or ""):
-        return None
-    if urllib.request.proxy_bypass(parts.netloc):
+    parts, proxy = urlsplit(url), proxies.variable("https_proxy")
+    if not proxy or parts.scheme != "https" or proxies.goes_direct(parts.hostname or "", parts.port or 443):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"

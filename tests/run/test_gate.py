@@ -8,10 +8,10 @@ import pytest
 from support.cluster import ADDRESS as CLUSTER_ADDRESS
 from support.commands import read_rows, ts
 from support.servers import Web, certificate
-from ts_core import files
+from ts_core import files, proxies
+from ts_format import witness_route
 from ts_run.attempt import certificates
 from ts_run.gate import routes
-from ts_run.gate.proxy_requests import Request
 
 
 def freeze(sandbox, code, url, **pack):
@@ -215,5 +215,9 @@ def test_a_proxy_that_refuses_is_reported_and_loopback_goes_round_it(sandbox):
         ("::1", "", True),
     ],
 )
-def test_no_proxy(host, no_proxy, direct):
-    assert routes.bypasses(Request(host, 443), no_proxy) is direct
+def test_no_proxy_means_the_same_to_the_gate_and_the_witness(monkeypatch, host, no_proxy, direct):
+    monkeypatch.setenv("NO_PROXY", no_proxy)
+    monkeypatch.setenv("HTTPS_PROXY", "proxy.example:8080")
+    assert proxies.goes_direct(host, 443) is direct
+    url = f"https://[{host}]" if ":" in host else f"https://{host}/v1"
+    assert witness_route.tunnel_for(url) == (None if direct else "http://proxy.example:8080")

@@ -11,6 +11,7 @@ from contextlib import ExitStack, suppress
 from typing import NamedTuple
 from urllib.parse import unquote_to_bytes, urlsplit
 
+from ts_core import proxies
 from ts_run.gate.connections import SocketConnection, TlsConnection
 from ts_run.gate.proxy_requests import Request
 from ts_run.runtimes.interface import Connection
@@ -87,13 +88,9 @@ def is_public(address: Address) -> bool:
     return address.is_global and not (address.is_multicast or address.is_reserved)
 
 
-def _variable(name: str) -> str:
-    return os.environ.get(name, os.environ.get(name.upper(), "")).strip()
-
-
 def _proxy_for(scheme: str, request: Request, authorities: bytes) -> Proxy | None:
-    url = _variable(f"{scheme}_proxy") or _variable("all_proxy")
-    if not url or bypasses(request, _variable("no_proxy")):
+    url = proxies.variable(f"{scheme}_proxy") or proxies.variable("all_proxy")
+    if not url or proxies.goes_direct(request.host, request.port):
         return None
     parts = urlsplit(url if "://" in url else f"http://{url}")
     if parts.scheme not in ("http", "https") or not parts.hostname:
@@ -107,21 +104,6 @@ def _proxy_for(scheme: str, request: Request, authorities: bytes) -> Proxy | Non
         with suppress(ssl.SSLError):  # the handshake then says what is wrong
             tls.load_verify_locations(cadata=authorities.decode())
     return Proxy(parts.hostname, parts.port or (443 if tls else 80), tls, headers)
-
-
-def bypasses(request: Request, no_proxy: str) -> bool:
-    """NO_PROXY lists names, address ranges or `*`. Loopback is never proxied: it would be the proxy's own."""
-    from urllib import request as urllib
-
-    entries = no_proxy.replace(",", " ").split()
-    with suppress(ValueError):
-        address = ipaddress.ip_address(request.host)
-        for entry in ["127.0.0.0/8", "::1", *entries]:
-            with suppress(ValueError):
-                if address in ipaddress.ip_network(entry, strict=False):
-                    return True
-    names = ",".join(["localhost", *(entry.removeprefix("*") for entry in entries)])
-    return "*" in entries or bool(urllib.proxy_bypass_environment(request.authority, {"no": names}))  # type: ignore[attr-defined]
 
 
 async def dial(route: Route, port: int) -> Connection:
