@@ -7,12 +7,12 @@ from pathlib import Path
 from ts_core import cli
 from ts_core.problems import Problem, Refusal, suggestion
 from ts_findings.codes import ADVICE
-from ts_findings.evidence import Options
+from ts_findings.evidence import AuditOptions
 
 HASH = r"(?:sha256[: ]*)?([0-9a-f]{64})(?:\s+plan\.lock\.json)?"
 
 
-def options(args: cli.Args, path: Path) -> Options:
+def options(args: cli.Args, path: Path) -> AuditOptions:
     allowed = args.values("--allow")
     for code in allowed:
         if code not in (*ADVICE, "all"):
@@ -26,7 +26,7 @@ def options(args: cli.Args, path: Path) -> Options:
     prior, private = args.value("--prior"), args.value("--private")
     if private and not os.path.isdir(private):
         cli.misuse(f"--private: {private} is not a folder")
-    return Options(
+    return AuditOptions(
         expect=sha256(args, "--expect"),
         expect_plan=sha256(args, "--expect-plan"),
         signers=trusted(args, "--signers", path),

@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from ts_format import layout
+from ts_format.attempt_rows import FirstAnswers
 from ts_format.reader import Run
 from ts_format.records.row import MAX_LINE_BYTES, Expected, Row
 from ts_format.records.run import Attempt
@@ -62,15 +63,15 @@ def _lines(run: Run, name: str, record: type[Line]) -> Iterator[Line]:
 
 
 def merged(run: Run, attempts: list[Attempt]) -> tuple[dict[tuple[int, str], Written], list[Written]]:
-    """The row that stands for each replicate and item, by the rule of the merge, and all the others."""
-    standing: dict[tuple[int, str], Written] = {}
-    others = []
+    """The row that the merge keeps for each replicate and item, and all the others."""
+    kept: dict[tuple[int, str], Written] = {}
+    first, others = FirstAnswers(), []
     for attempt in attempts:
         for row in rows_of(run, attempt):
-            earlier = standing.get(key := (attempt.replicate, row.item_id))
-            if attempt.counted and (not earlier or earlier.row.error is not None):
-                standing[key] = Written(attempt, row)
-                others += [earlier] if earlier else []
+            key = attempt.replicate, row.item_id
+            if attempt.counted and first.takes(key, row.error):
+                others += [kept[key]] if key in kept else []
+                kept[key] = Written(attempt, row)
             else:
                 others.append(Written(attempt, row))
-    return standing, others
+    return kept, others

@@ -17,7 +17,7 @@ from ts_findings.checks import (
     stopping,
     witness,
 )
-from ts_findings.evidence import Evidence, Options
+from ts_findings.evidence import AuditOptions, Evidence
 from ts_findings.finding import Found, Suspicion, contradiction, in_prior
 from ts_format.records.findings import Finding, Findings
 from ts_verify.ts_verify import NoAnswer
@@ -49,7 +49,7 @@ OF_THE_GRADED_BUNDLE: list[Check] = [
 ]
 
 
-def audit(path: Path, options: Options, more: Sequence[Check] = ()) -> tuple[Findings, Evidence | None]:
+def audit(path: Path, options: AuditOptions, more: Sequence[Check] = ()) -> tuple[Findings, Evidence | None]:
     """`more` are the caller's own checks, made last. There is no evidence unless the files verify."""
     try:
         evidence = files.verified(path, options)
@@ -64,7 +64,9 @@ def of_evidence(evidence: Evidence, more: Sequence[Check] = ()) -> Findings:
     """Every check but that of the seal, so ts-report can make them of a run that has none yet."""
     options = evidence.options
     if options.prior:
-        earlier = files.verified(options.prior, Options(inputs=options.inputs, witnesses=options.witnesses))
+        earlier = files.verified(
+            options.prior, AuditOptions(inputs=options.inputs, witnesses=options.witnesses)
+        )
         if not isinstance(earlier, Evidence):
             return result.of_unsound(evidence, list(map(in_prior, earlier)))
         evidence.prior = earlier

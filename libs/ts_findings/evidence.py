@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ts_findings.matching import Traffic
 
 
-class Options(NamedTuple):
+class AuditOptions(NamedTuple):
     """What the auditor knows or trusts, none of which comes from the bundle."""
 
     expect: str = ""
@@ -37,7 +37,7 @@ class Evidence:
     A pack is at the level `figures` until a check raises it in `levels`.
     """
 
-    def __init__(self, run: Run, options: Options) -> None:
+    def __init__(self, run: Run, options: AuditOptions) -> None:
         self.run, self.options = run, options
         self.prior: Evidence | None = None
         self.levels: dict[str, Level] = {}

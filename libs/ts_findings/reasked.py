@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from ts_figures.wording import count
 from ts_findings.finding import Found, RowKey, Suspicion, key_of, unanswered
-from ts_format.declarations import declared
+from ts_format.declarations import ranges
 from ts_format.records.lock import LockedPack
 from ts_format.records.row import Row
 
@@ -14,30 +14,29 @@ class Reasked:
 
     def __init__(self, pack: LockedPack) -> None:
         self._pack_id = pack.id
-        known = declared(pack, None).values()
-        self._ranges = {e.name: (e.min, e.max) for e in known if e.min is not None and e.max is not None}
+        self._ranges = ranges(pack, None)
         self._first: dict[RowKey, Row] = {}
         self._missing: set[RowKey] = set()
 
-    def see(self, key: RowKey, standing: Row, other: Row, *, is_first: bool, is_same_reply: bool) -> None:
+    def see(self, key: RowKey, counted: Row, other: Row, *, is_first: bool, is_same_reply: bool) -> None:
         """A value that the other lacks is missing, unless it is known to have been the same reply."""
         outcome = {
-            name: other.outcome.get(name) for name in standing.outcome or other.outcome if name != "retried"
+            name: other.outcome.get(name) for name in counted.outcome or other.outcome if name != "retried"
         }
         score = {
             name: value if (value := other.score.get(name)) is not None and low <= value <= high else None
             for name, (low, high) in self._ranges.items()
-            if name in (standing.score or other.score)
+            if name in (counted.score or other.score)
         }
         if is_same_reply:
             outcome = {name: value for name, value in outcome.items() if value is not None}
             score = {name: value for name, value in score.items() if value is not None}
-        first = replace(standing, outcome=standing.outcome | outcome, score=standing.score | score)
-        if first != standing and (not is_first or key in self._first):
+        first = replace(counted, outcome=counted.outcome | outcome, score=counted.score | score)
+        if first != counted and (not is_first or key in self._first):
             self._missing.add(key)
-        elif first != standing:
+        elif first != counted:
             self._first[key] = replace(
-                first, confidence=other.confidence, label=unanswered(standing) | other.label
+                first, confidence=other.confidence, label=unanswered(counted) | other.label
             )
 
     def findings(self) -> Found:

@@ -1,6 +1,6 @@
 """The rule that finds most doubts: grade again, and see whether a grade falls."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cache
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO, NamedTuple, cast
@@ -13,7 +13,7 @@ from ts_findings.checks.prior import reads_prior
 from ts_findings.evidence import Evidence
 from ts_findings.finding import Suspicion, key_of, unanswered
 from ts_format import layout
-from ts_format.declarations import declared
+from ts_format.declarations import ranges
 from ts_format.records.estimates import Estimate, Estimates
 from ts_format.records.row import Row
 from ts_format.records.scorecard import Grade, Scorecard
@@ -118,10 +118,7 @@ def _rows(evidence: Evidence, suspicions: Sequence[Suspicion]) -> BinaryIO:
     if not (edits or missing or added):
         return run.open(layout.ITEMS)
 
-    @cache
-    def bounded(pack_id: str) -> set[str]:
-        known = declared(run.locked(pack_id), run.sources).values()
-        return {each.name for each in known if each.min is not None and each.max is not None}
+    bounded = cache(lambda pack_id: ranges(run.locked(pack_id), run.sources))
 
     def changed(row: Row) -> Row:
         for edit in edits:
@@ -138,7 +135,7 @@ def _rows(evidence: Evidence, suspicions: Sequence[Suspicion]) -> BinaryIO:
     return cast(BinaryIO, kept)
 
 
-def _as_missing(row: Row, bounded: set[str]) -> Row:
+def _as_missing(row: Row, bounded: Container[str]) -> Row:
     """A missing value of an unbounded score, such as a latency, could be anything, so that one stays."""
     scores = {name: None if name in bounded else value for name, value in row.score.items()}
     # The error makes missing any name that the row leaves out.

@@ -57,16 +57,12 @@ def open_run(path: Path | str) -> Run:
         return Run(path)
     from ts_format.seekable_gzip import SeekableGzip
 
-    try:
-        bundle = ts_verify.open_bundle(str(path), SeekableGzip)
-        failures, _, hashed, _ = ts_verify.verify(bundle)
-    except ts_verify.Failed as failed:
-        failures = [ts_verify.Failure(*failed.args)]
+    verdict = ts_verify.verify(str(path), gunzip=SeekableGzip)
     refuse_any(
         Problem("not_verified", f"does not verify: {line}", str(path))
-        for line in ts_verify.summarise(failures)
+        for line in ts_verify.summarise(verdict.failures)
     )
-    return Run(path, hashed, bundle)
+    return Run(path, verdict.files, verdict.bundle)
 
 
 class Run:
@@ -159,6 +155,15 @@ class Run:
         if self.exists(name):
             with self.open(name) as file:
                 yield from files.decode_lines(file, record, self.place(name))
+
+    def attestation_names(self) -> list[str]:
+        """Those of a sealed bundle and of its plan, wherever they lie."""
+        return ts_verify.attestation_names(self.bundle, self._hashed) if self.bundle else []
+
+    def attestation(self, name: str) -> ts_verify.Attestation | None:
+        """One that is among the run's files."""
+        is_there = self.exists(name) and self.size(name) <= ts_verify.MAX_ATTESTATION_BYTES
+        return ts_verify.Attestation(name, self.read(name), None) if is_there else None
 
     # Documents
 

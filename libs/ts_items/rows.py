@@ -1,7 +1,6 @@
 """A run's rows, whether it is finished or still going."""
 
 import io
-import posixpath
 import re
 from collections.abc import Collection, Iterator
 from itertools import groupby
@@ -12,6 +11,7 @@ from msgspec.structs import replace
 
 from ts_core.problems import Problem, Refusal
 from ts_format import layout, rowfile
+from ts_format.attempt_rows import FirstAnswers, trace_name
 from ts_format.reader import Run
 from ts_format.records.row import Row
 from ts_format.records.run import Attempt, Started
@@ -38,17 +38,15 @@ def merged(run: Run, any_of: Collection[str] = ()) -> Iterator[list[Row]]:
 
 
 def so_far(run: Run, any_of: Collection[str] = ()) -> Iterator[list[Row]]:
-    """The same from the attempts, where an item's first row without an error stands, or else its last."""
+    """The same from the attempts, with the row that the merge would keep for each item."""
     for _, group in groupby(_attempts(run), lambda each: each[1].unit):
         attempts = list(group)
         if len(attempts) == 1:
             yield from _written(run, *attempts[0], any_of)
             continue
-        standing: dict[str, Row] = {}
-        for row in (row for each in attempts for rows in _written(run, *each, ()) for row in rows):
-            if row.item_id not in standing or standing[row.item_id].error is not None:
-                standing[row.item_id] = row
-        yield list(standing.values())
+        rows = (row for each in attempts for batch in _written(run, *each, ()) for row in batch)
+        first = FirstAnswers()
+        yield list({row.item_id: row for row in rows if first.takes(row.item_id, row.error)}.values())
 
 
 def _attempts(run: Run) -> list[tuple[str, Started]]:
@@ -69,8 +67,7 @@ def _attempts(run: Run) -> list[tuple[str, Started]]:
 
 def _written(run: Run, folder: str, attempt: Started, any_of: Collection[str]) -> Iterator[list[Row]]:
     def stamped(row: Row) -> Row:
-        inside = row.trace_ref and posixpath.normpath(row.trace_ref).removeprefix(f"/{layout.OUTPUT}/")
-        trace = inside and f"{folder}/{layout.OUTPUT}/{inside}"
+        trace = row.trace_ref and f"{folder}/{layout.OUTPUT}/{trace_name(row.trace_ref)}"
         return replace(row, pack_id=attempt.pack_id, replicate=attempt.replicate, trace_ref=trace)
 
     name = f"{folder}/{layout.OUTPUT}/{layout.ITEMS}"

@@ -4,12 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from ts_format import texts
 from ts_format.reader import Run
-from ts_format.records.row import Row
+from ts_format.records.row import MAX_TRACE_BYTES, Row
 from ts_format.records.sources import Texts
 from ts_items import traces
 from ts_items.records import ASSISTANT, USER, Message, Transcript
 
-MAX_TRACE_BYTES = 64 << 20
 NOT_IMPORTED = Transcript(absent="The texts were not imported; ts-import --texts keeps them.")
 PRIVATE = Transcript(absent="The pack is private, so its texts are not in the run.")
 NO_TRACE = Transcript(absent="The row names no trace.")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from support import kept
 from support.bundles import reseal
 from support.commands import read_json, ts, write, write_rows
 
@@ -46,6 +47,15 @@ def test_caveats_are_worded_from_their_codes_and_an_auditors_options_count(bundl
     page = ts("ts-report", "run", "--expect-plan", plan_hash, "-o", "-").stdout
     assert "flawless" not in page and "luck of the draw" in page and "the one that you expected" in page
     assert "not the one" in ts("ts-report", "run", "--expect-plan", "0" * 64, status=2).stderr
+
+
+def test_the_page_of_an_archive_names_the_attestations_that_came_with_it():
+    kept.copy(kept.IMPORTED)
+    assert "--signers" not in ts("ts-report", "run", "-o", "-").stdout
+    shutil.copytree(kept.KEPT / "expired-0.1.0", ".", dirs_exist_ok=True)
+    ts("ts-bundle", "run", "--archive", "sent.zip")
+    ts("ts-report", "sent.zip")
+    assert "--signers ALLOWED_SIGNERS --tsa-ca AUTHORITY.pem" in Path("sent.html").read_text()
 
 
 def test_nothing_is_written_into_a_bundle(bundle):

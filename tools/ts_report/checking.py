@@ -1,10 +1,8 @@
 """How a reader checks the bundle without trusting this page."""
 
 import shlex
-from pathlib import Path
 
 from ts_core import __version__
-from ts_format import layout
 from ts_report.evidence import Evidence
 from ts_report.markup import Content, facts, tag
 
@@ -18,12 +16,8 @@ def section(evidence: Evidence) -> Content:
         ]
     expect = f" --expect {run.seal.sha256}"
     prior = " --prior PRIOR_BUNDLE" if run.scorecard and run.scorecard.prior_sha256 else ""
-    beside, inside = f"{run.path.resolve()}.manifest", f"{layout.ATTESTATIONS}/{layout.LOCK}"
-    trusted = ""
-    if Path(f"{beside}.sig").exists() or run.exists(f"{inside}.sig"):
-        trusted += " --signers ALLOWED_SIGNERS"
-    if any(Path(beside + end).exists() for end in (".sig.tsr", ".tsr")) or run.exists(f"{inside}.tsr"):
-        trusted += " --tsa-ca AUTHORITY.pem"
+    ends = {name[-4:] for name in run.attestation_names()}
+    trusted = " --signers ALLOWED_SIGNERS" * (".sig" in ends) + " --tsa-ca AUTHORITY.pem" * (".tsr" in ends)
     audited = " --expect-plan AGREED_PLAN_HASH" * bool(run.looks)
     audited += " --witnesses ALLOWED_WITNESSES" * (evidence.findings.level == "witnessed")
     return [

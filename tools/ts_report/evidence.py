@@ -45,7 +45,7 @@ class Evidence(NamedTuple):
         return [(each.pack_id, each.ref.name) for grade in self.grades for each in grade.measured]
 
 
-def audit_any(path: Path, options: audited.Options) -> tuple[Findings, audited.Evidence | None]:
+def audit_any(path: Path, options: audited.AuditOptions) -> tuple[Findings, audited.Evidence | None]:
     """A run that is not sealed gets every check but that of the seal."""
     if rundir.is_sealed(path):
         return audit.audit(path, options)

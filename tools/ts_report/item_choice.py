@@ -72,11 +72,12 @@ def _failures_by_the_figures(evidence: Evidence, failing: Failing) -> tuple[Coun
 
 def _part(evidence: Evidence, share: float) -> Iterator[list[Row]]:
     """Some lines of every block, from its first whole one. The audit has read them, so they will decode."""
-    for block in evidence.run.blocks(layout.ITEMS, rowfile.CHUNK_BYTES):
-        start = block.find(b"\n")
-        end = block.find(b"\n", start + math.ceil(len(block) * share))
-        lines = block[start + 1 : end if end > 0 else block.rfind(b"\n") + 1].split(b"\n")
-        yield list(map(rows.DECODE, filter(bytes.strip, lines)))
+    with evidence.run.open(layout.ITEMS) as file:
+        while block := file.read(rowfile.CHUNK_BYTES):
+            start = block.find(b"\n")
+            end = block.find(b"\n", start + math.ceil(len(block) * share))
+            lines = block[start + 1 : end if end > 0 else block.rfind(b"\n") + 1].split(b"\n")
+            yield list(map(rows.DECODE, filter(bytes.strip, lines)))
 
 
 def _spread(kinds_of_row: dict[tuple[object, ...], list[Row]], quota: int) -> list[Row]:

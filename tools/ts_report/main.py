@@ -22,7 +22,6 @@ example: ts-report run-004 -o report.html
 
 import gc
 import os
-import re
 import sys
 from pathlib import Path
 
@@ -30,9 +29,11 @@ from ts_core import cli
 
 
 def report(args: cli.Args) -> int:
+    from ts_verify.ts_verify import ARCHIVE_SUFFIX
+
     operand = args.operand("RUN directory")
     run = Path(os.path.abspath(operand) if Path(operand).name in ("", "..") else operand)
-    stem = re.sub(r"(?i)\.(zip|tar\.gz|tgz)$", "", str(run)) if run.is_file() else run
+    stem = ARCHIVE_SUFFIX.sub("", str(run)) if run.is_file() else run
     out = args.value("--out", f"{stem}.html")
     printing = ["-o -"] * (out == "-") + [name for name in ("--json", "--print-audit") if args.flag(name)]
     if len(printing) > 1:

@@ -18,22 +18,9 @@ from ts_show.filters import Entry
 BATCH = 256
 IN_MEMORY_BYTES = 32 << 20
 ENCODE = msgspec.json.Encoder().encode_lines
-ORDER = [
-    *(
-        "pack_id",
-        "item_id",
-        "replicate",
-        "cluster",
-        "stratum",
-        "failed",
-        "error",
-        "outcome",
-        "score",
-        "label",
-    ),
-    *("confidence", "prompt", "reply", "answer", "target", "check", "model", "cost", "messages", "trace"),
-    "trace_ref",
-]
+ORDER = ["pack_id", "item_id", "replicate", "cluster", "stratum", "failed", "error", "outcome", "score"]
+ORDER += ["label", "confidence", "prompt", "reply", "answer", "target", "check", "model", "cost"]
+ORDER += ["messages", "trace", "trace_ref"]
 
 
 def jsonl(entries: Iterator[Entry]) -> None:

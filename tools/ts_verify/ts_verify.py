@@ -52,6 +52,7 @@ OPEN_FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "
 HASH = re.compile("[0-9a-f]{64}")
 ESCAPING = re.compile(r"^/|^[A-Za-z]:/|(^|/)\.\.(/|$)|[\\\0]")
 OCTAL = re.compile(rb" *[0-7]* *")
+ARCHIVE_SUFFIX = re.compile(r"(?i)\.(zip|tar\.gz|tgz)$")
 PAX_RECORD = re.compile(rb"([0-9]{1,8}) ([^=]+)=")
 UTC = "%Y-%m-%dT%H:%M:%SZ"
 LITTER = {
@@ -61,7 +62,7 @@ LITTER = {
 VALUED_OPTIONS = ("--expect", "--signers", "--tsa-ca")
 
 Failure = namedtuple("Failure", "label path cause", defaults=[""])
-Verdict = namedtuple("Verdict", "failures sha256 files attestations")
+Verdict = namedtuple("Verdict", "failures sha256 files attestations bundle")
 Attestation = namedtuple("Attestation", "name content path")  # in an archive it has no path
 Hashed = dict[str, tuple[int, str]]  # each file's size and hash
 
@@ -84,15 +85,21 @@ def open_bundle(path: str, gunzip: Callable[[str], io.BufferedIOBase] | None = N
     return Zip(path) if magic == b"PK" else Tar(path, gunzip)
 
 
-def verify(bundle: str | Folder | Archive, expect: str = "", signers: str = "", tsa_ca: str = "") -> Verdict:
-    """Every check. No failures means verified. The hash is None if the manifest is unusable."""
+def verify(
+    path: str,
+    expect: str = "",
+    signers: str = "",
+    tsa_ca: str = "",
+    gunzip: Callable[[str], io.BufferedIOBase] | None = None,
+) -> Verdict:
+    """Every check. No failures means verified. Hash and bundle are None if the manifest is unusable."""
     try:
-        bundle = open_bundle(bundle) if isinstance(bundle, str) else bundle
+        bundle = open_bundle(path, gunzip)
         manifest = bundle.read(MANIFEST, MAX_MANIFEST_BYTES)
         sha256, recorded = parse_manifest(manifest)
         failures = check_files(bundle, recorded)
     except Failed as failed:
-        return Verdict([Failure(*failed.args)], None, {}, [])
+        return Verdict([Failure(*failed.args)], None, {}, [], None)
     if expect and expect != sha256:
         failures.append(Failure("unexpected bundle", MANIFEST, f"its hash is {sha256}"))
     attestations = []
@@ -103,7 +110,7 @@ def verify(bundle: str | Folder | Archive, expect: str = "", signers: str = "", 
                 attestations.append(plan_attestation(bundle, recorded, signers, tsa_ca))
         except Failed as failed:
             failures.append(Failure(*failed.args))
-    return Verdict(failures, sha256, recorded, attestations)
+    return Verdict(failures, sha256, recorded, attestations, bundle)
 
 
 # The manifest
@@ -343,7 +350,7 @@ class Archive:
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self.stem = re.sub(r"(?i)\.(zip|tar\.gz|tgz)$", "", os.path.realpath(path))
+        self.stem = ARCHIVE_SUFFIX.sub("", os.path.realpath(path))
         self.room = os.path.getsize(path) * MAX_EXPANSION + EXPANSION_ALLOWANCE
         self.entries: dict[str, tuple[int, int]] = {}
         self.folders: set[str] = set()
@@ -818,9 +825,9 @@ def attestation_names(bundle: Folder | Archive, recorded: Collection[str]) -> li
     return names + [name for end in (".sig", ".tsr") if (name := LOCK_ATTESTATION + end) in recorded]
 
 
-def note_unchecked(bundle: Folder | Archive, verdict: Verdict, options: dict[str, str]) -> None:
+def note_unchecked(verdict: Verdict, options: dict[str, str]) -> None:
     """Nobody should take `verified` to cover a signature that was not looked at."""
-    names = attestation_names(bundle, verdict.files)
+    names = attestation_names(verdict.bundle, verdict.files)
     for end, option in ((".sig", "--signers"), (".tsr", "--tsa-ca")):
         unchecked = " and ".join(os.path.basename(name) for name in names if name.endswith(end))
         if unchecked and option not in options:
@@ -835,11 +842,9 @@ def answer(words: list[str]) -> int:
     if not folder:
         print(f"ts-verify {VERSION}" if "--version" in options else (__doc__ or "").strip())
         return 0
+    expect, signers, tsa_ca = (options.get(name, "") for name in VALUED_OPTIONS)
     try:
-        bundle = open_bundle(folder)
-        verdict = verify(bundle, *(options.get(name, "") for name in VALUED_OPTIONS))
-    except Failed as failed:
-        verdict = Verdict([Failure(*failed.args)], None, {}, [])
+        verdict = verify(folder, expect, signers, tsa_ca)
     except NoAnswer as error:
         return no_answer("cannot_check", str(error), "--json" in words)
     except OSError as error:
@@ -847,7 +852,7 @@ def answer(words: list[str]) -> int:
     report(folder, verdict, options)
     if verdict.failures:
         return 1
-    note_unchecked(bundle, verdict, options)
+    note_unchecked(verdict, options)
     return 0
 
 

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from ts_findings.evidence import Evidence, Options
+from ts_findings.evidence import AuditOptions, Evidence
 from ts_findings.finding import Found, contradiction, note
 from ts_format.reader import Run
 from ts_format.records.findings import Finding
@@ -13,12 +13,8 @@ from ts_verify import ts_verify
 ATTESTED = (".sig", ".tsr")
 
 
-def verified(path: Path, options: Options) -> Evidence | list[Finding]:
-    try:
-        bundle = ts_verify.open_bundle(str(path), SeekableGzip)
-        verdict = ts_verify.verify(bundle, options.expect, options.signers, options.tsa_ca)
-    except ts_verify.Failed as failed:
-        verdict = ts_verify.Verdict([ts_verify.Failure(*failed.args)], None, {}, [])
+def verified(path: Path, options: AuditOptions) -> Evidence | list[Finding]:
+    verdict = ts_verify.verify(str(path), options.expect, options.signers, options.tsa_ca, SeekableGzip)
     if verdict.failures:
         said = "The files are not those that were sealed"
         if all(
@@ -29,7 +25,7 @@ def verified(path: Path, options: Options) -> Evidence | list[Finding]:
             contradiction("not_verified", f"{said}: {line}.")
             for line in ts_verify.summarise(verdict.failures)
         ]
-    evidence = Evidence(Run(path, verdict.files, bundle), options)
+    evidence = Evidence(Run(path, verdict.files, verdict.bundle), options)
     if options.expect:
         evidence.established.append("The bundle has the hash that you expected.")
     for found in verdict.attestations:
@@ -43,10 +39,7 @@ def verified(path: Path, options: Options) -> Evidence | list[Finding]:
 
 def unchecked_attestations(evidence: Evidence) -> Found:
     """Nobody should take a pass to cover a signature that was not looked at."""
-    bundle, options = evidence.run.bundle, evidence.options
-    if not bundle:
-        return
-    names = ts_verify.attestation_names(bundle, evidence.run.names("attestations"))
+    names, options = evidence.run.attestation_names(), evidence.options
     for end, given, code, what in (
         (".sig", options.signers, "signature_not_checked", "A signature"),
         (".tsr", options.tsa_ca, "timestamp_not_checked", "A timestamp"),

@@ -48,7 +48,7 @@ def thresholds(evidence: Evidence) -> Found:
 def attestations_fit(evidence: Evidence) -> Found:
     """Whoever made them, and whether or not the auditor trusts them, they must be of this very plan."""
     run = evidence.run
-    stamp, signature = (_attestation(evidence, name) for name in (PLAN_STAMP, PLAN_SIGNATURE))
+    stamp, signature = run.attestation(PLAN_STAMP), run.attestation(PLAN_SIGNATURE)
     if not run.plan_sha256:
         return
     if stamp and bytes.fromhex(run.plan_sha256) not in stamp.content:
@@ -87,13 +87,8 @@ def timestamps(evidence: Evidence) -> Found:
         yield contradiction("impossible_times", said, layout.LEDGER)
 
 
-def _attestation(evidence: Evidence, name: str) -> ts_verify.Attestation | None:
-    is_there = evidence.run.exists(name) and evidence.run.size(name) <= ts_verify.MAX_ATTESTATION_BYTES
-    return ts_verify.Attestation(name, evidence.run.read(name), None) if is_there else None
-
-
 def _stated_time(evidence: Evidence) -> str | None:
-    if stamp := _attestation(evidence, PLAN_STAMP):
+    if stamp := evidence.run.attestation(PLAN_STAMP):
         with suppress(OSError, ts_verify.NoAnswer):
             return ts_verify.stated_time(stamp)
     return None

@@ -7,9 +7,7 @@ from ts_format.records.scorecard import Grade
 
 
 def reads_prior(grade: Grade) -> bool:
-    references = [each.ref for each in grade.measured]
-    references += [each.other_side() for each in references if each.source == "paired_difference"]
-    return any(reference.bundle == "prior" for reference in references)
+    return any(each.ref.needs_prior() for each in grade.measured)
 
 
 def chosen_in_advance(evidence: Evidence) -> Found:

@@ -17,11 +17,11 @@ def discarded_rows(evidence: Evidence) -> Found:
         own = evidence.attempts[pack.id]
         if pack.id in evidence.derived or all(attempt.attempt == 1 for attempt in own):
             continue
-        standing, others = attempts.merged(evidence.run, own)
+        merged, others = attempts.merged(evidence.run, own)
         reasked = Reasked(pack)
         for attempt, row in others:
             key = (pack.id, attempt.replicate, row.item_id)
-            if (kept := standing.get(key[1:])) and _has_result(row):
+            if (kept := merged.get(key[1:])) and _has_result(row):
                 stamped = replace(kept.row, pack_id=pack.id, replicate=attempt.replicate)
                 is_first = attempt.attempt < kept.attempt.attempt
                 reasked.see(key, stamped, row, is_first=is_first, is_same_reply=False)

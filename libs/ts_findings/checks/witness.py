@@ -83,11 +83,10 @@ def _check_log(
 def _signer(evidence: Evidence, name: str) -> str | None:
     """None if the auditor named no witnesses to trust."""
     run, signature = evidence.run, f"{name}.sig"
-    if not run.exists(signature) or run.size(signature) > ts_verify.MAX_ATTESTATION_BYTES:
+    if not (attestation := run.attestation(signature)):
         raise ts_verify.Failed("bad signature", signature, "it is missing")
     if not (trusted := evidence.options.witnesses):
         return None
-    attestation = ts_verify.Attestation(signature, run.read(signature), None)
     message, when = witness.signed_message(run.sha256(name)), evidence.timestamps.get("bundle")
     return ts_verify.check_signature(attestation, message, witness.NAMESPACE, trusted, when)
 

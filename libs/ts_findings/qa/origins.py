@@ -10,6 +10,7 @@ from ts_findings.finding import Found, RowKey, Suspicion
 from ts_findings.qa.pack import QaPack
 from ts_findings.qa.replay import Replayed
 from ts_format import layout
+from ts_format.records.row import MAX_TRACE_BYTES
 from ts_format.records.run import Attempt
 from ts_qa import trace
 from ts_qa.records import Reply
@@ -75,7 +76,7 @@ class Origins:
         if not self._pack.inputs.exists(name):
             return b""
         with self._pack.inputs.open(name) as file:
-            return file.read(64 << 20)
+            return file.read(MAX_TRACE_BYTES)
 
     def see_tries(self, key: RowKey, replayed: Replayed, *, counts: bool) -> None:
         """A field may be left out once the endpoint has refused it, for whichever item."""

@@ -15,6 +15,7 @@ from ts_format import layout
 from ts_format.arguments import described
 from ts_format.reader import Run, stream_of
 from ts_format.records.lock import LockedPack
+from ts_format.records.row import MAX_TRACE_BYTES
 from ts_qa.dataset import DataSet
 from ts_qa.inputs import Inputs
 from ts_qa.item import Item
@@ -25,7 +26,7 @@ from ts_qa.system import UNDER_TEST, System
 from ts_qa.templates import PLACEHOLDER
 from ts_qa.values import Mistake
 
-MAX_REQUEST_BYTES = MAX_TRACE_BYTES = 64 << 20
+MAX_REQUEST_BYTES = 64 << 20
 MAX_TRACE_VALUES = 3_000_000
 
 

@@ -44,6 +44,9 @@ class Reference(Record, frozen=True, kw_only=True, omit_defaults=True):
     against: Name | None = None
     versus: Stratum = {}
 
+    def needs_prior(self) -> bool:
+        return self.bundle == "prior" or (self.source == "paired_difference" and not self.against)
+
     def other_side(self) -> "Reference":
         """What a paired difference subtracts: the same figure in the pack `against`, or in the prior run."""
         return Reference(
@@ -83,10 +86,7 @@ class Indicator(Record, frozen=True, kw_only=True, omit_defaults=True):
         return list(self.metric.values.values()) if self.metric.expression else [self.metric]
 
     def reads_prior(self) -> bool:
-        return any(
-            each.bundle == "prior" or (each.source == "paired_difference" and not each.against)
-            for each in self.references()
-        )
+        return any(each.needs_prior() for each in self.references())
 
 
 class Card(Record, frozen=True, kw_only=True, omit_defaults=True):

@@ -7,6 +7,8 @@ from msgspec import Meta
 from ts_format.records.base import Name, Record, Stratum
 
 MAX_LINE_BYTES = 1 << 20
+MAX_TRACE_BYTES = 64 << 20
+"""A longer trace is kept, but neither shown nor audited."""
 DEFAULT_PACK = "items"
 """The pack of rows that name none."""
 
