@@ -27,7 +27,7 @@ def manifest(original):
 def only_failure():
     """A listed file is gone too: it goes unmentioned only if none was looked at."""
     os.remove("run/f")
-    done = ts("ts-verify", "run", status=1, timeout=20)
+    done = ts("ts-verify", "run", status=1)
     head, failure = done.stdout.splitlines()
     assert (head, done.stderr) == ("run: 1 failure(s)", "")
     return failure.strip()

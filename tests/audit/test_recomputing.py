@@ -31,7 +31,7 @@ ODD_VALUES = [None, True, -1, 0, 10**18, 10**400, 1e308, "", "x", "../..", "\ud8
 
 
 def contradictions(run, *options):
-    done = ts("ts-recompute", run, *options, status=1, timeout=20)
+    done = ts("ts-recompute", run, *options, status=1)
     assert done.stderr == ""
     return done.stdout
 

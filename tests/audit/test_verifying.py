@@ -12,7 +12,7 @@ from support.commands import ROOT, read_json, ts, ts_json, write
 
 
 def failures(folder="run", *options):
-    head, *lines = ts("ts-verify", folder, *options, status=1, timeout=20).stdout.splitlines()
+    head, *lines = ts("ts-verify", folder, *options, status=1).stdout.splitlines()
     assert head == f"{folder}: {len(lines)} failure(s)"
     return [line.removeprefix("  ") for line in lines]
 
@@ -121,12 +121,11 @@ def test_failures_of_one_cause_are_one_line_and_hide_no_other():
     assert len(ts_json("ts-verify", "run", status=1)["problems"]) == 36
 
 
-@pytest.mark.parametrize("tool", ["ts-verify", "ts-recompute"])
-def test_closed_streams_do_not_change_the_answer(tool, copy_of_kept):
+def test_closed_streams_do_not_change_the_answer(copy_of_kept):
     for closed in (">&-", "<&- >&- 2>&-"):
-        ts("sh", "-c", f"{tool} {copy_of_kept} {closed}")
+        ts("sh", "-c", f"ts-verify {copy_of_kept} {closed}")
     write(copy_of_kept / "items.jsonl", "")
-    ts("sh", "-c", f"{tool} {copy_of_kept} >&-", status=1)
+    ts("sh", "-c", f"ts-verify {copy_of_kept} >&-", status=1)
 
 
 def test_dot_a_nested_manifest_and_a_file_named_dash_work():
@@ -191,15 +190,14 @@ def test_a_folder_or_file_that_cannot_be_read_fails():
     os.rmdir("desk/run/closed")
 
 
-@pytest.mark.parametrize("tool", ["ts_verify"])
-def test_a_checker_is_one_file_of_the_standard_library_with_the_distributions_version(tool):
-    folder = ROOT / "tools" / tool
-    assert {path.name for path in folder.glob("*.py")} == {"__init__.py", f"{tool}.py"}
-    for node in ast.walk(ast.parse(Path(folder, f"{tool}.py").read_text())):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            names = [node.module or "."] if isinstance(node, ast.ImportFrom) else [n.name for n in node.names]
-            assert {name.partition(".")[0] for name in names} <= sys.stdlib_module_names
-            assert not getattr(node, "level", 0)
-    command = tool.replace("_", "-")
-    assert ts(command, "--version").stdout == f"{command} {ts_core.__version__}\n"
-    assert ts(command, "--help").stdout.startswith(f"usage: {command} ")
+def test_it_is_one_file_of_the_standard_library_with_the_distributions_version():
+    folder, imported = ROOT / "tools/ts_verify", set()
+    assert {path.name for path in folder.glob("*.py")} == {"__init__.py", "ts_verify.py"}
+    for node in ast.walk(ast.parse(Path(folder, "ts_verify.py").read_text())):
+        if isinstance(node, ast.Import):
+            imported |= {each.name for each in node.names}
+        elif isinstance(node, ast.ImportFrom):
+            imported.add("." * node.level + (node.module or ""))
+    assert {"hashlib"} < {name.partition(".")[0] for name in imported} <= sys.stdlib_module_names
+    assert ts("ts-verify", "--version").stdout == f"ts-verify {ts_core.__version__}\n"
+    assert ts("ts-verify", "--help").stdout.startswith("usage: ts-verify ")

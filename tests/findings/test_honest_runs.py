@@ -168,18 +168,17 @@ def test_junk_anywhere_in_a_trace_or_a_plan_gets_an_answer_and_never_a_silent_pa
     shown = ts("ts-audit", forger.mend(), status=1).stdout
     assert "[bad_trace]" in shown
     assert "\x1b" not in shown
-    for params in (
-        {"turns": [1]},
-        {"checks": {"a": []}},
-        {"prompt": "{absent}"},
-        {"shards": 2},
-        {"reuse": "../x"},
+    for params, verdict in (
+        ({"turns": [1]}, "doubted"),
+        ({"checks": {"a": []}}, "doubted"),
+        ({"prompt": "{absent}"}, "doubted"),
+        ({"shards": 2}, "doubted"),
+        ({"reuse": "../x"}, "passed"),
     ):
         forger = Forger(honest)
         forger.pin_card(NEAR)
         forger.lock["packs"][0]["params"] |= params
-        found = audit(forger.mend())
-        assert found["verdict"] == "doubted" or "reuse" in params, params
+        assert audit(forger.mend())["verdict"] == verdict, params
 
 
 @pytest.mark.parametrize(
@@ -191,7 +190,8 @@ def test_junk_anywhere_in_a_trace_or_a_plan_gets_an_answer_and_never_a_silent_pa
     ],
 )
 def test_a_plan_that_is_made_to_be_slow_or_huge_is_given_up_on(honest, params, cause, monkeypatch):
-    monkeypatch.setattr(allowance, "AT_FIRST_S", 0.1)
+    # The slow ones would take years, so any allowance runs out. The huge one must not meet it.
+    monkeypatch.setattr(allowance, "AT_FIRST_S", 0.1 if cause == "far longer" else 1000)
     forger, slow = Forger(honest), "a" * 60 + "b"
     forger.pin_card(NEAR)
     forger.lock["packs"][0]["params"] |= params

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import time
 from contextlib import chdir
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import pytest
 from support import forgery, quiz
 from support.attestation import Authority, serving, ssh_key
 from support.chat import ChatEndpoint, failure
-from support.commands import ROOT, read_json, ts, write, write_rows
+from support.commands import ROOT, read_json, ts, ts_json, write, write_rows
 from support.forgery import Forger, audit, card, codes, pack
 from support.qa import system
 
@@ -198,7 +197,7 @@ def test_a_prior_that_the_plan_does_not_pin_and_one_whose_marks_were_lowered(hon
 
 
 @pytest.mark.parametrize(
-    ("ran", "expected"), [("2001", {"late_timestamp"}), ("2999", {"impossible_times"}), ("now", set())]
+    ("ran", "expected"), [("2001", {"late_timestamp"}), ("2999", {"impossible_times"}), ("on time", set())]
 )
 def test_a_plans_timestamp_is_set_against_its_run(honest, ran, expected):
     (key, signers), authority, forger = ssh_key("lab"), Authority("tsa"), Forger(honest)
@@ -208,11 +207,9 @@ def test_a_plans_timestamp_is_set_against_its_run(honest, ran, expected):
         shutil.copytree(
             forger.run, "frozen", ignore=shutil.ignore_patterns("runs", "ledger", *forgery.DERIVED)
         )
-        ts("ts-attest", "frozen", "--key", key, "--tsa", url)
+        stamped = ts_json("ts-attest", "frozen", "--key", key, "--tsa", url)["time"]
         shutil.copytree("frozen/attestations", forger.run / "attestations")
-        when = (
-            time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()) if ran == "now" else f"{ran}-01-01T00:00:00Z"
-        )
+        when = stamped if ran == "on time" else f"{ran}-01-01T00:00:00Z"
         forger.edit_attempt("quiz-0", 1, started_utc=when, finished_utc=when)
         ts("ts-attest", forger.mend(), "--key", key, "--tsa", url)
     found = audit(forger.run, "--signers", signers, "--tsa-ca", authority.ca)

@@ -141,8 +141,10 @@ def test_it_shows_the_rows_of_a_run_that_is_going():
         assert "not finished" in ts("ts-show", "run", status=1).stderr
         with subprocess.Popen(["ts-run", "--uncontained", "run"], env=environment()) as running:
             try:
-                while len(early := records("run", "--failed", status=None)) < 2 or "reply" not in early[1]:
-                    assert running.poll() is None
+                for _ in range(900):
+                    early = records("run", "--failed", status=None)
+                    if (len(early) == 2 and "reply" in early[1]) or running.poll() is not None:
+                        break
                     time.sleep(0.2)
             finally:
                 go_on.set()

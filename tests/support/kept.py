@@ -15,6 +15,7 @@ from support.servers import Web
 KEPT = ROOT / "tests/audit/bundles"
 QA, IMPORTED, UNFINISHED = (KEPT / f"{name}-0.1.0" for name in ("qa", "imported", "unfinished"))
 SEALED = sorted(path.parent for path in KEPT.glob("*/MANIFEST.json"))
+assert QA in SEALED, "tests loop over these"
 
 
 def copy(kept, name="run"):
