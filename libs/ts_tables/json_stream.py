@@ -67,8 +67,11 @@ class Stream:
                 return
             if end >= last:
                 return
-            self._at = end
+            size, self._at = end - self._at, end
             yield value
+            # An error costs a count of the lines before it, so do not try one that is likely to be cut.
+            if end + 2 * size >= last:
+                return
 
     def skip(self) -> None:
         """A list is passed over one element at a time, so that it may have any size."""

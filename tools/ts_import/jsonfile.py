@@ -47,8 +47,10 @@ def lines(path: Path, name: str, record: type[T]) -> Iterator[T]:
         for first, batch in rowfile.batches(file, name, MAX_SAMPLE_BYTES):
             for number, line in enumerate(batch, first):
                 try:
-                    for part in map(bytes.strip, line.split(b"\r")):
-                        if part.startswith(b"{") or not BLANK.fullmatch(part.decode(errors="replace")):
+                    for part in line.splitlines() if b"\r" in line else [line]:
+                        if part.startswith(b"{") or not BLANK.fullmatch(
+                            part.strip().decode(errors="replace")
+                        ):
                             yield decode(part, record, "the line")
                 except Unusable as fault:
                     raise Unusable(str(fault), number) from None
