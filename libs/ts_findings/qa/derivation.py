@@ -18,7 +18,7 @@ from ts_format.records.row import Row
 from ts_qa.item import Item
 
 ITEMS_WORTH_A_PROCESS = 500
-WORK_BESIDE_TRACES = 0.3
+WORK_BESIDE_TRACES = 0.25
 """What the other subjects take, where the traces take 1."""
 DECODE = msgspec.json.Decoder(Row).decode
 
