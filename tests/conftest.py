@@ -1,6 +1,12 @@
 import os
+import signal
 
 import pytest
+
+# Under `&` or nohup, commands would inherit these as ignored, and tests that send them would hang.
+for number in (signal.SIGINT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -37,6 +37,7 @@ def test_an_auditors_tool_needs_only_the_standard_library_of_python_39(name):
     nodes = [node for tree in trees for node in ast.walk(tree)]
     imported = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     imported |= {node.module for node in nodes if isinstance(node, ast.ImportFrom) and not node.level}
+    assert "json" in imported
     assert {module.split(".")[0] for module in imported} <= sys.stdlib_module_names | {name}
 
 

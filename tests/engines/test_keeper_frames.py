@@ -77,13 +77,14 @@ def some_frame(chance):
 
 
 def test_no_run_of_frames_raises_or_hangs():
-    reasons = set()
+    reasons, kinds = set(), set()
     for seed in range(ROUNDS):
         chance = random.Random(seed)
         data = b"".join(some_frame(chance) for _ in range(chance.randint(1, 40)))
         reason, watcher = asyncio.run(hear(data, chance))
-        assert all(change.kind <= follow.REFUSE for change in watcher.changes), seed
+        kinds |= {change.kind for change in watcher.changes}
         reasons.add(reason)
+    assert kinds == {follow.START, follow.APPEND, follow.REMOVE, follow.REFUSE}
     assert {"the connection closed", "it broke the protocol: not a frame"} <= reasons
 
 

@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import threading
-import time
+import uuid
 from pathlib import Path
 
 import pytest
@@ -145,7 +145,9 @@ def test_a_pack_cannot_reach_a_pod_or_a_token_and_its_secret_is_not_in_the_spec(
         "literal": "$(BOT_KEY) $$",
     }
     assert "sk-0123456789" not in json.dumps(pods)
-    assert "@sha256:" in pods["unit"]["spec"]["containers"][0]["image"]
+    (pack,) = pods["unit"]["spec"]["containers"]
+    assert "@sha256:" in pack["image"]
+    assert pack["resources"]["limits"]["cpu"] in ("2", "2000m")
     assert run.leftovers() == []
 
 
@@ -188,7 +190,7 @@ def test_a_lost_connection_is_named_and_the_run_goes_on_later(runtime):
 
 
 def test_an_image_that_cannot_be_pulled_is_refused(runtime):
-    absent = runtime.pack("", id="absent", manifest={"version": f"{time.time()}"})
+    absent = runtime.pack("", id="absent", manifest={"version": str(uuid.uuid4())})
     run = runtime.freeze_plan([absent])
     docker.unpublish(absent["image"])
     said = refused(run)

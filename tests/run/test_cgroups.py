@@ -4,12 +4,14 @@ import fnmatch
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from support.commands import ts, ts_json, write
-from support.runs import wait_until
+from support.runs import wait_until, without_cgroups
 from ts_run.runtimes.sandbox import cgroups, placement
+from ts_run.runtimes.sandbox.limits import CpuShare
 
 SMALL = {"resources": {"memory_mb": 96, "pids": 24}}
 
@@ -76,6 +78,41 @@ def test_many_processes_in_turn_are_not_taken_for_the_limit(hard):
     run = hard.freeze(code, manifest=SMALL)
     run.run(status=1)
     assert run.attempt()["ending"] == "exit_code"
+
+
+SPIN = "rows(1)\nwhile True:\n    pass"
+
+
+def process_of_pack(run):
+    run.wait_for_rows(1)
+    (pid,) = run.running()
+    return Path("/proc", pid)
+
+
+def test_the_kernel_holds_a_pack_to_its_share_of_the_processor(hard):
+    run = hard.freeze(SPIN, manifest={"resources": {"cpus": 0.2}})
+    with run.started():
+        folder = cgroups.folders((process_of_pack(run) / "cgroup").read_text())["cpus"]
+        names = ["cpu.max"] if folder.unified else ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        assert " ".join(map(folder.read, names)) == "20000 100000"
+
+
+@without_cgroups
+def test_without_cgroups_a_pack_that_takes_more_than_its_share_is_paused_and_goes_on(runtime):
+    run = runtime.freeze(SPIN, manifest={"resources": {"cpus": 0.1}})
+    with run.started():
+        status = process_of_pack(run) / "status"
+        wait_until(lambda: "(stopped)" in status.read_text())
+        wait_until(lambda: "(running)" in status.read_text())
+
+
+@pytest.mark.parametrize(("cpus", "threads", "given"), [(0.2, 1, 0.2), (2, 8, 2), (2, 1, 1)])
+def test_pausing_gives_a_pack_its_share_and_idling_saves_up_no_more(cpus, threads, given):
+    share, used, idle = CpuShare(cpus, now=0), 0.0, 1000
+    for step in range(2000):
+        if not share.is_overdrawn(idle + step * 0.05, used):
+            used += threads * 0.05
+    assert used / 100 == pytest.approx(given, rel=0.01)
 
 
 def test_a_pack_is_handed_nothing_of_its_cgroup(hard):

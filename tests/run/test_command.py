@@ -130,8 +130,8 @@ def test_packages_from_pip_install_user_are_there_and_nothing_else_of_that_home(
 
 
 def test_a_terminal_gets_a_bar_with_items_rate_and_time_left(sandbox):
-    run = sandbox.freeze("expect(range(900))\nfor n in range(900):\n    row(n)\n    time.sleep(0.1)")
-    bar = rb"\d+/900 \[\d\d:\d\d<[\d:]+, +[\d.]+( items/s|s/ items)\]"
+    run = sandbox.freeze("expect(range(900))\nrows(5)\nhang()")
+    bar = rb"5/900 \[\d\d:\d\d<[\d:]+, +[\d.]+( items/s|s/ items)\]"
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))
     shown = b""

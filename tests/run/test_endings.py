@@ -4,7 +4,7 @@ import json
 import subprocess
 
 from support.commands import environment, program, read_rows, ts
-from support.runs import also_uncontained, also_without_cgroups, not_on_a_cluster
+from support.runs import also_uncontained, also_without_cgroups, not_on_a_cluster, without_cgroups
 
 SMALL = {"resources": {"memory_mb": 96, "pids": 24}}
 
@@ -49,29 +49,33 @@ def test_a_pack_that_hangs_is_stopped_at_its_timeout(runtime):
     failed(runtime.freeze("hang()", timeout_s=0.5), "timeout", "timeout of 0.5 s")
 
 
-GROW = "held = []\nfor _ in range(60):\n    held.append(b'x' * (8 << 20))\n    time.sleep(0.01)\n"
+GROW = "import time\nheld = b'x' * (120 << 20)\ntime.sleep(600)"
 
 
 @also_without_cgroups
 def test_a_pack_that_takes_too_much_memory_is_killed(runtime):
-    failed(runtime.freeze(GROW + "rows(5)", manifest=SMALL), "out_of_memory", "memory")
+    failed(runtime.freeze(GROW, manifest=SMALL), "out_of_memory", "memory")
 
 
 @also_without_cgroups
 def test_a_child_that_takes_too_much_memory_fails_the_unit_too(runtime):
-    code = f"import subprocess\nsubprocess.run([sys.executable, '-c', {'import time;' + GROW!r}])\nrows(5)"
+    code = f"import subprocess\nsubprocess.run([sys.executable, '-c', {GROW!r}])\nrows(5)"
     failed(runtime.freeze(code, manifest=SMALL), "out_of_memory", "memory")
 
 
-@also_without_cgroups
+@without_cgroups
 def test_memory_that_forked_workers_share_is_counted_once(runtime):
+    """ts-run looks at the memory as often as it moves traces, so it has looked by the time three are gone."""
     code = """
         held = b"x" * (40 << 20)
-        workers = [os.fork() or os._exit(time.sleep(0.4) or 0) for _ in range(6)]
-        [os.wait() for _ in workers]
-        rows(5)
+        workers = [os.fork() or hang() for _ in range(6)]
+        for number in range(3):
+            put(str(number), "")
+            row(number, trace_ref=str(number))
+            while os.path.exists(f"{OUTPUT}/{number}"):
+                time.sleep(0.01)
     """
-    runtime.freeze(code, manifest=SMALL).run()
+    assert "3 row(s) merged" in runtime.freeze(code, manifest=SMALL | {"moves_traces": True}).run().stdout
 
 
 @also_without_cgroups
@@ -81,30 +85,31 @@ def test_a_pack_that_starts_too_many_processes_is_stopped(runtime):
         never = os.pipe()[0]
         for _ in range(60):
             subprocess.Popen(["/bin/sh", "-c", "read line"], stdin=never)
-        time.sleep(5)
-        rows(5)
+        hang()
     """
     failed(runtime.freeze(code, manifest=SMALL), "process_limit", "process")
-
-
-@also_without_cgroups
-def test_a_pack_gets_no_more_than_its_share_of_the_processor(runtime):
-    code = """
-        began, used = time.monotonic(), time.process_time()
-        while time.process_time() - used < 0.4:
-            pass
-        report(share=0.4 / (time.monotonic() - began))
-    """
-    run = runtime.freeze(code, manifest={"resources": {"cpus": 0.2}})
-    run.run()
-    # A busy machine can only lower the share, so this bound does not depend on its speed.
-    assert run.facts()["share"] < 0.3
-    assert run.attempt()["containment"]["limits"]["cpus"] in ("hard", "soft")
 
 
 def test_a_full_output_folder_fails_the_unit_even_if_the_pack_ignores_it(runtime):
     code = "rows(5)\nfor _ in range(80):\n    attempted(lambda: put('big', b'x' * (1 << 20), 'a'))"
     failed(runtime.freeze(code, manifest=SMALL), "output_full", "/output")
+
+
+@not_on_a_cluster
+def test_so_does_one_that_was_full_for_a_while(runtime):
+    """What the pack wrote meanwhile may be cut short. A trace that is moved shows that ts-run has looked."""
+    code = """
+        names = [str(number) for number in range(3)]
+        rows(3, error="x" * 500)
+        [put(name, "") for name in names]
+        attempted(lambda: [put("big", bytes(1 << 20), "a") for _ in range(80)])
+        for name in names:
+            row(10 + int(name), trace_ref=name)
+            while os.path.exists(f"{OUTPUT}/{name}"):
+                time.sleep(0.01)
+        os.remove(OUTPUT + "/big")
+    """
+    failed(runtime.freeze(code, manifest=SMALL | {"moves_traces": True}), "output_full", "filled /output")
 
 
 def test_a_sparse_file_cannot_fill_the_operators_disk(sandbox):
@@ -160,5 +165,7 @@ def test_a_full_disk_is_recorded_and_the_run_goes_on_once_there_is_room(runtime,
 
 def test_one_failed_unit_does_not_stop_the_others(sandbox):
     run = sandbox.freeze("rows(3)\nsys.exit(params['replicate'] == 1)", replicates=3)
-    assert "2 of 3 unit(s) done" in run.run("--jobs", "1", status=1).stdout
+    said = run.run("--jobs", "1", status=1).stdout
+    assert "2 of 3 unit(s) done" in said
+    assert "if the plan or the pack is at fault, put it right and freeze into a new directory" in said
     assert not run.merged()

@@ -2,6 +2,8 @@
 
 import base64
 import ipaddress
+import socketserver
+import threading
 
 import pytest
 
@@ -89,6 +91,36 @@ def test_a_host_that_is_down_is_named_to_the_pack_and_the_operator(sandbox):
     assert run.facts()["answer"][0] == 502
     assert f"cannot reach {server.address}: connection refused" in done.stderr
     assert read_rows(run.folder() / "gate.jsonl")[1]["error"] == "connection refused"
+
+
+def test_a_tunnel_carries_and_counts_every_byte_in_order_whether_or_not_the_reader_keeps_up(sandbox):
+    class Echo(socketserver.BaseRequestHandler):
+        def handle(self):
+            while data := self.request.recv(50_000):
+                self.request.sendall(data)
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Echo) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        address = f"127.0.0.1:{server.server_address[1]}"
+        code = f"""
+            import socket, threading
+            gate, data = socket.create_connection(("127.0.0.1", 3128)), os.urandom(20_000_000)
+            gate.sendall(b"CONNECT {address} HTTP/1.1\\r\\n\\r\\n")
+            gate.recv(100)
+            for byte in b"0123456789":
+                gate.sendall(bytes([byte]))
+                assert gate.recv(1)[0] == byte
+            threading.Thread(target=lambda: (gate.sendall(data), gate.shutdown(socket.SHUT_WR))).start()
+            report(same=b"".join(iter(lambda: gate.recv(500), b"")) == data)
+        """
+        run = freeze(sandbox, code, f"http://{address}")
+        run.run()
+    assert run.facts() == {"same": True}
+    (contact,) = run.attempt()["contacts"]
+    assert (contact["connections"], contact["bytes_sent"], contact["bytes_received"]) == (
+        1,
+        *[20_000_010] * 2,
+    )
 
 
 def test_many_requests_pass_beside_a_download_that_nobody_reads(runtime):

@@ -127,11 +127,15 @@ def test_only_the_shard_with_a_gap_is_retried(sandbox):
 
 @not_on_a_cluster
 def test_several_ts_run_on_one_directory_run_no_unit_twice(runtime):
-    run = runtime.freeze("time.sleep(0.2)\nrows(3)", replicates=6)
     with contextlib.ExitStack() as stack:
-        words = [["-j", "2"], ["-j", "2"], ["--unit", "probe-0"]]
-        processes = [stack.enter_context(run.started(*each)) for each in words]
-        assert [process.wait() for process in processes] == [0, 0, 0]
+        with runtime.run_with_pause("rows(3)\npause()", "-j", "2", replicates=6) as run:
+            run.wait_for_rows(3)
+            others = [
+                stack.enter_context(run.started(*each)) for each in (["-j", "2"], ["--unit", "probe-0"])
+            ]
+            assert "waiting for a unit" in others[1].stderr.readline()
+            run.wait_for_rows(3, unit="probe-3")
+        assert [process.wait() for process in others] == [0, 0]
     assert [line["attempt"] for line in run.ledger()[:-1]] == [1] * 6
     assert len(run.rows()) == 18
     assert run.leftovers() == []

@@ -167,10 +167,11 @@ def test_rows_with_a_bom_crlf_blank_lines_or_no_last_line_feed_are_as_clean_ones
 
 def test_the_copy_ends_as_the_output_does_however_the_pack_writes(runtime):
     code = """
-        import shutil, tempfile
+        import shutil
         rows(100, 103)
         for name in ("gone", "same_size", "becomes_folder", "becomes_file/inner"):
             put(name, "old")
+        os.write(os.open(OUTPUT + "/draft", os.O_CREAT | os.O_WRONLY, 0o600), b"new")
         pause()
         put("items.jsonl", "")
         rows(4, trace_ref="./late.json")
@@ -180,14 +181,11 @@ def test_the_copy_ends_as_the_output_does_however_the_pack_writes(runtime):
         put("becomes_folder/inner", "new")
         shutil.rmtree(OUTPUT + "/becomes_file")
         put("becomes_file", "new")
-        descriptor, draft = tempfile.mkstemp(dir=OUTPUT)
-        os.write(descriptor, b"new")
-        time.sleep(0.2)
-        os.rename(draft, OUTPUT + "/late.json")
+        os.rename(OUTPUT + "/draft", OUTPUT + "/late.json")
     """
     with runtime.run_with_pause(code) as run:
         run.wait_for_rows(3)
-        early = ("gone", "same_size", "becomes_folder", "becomes_file/inner")
+        early = ("draft", "gone", "same_size", "becomes_folder", "becomes_file/inner")
         wait_until(lambda: all((run.folder() / "output" / name).exists() for name in early))
     output = run.folder() / "output"
     copied = {str(path.relative_to(output)): path.read_text() for path in output.rglob("*") if path.is_file()}

@@ -119,7 +119,8 @@ def test_killed_at_random_moments_a_run_ends_as_an_undisturbed_one(runtime):
             row(number, outcome={"correct": correct}, trace_ref=f"traces/{number}.txt")
     """
     calm = runtime.freeze(code, manifest=RESUMES, replicates=4, into="calm")
-    calm.run()
+    assert "160 row(s) merged" in calm.run().stdout
+    undisturbed = figures(calm)
     chance, kills = random.Random(7), 0
     wanted = {"kubernetes": 2, "docker": 10}.get(runtime.name, 20)  # a pod takes seconds to start
     while kills < wanted:
@@ -131,7 +132,7 @@ def test_killed_at_random_moments_a_run_ends_as_an_undisturbed_one(runtime):
                 wait_until(partial(has_got_to, run, enough, process))
             kills += 1
         run.run()
-        assert figures(run) == figures(calm)
+        assert figures(run) == undisturbed
         assert all((run.path / row["trace_ref"]).read_text() == row["item_id"] for row in run.rows())
         wait_until(lambda run=run: not run.running())
         assert run.leftovers() == []

@@ -15,7 +15,7 @@ from support.commands import write
 from support.qa import freeze_qa, items
 from support.runs import Frozen, also_uncontained, not_on_a_cluster
 from ts_core.secrets import Blanker, is_placeholder
-from ts_run.attempt.copier import Copier
+from ts_run.attempt.copier import Copier, PackLog
 from ts_run.runtimes import follow
 
 CORE = "k9Zq4Xw7Lm2Pv8Rt"
@@ -34,7 +34,6 @@ def test_a_key_that_the_pack_prints_is_nowhere(runtime):
         for half in (key[:11], key[11:]):
             print(half, end="", flush=True)
             put("split.txt", half, "a")
-            time.sleep(0.2)
         put("cut.txt", "ends with " + key[:-2])
         row(0, trace_ref="trace.json", error=f"{key} was refused")
         put("length.txt", str(len(key)))
@@ -93,7 +92,8 @@ def test_a_secret_is_blanked_wherever_the_stream_is_cut(tmp_path):
     secrets = {"SHORT": "abcabcab", "LONG": "abcabcab-and-more", "OTHER": "0123456789", "TINY": "sk-12s"}
     blanker, chance = Blanker.of(secrets.values()), random.Random(3)
     copier = Copier(tmp_path, blanker, 1 << 20)
-    for _ in range(500):
+    for number in range(500):
+        log = PackLog(tmp_path / f"{number}.log", blanker)
         text = (
             "".join(chance.choices([*secrets.values(), "abc", "ab", "012", " ", "-and"], k=8)).encode()
             + b"\n"
@@ -101,8 +101,11 @@ def test_a_secret_is_blanked_wherever_the_stream_is_cut(tmp_path):
         cuts = [0, *sorted(chance.sample(range(1, len(text)), 5)), len(text)]
         for start, end in itertools.pairwise(cuts):
             copier.apply(follow.Change(follow.APPEND if start else follow.START, "file", text[start:end]))
+            log.write(text[start:end])
             assert not any(value.encode() in (tmp_path / "file").read_bytes() for value in secrets.values())
+        log.close()
         assert (tmp_path / "file").read_bytes() == blanker.blank(text)
+        assert (tmp_path / f"{number}.log").read_bytes() == blanker.blank(text)
 
 
 @pytest.mark.parametrize("runtime", ["sandbox", "uncontained"], indirect=True)
@@ -110,6 +113,7 @@ def test_nothing_names_the_operator(runtime, tmp_path):
     run = runtime.freeze("print(sys.executable)\nRESUME or json.loads('{')\nrows(1)")
     run.run(status=1)
     run.run()
+    assert "JSONDecodeError" in (run.folder() / "pack.log").read_text()
     for path in (tmp_path, Path.home(), sys.prefix):
         assert f"{path}/".encode() not in run.everything()
 

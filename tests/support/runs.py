@@ -188,6 +188,7 @@ CONTAINED = ["sandbox", "docker", pytest.param("kubernetes", marks=pytest.mark.c
 also_without_cgroups = pytest.mark.parametrize(
     "runtime", [*CONTAINED, "sandbox without cgroups"], indirect=True
 )
+without_cgroups = pytest.mark.parametrize("runtime", ["sandbox without cgroups"], indirect=True)
 # For what a pod does with the same code as a container. Pods take most of CI's time.
 not_on_a_cluster = pytest.mark.parametrize("runtime", ["sandbox", "docker"], indirect=True)
 also_uncontained = pytest.mark.parametrize("runtime", [*CONTAINED, "uncontained"], indirect=True)

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import hashlib
+import itertools
 import json
 import shutil
 import signal
@@ -19,7 +20,7 @@ from support.attestation import ssh_key
 from support.chat import ChatEndpoint, Response, failure
 from support.commands import environment, read_json, read_rows, ts, write
 from support.qa import items, many, system
-from support.runs import need_sandbox
+from support.runs import Frozen, need_sandbox, wait_until
 from support.witness import WITH_TOKEN, Witness, freeze
 from ts_findings.matching import Claims
 from ts_format.witness import log_name, request_hash
@@ -119,29 +120,30 @@ def test_every_api_is_witnessed_whatever_its_bodies_hold(witness):
 
 def test_a_run_survives_the_killing_of_ts_run_and_of_the_witness(witness):
     need_sandbox()
-    held, release = {"20": threading.Event(), "40": threading.Event()}, threading.Event()
+    numbers, release = itertools.count(1), threading.Event()
 
     def respond(request):
-        if request.prompt in held and not request.repeat:
-            held[request.prompt].set()
+        """Each kill finds all four requests that can be in flight held here."""
+        if next(numbers) in (*range(21, 25), *range(45, 49)):
             release.wait()
         return "yes"
 
-    with ChatEndpoint(respond, delay=0.02) as endpoint:
+    with ChatEndpoint(respond) as endpoint:
         systems = {"bot": system(endpoint) | {"witness": witness.url}}
         run = freeze("run", systems, {"bot": {"params": {"concurrency": 4}}}, many(100), scores=card(0.7))
         witness.start(endpoint.base_url, run)
         with subprocess.Popen(["ts-run", run], env=environment(ENV), stderr=subprocess.DEVNULL) as first:
-            assert held["20"].wait(120)
+            wait_until(lambda: len(endpoint.requests) == 24)
+            Frozen(run, None).wait_for_rows(20, unit="bot-0")
             first.send_signal(signal.SIGKILL)
         with subprocess.Popen(["ts-run", run], env=environment(ENV), stderr=subprocess.DEVNULL):
-            assert held["40"].wait(120)
+            wait_until(lambda: len(endpoint.requests) == 48)
             witness.kill()
             release.set()
             witness.start(endpoint.base_url, run)
         assert witness.post("as if this had been lost too, whatever the kills cost").status == 200
         forgery.finish(run_and_fetch(run))
-    assert len(witness.lines("asked")) >= 103
+    assert len(witness.lines("asked")) == 109
     found = audit(run, "--witnesses", witness.signers, status=0)
     assert "no grade falls" in found["by_code"]["surplus_replies"]["message"]
     assert [(grade["grade"], grade["level"]) for grade in found["grades"]] == [("pass", "witnessed")]

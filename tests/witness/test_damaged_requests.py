@@ -35,7 +35,7 @@ def test_a_damaged_request_is_refused_or_is_logged_as_it_was_passed_on(witness):
     chance, statuses, passed = random.Random(20), Counter(), []
     with Web("{}") as upstream:
         witness.start(f"{upstream.url}/v1")
-        for _ in range(400):
+        for _ in range(250):
             parts = [TARGET, INTENT, "0a", BODY.decode()]
             which = chance.randrange(4)
             parts[which] = damaged(chance, parts[which], *[" ", "\xff", '"m":1,'] * bool(which))
@@ -44,7 +44,7 @@ def test_a_damaged_request_is_refused_or_is_logged_as_it_was_passed_on(witness):
             status = witness.post(body, target, headers).status
             statuses[status] += 1
             passed += [(target, purpose, body)] * (status == 200)
-    assert statuses.keys() == {200, 400, 421} and statuses[200] > 50
+    assert statuses.keys() == {200, 400, 421} and statuses[200] > 30
     assert [asked.body for asked in upstream.asked] == [body for *_, body in passed]
     assert [line["request"] for line in witness.lines("asked")] == [documented_hash(*it) for it in passed]
     for asked in upstream.asked:

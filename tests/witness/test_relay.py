@@ -6,11 +6,9 @@ import hashlib
 import json
 import resource
 import socket
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from http.client import HTTPException
 
 from support.chat import ChatEndpoint, Response, failure
@@ -210,14 +208,24 @@ def test_a_reply_is_delivered_only_if_the_log_says_so_and_a_log_is_signed_once(w
     assert witness.process.wait() == 0
 
 
+def with_limits(**limits):
+    """The variables for a witness that has other limits on connections."""
+    write("hook/sitecustomize.py", f"from ts_witness import listener\nvars(listener).update({limits})")
+    return {"PYTHONPATH": "hook"}
+
+
 def test_connections_without_the_token_give_way_to_those_with_it(witness):
-    hold = (
-        "import resource, socket, sys; resource.setrlimit(7, (resource.getrlimit(7)[1],) * 2)\n"
-        f"held = [socket.create_connection(('127.0.0.1', {witness.port}), 9) for _ in range(4100)]\n"
-        "print(held[0].recv(1), flush=True); sys.stdin.read()"
-    )
-    with ChatEndpoint() as endpoint:
-        witness.start(endpoint.base_url)
-        with subprocess.Popen([sys.executable, "-c", hold], stdin=-1, stdout=-1, text=True) as strangers:
-            assert strangers.stdout.readline() == "b''\n"
-            assert witness.post("hello").status == 200
+    with ChatEndpoint() as endpoint, ExitStack() as held:
+        witness.start(endpoint.base_url, env=with_limits(MAX_REQUESTS=3, STRANGER_S=3600))
+        address = ("127.0.0.1", witness.port)
+        strangers = [held.enter_context(socket.create_connection(address, 120)) for _ in range(3)]
+        assert witness.post("hello").status == 200
+        assert strangers[0].recv(1) == b""
+        strangers[1].sendall(b"GET / HTTP/1.1\r\nHost: w\r\n\r\n")
+        assert b" 401 " in strangers[1].recv(100)
+
+
+def test_a_connection_that_shows_no_token_is_dropped_in_the_end(witness):
+    witness.start(witness.url, env=with_limits(STRANGER_S=0))
+    with socket.create_connection(("127.0.0.1", witness.port), 120) as stranger:
+        assert stranger.recv(1) == b""
