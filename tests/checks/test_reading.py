@@ -176,7 +176,9 @@ def test_a_hard_reply_gives_its_answer_or_none(group):
 
 
 def test_replies_that_were_once_misread_get_their_labels():
-    for group in read_json(outside_file("data/replies.json")):
+    groups = read_json(outside_file("data/replies.json"))
+    assert sum(len(group["cases"]) for group in groups) > 20
+    for group in groups:
         cases = [(case["reply"], case["target"], case["correct"]) for case in group["cases"]]
         scored = verdicts(cases, **group["params"])
         assert [(*case[:2], verdict.value) for case, verdict in zip(cases, scored, strict=True)] == cases

@@ -162,10 +162,11 @@ def test_every_row_follows_from_its_item_and_its_trace_alone():
     for item in evaluation.data.every():
         evaluation.admit(item)
     evaluation.prepare()
-    for item in evaluation.data.every():
-        written = Path(ran.output, ran.rows[item.id]["trace_ref"]).read_bytes()
-        result = derive(evaluation, item, trace.decode(written))
-        assert result.row == ran.rows[item.id]
+    by_id = {item.id: item for item in evaluation.data.every()}
+    for item_id, row in ran.rows.items():
+        written = Path(ran.output, row["trace_ref"]).read_bytes()
+        result = derive(evaluation, by_id[item_id], trace.decode(written))
+        assert result.row == row
         assert json.loads(result.trace()) == json.loads(written)
     tries = [exchange for exchange in ran.trace("flaky")["exchanges"] if exchange["step"] == "turn 1"]
     assert [exchange["status"] for exchange in tries] == [400, 503, 200]

@@ -1,16 +1,15 @@
 """What qa sends, and what it makes of each way in which an endpoint can fail."""
 
-import email.utils
 import json
 import math
 import re
 import socket
 import threading
-import time
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 from support.chat import STALL, ChatEndpoint, Response, Wire, completion, failure, on_the_wire
+from support.commands import write
 from support.qa import items, many, run_qa, system
 
 AT_ONCE = {"Retry-After": "0"}
@@ -57,8 +56,8 @@ def test_each_item_has_its_own_seed_in_each_replicate():
 
     first = seeds(seed=1)
     assert len({seed for _, seed in first}) == 4
-    assert seeds(seed=1, shard=1, shards=2) < first
-    assert not seeds(seed=2) & first
+    assert len(seeds(seed=1, shard=1, shards=2) & first) == 2
+    assert len(seeds(seed=2) - first) == 4
 
 
 def test_as_many_requests_as_allowed_are_in_flight_and_no_more():
@@ -200,23 +199,33 @@ def test_one_items_complaint_does_not_cost_the_others_their_confidence():
     assert endpoint.requests[-1].body["logprobs"] is True
 
 
-def test_a_wait_that_is_asked_for_is_kept():
-    def respond(request):
-        date = email.utils.formatdate(time.time() + 2, usegmt=True)
-        later = {"error": {"details": [{"retryDelay": "1s"}]}}
-        waits = {
-            "seconds": failure(503, headers={"Retry-After": 1}),
-            "date": failure(503, headers={"Retry-After": date}),
-            "milliseconds": failure(503, headers={"retry-after-ms": 1000}),
-            "in the body": Response([later], 503),
-        }
-        return "yes" if request.repeat else waits[request.prompt]
+SKIPS_LONG_SLEEPS = """
+import asyncio, sys, time
+sleep, monotonic, skipped = asyncio.sleep, time.monotonic, []
 
-    with ChatEndpoint(respond) as endpoint:
-        run_qa(endpoint, items("seconds", "date", "milliseconds", "in the body"), concurrency=1)
-    assert len(endpoint.requests) == 8
-    for first, second in zip(endpoint.requests[::2], endpoint.requests[1::2], strict=True):
-        assert second.arrived - first.arrived >= 1  # unasked, the wait is at most 0.63 s
+async def skip(seconds):
+    if seconds < 50:
+        return await sleep(seconds)
+    print("slept", int(round(seconds, -2)), file=sys.stderr)
+    skipped.append(seconds)
+
+asyncio.sleep, time.monotonic = skip, lambda: monotonic() + sum(skipped)
+"""
+
+
+def test_a_wait_that_is_asked_for_is_kept():
+    dates = b"Date: Sat, 01 Jan 2000 00:00:00 GMT\r\nRetry-After: Sat, 01 Jan 2000 00:05:00 GMT"
+    waits = {
+        "seconds": failure(503, headers={"Retry-After": 200}),
+        "date": Wire([b"HTTP/1.1 503 X\r\n%s\r\nContent-Length: 0\r\n\r\n" % dates]),
+        "milliseconds": failure(503, headers={"retry-after-ms": 400_000}),
+        "in the body": Response([{"error": {"details": [{"retryDelay": "500s"}]}}], 503),
+    }
+    env = {"PYTHONPATH": str(write("clock/sitecustomize.py", SKIPS_LONG_SLEEPS).parent)}
+    with ChatEndpoint(lambda request: "yes" if request.repeat else waits[request.prompt]) as endpoint:
+        ran = run_qa(endpoint, items(*waits), concurrency=1, env=env)
+    assert re.findall(r"slept (\d+)", ran.log) == ["200", "300", "400", "500"]
+    assert ran.outcomes() == dict.fromkeys(waits, True)
 
 
 def test_a_reply_never_reaches_another_request():

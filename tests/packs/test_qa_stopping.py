@@ -33,7 +33,9 @@ def test_a_failure_that_every_item_meets_ends_the_unit(response, message, reques
 
 def test_a_bad_key_does_not_wait_for_stalled_requests():
     with ChatEndpoint(lambda request: failure(401) if request.prompt == "1" else STALL) as endpoint:
-        assert "HTTP 401" in run_qa(endpoint, many(2), status=1).log
+        ran = run_qa(endpoint, many(2), status=1, request_timeout_s=60)
+    assert "HTTP 401" in ran.log
+    assert ran.rows == {}  # had it waited, the request would have timed out and left an error row
 
 
 def test_a_streak_stops_the_unit_and_the_next_attempt_asks_only_what_is_left():
@@ -81,13 +83,13 @@ def test_credit_that_runs_out_within_the_last_items_stops_the_unit(response, sta
 
 
 def test_replies_that_were_paid_for_are_kept_when_the_unit_stops():
-    all_sent, judge_refused = threading.Barrier(3), threading.Event()
+    all_sent, judge_refused = threading.Barrier(3, timeout=60), threading.Event()
 
     def respond(request):
         all_sent.wait()
         if request.prompt != "0":
-            judge_refused.wait()
-            time.sleep(1.5)
+            judge_refused.wait(60)
+            time.sleep(1.5)  # a slow model, which outlasts the second that other stops allow
         return "yes"
 
     def refuse(request):

@@ -101,10 +101,8 @@ def test_private_inputs_are_hashed_and_not_copied(edit):
 def test_one_plan_has_one_hash_wherever_it_is(tmp_path_factory):
     elsewhere = shutil.copytree(".", tmp_path_factory.mktemp("else where") / "copy")
     freeze()
-    assert (
-        ts("ts-freeze", "--hash", elsewhere / "plan.yaml", cwd="/").stdout[:64]
-        in Path("run/PLAN.sha256").read_text()
-    )
+    printed = ts("ts-freeze", "--hash", elsewhere / "plan.yaml", cwd="/").stdout
+    assert printed == Path("run/PLAN.sha256").read_text()[:64] + "\n"
     assert os.getcwd() not in Path("run/plan.lock.json").read_text()
 
 
