@@ -303,6 +303,44 @@ def test_a_reply_that_repeats_itself_at_length_is_scored():
         assert [verdict.value for verdict in scored] == [False] * len(loops)
 
 
+def test_a_text_that_a_pattern_could_match_in_many_ways_is_scored():
+    chatty = '"Well, ' + "it's hard, and I don't know. " * 50
+    assert [v.value for v in verdicts([(chatty, "it's"), ("'it's'", "it's")])] == [False, True]
+    assert [v.value for v in verdicts([("B is" + " only" * 99 + " slow", "A")], **LETTERS)] == [False]
+
+
+MARKS = [
+    *"()[]{}<>*_`\"'$\\^=+-−/,.:!?%#\n\r İß²½٣１．\u0301\0😀",
+    "\\boxed{",
+    "\\frac{",
+    "<answer>",
+    "<think>",
+    "```",
+]
+WORDS = ["A", "b", "1", "0", "1e9", "9" * 30, "it's ", "Answer: ", " or ", " not ", " is", "wait, ", '{"a":']
+
+
+@pytest.mark.parametrize(
+    ("params", "target"),
+    [
+        ({}, "A"),
+        (LETTERS, "A"),
+        ({"scorer": "includes"}, "1"),
+        ({"scorer": "number"}, 1),
+        ({"scorer": "json"}, "[1]"),
+    ],
+)
+def test_any_jumble_of_marks_and_words_gets_a_verdict(params, target):
+    rng = random.Random(3)
+
+    def jumble(most):
+        return "".join(rng.choice(rng.choice([MARKS, WORDS])) for _ in range(rng.randint(1, most)))
+
+    replies = [jumble(4) + jumble(2) * rng.choice([0, 0, 1, 60]) + jumble(2) for _ in range(600)]
+    scored = verdicts([(reply, target) for reply in replies], **params)
+    assert {type(verdict.value) for verdict in scored} == {bool}
+
+
 def test_a_reply_that_is_too_costly_to_search_has_no_verdict():
     [verdict] = verdicts([("a" * 200_000, "aa")], scorer="includes")
     assert verdict.value is None

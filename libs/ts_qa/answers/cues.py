@@ -130,7 +130,7 @@ DOUBTED_AFTER = lazy.compile(
 )
 CALLED_RIGHT = lazy.compile(
     rf"{CLOSE}(?:[.:]? ?[^\n.:,;]{{1,60}}? )??(?:(?:is|seems|must be|would be)(?: \w+ly| the| my"
-    rf"| only| therefore)* {OPEN}"
+    rf"| therefore)* {OPEN}"
     r"(?:(?:correct|right|best|most (?:appropriate|accurate|likely|suitable))"
     rf"(?: (?:answer|option|choice|one|fit|statement))?|answer)|[-–—:(] ?{OPEN}correct|fits best"
     r"|makes the most sense"
