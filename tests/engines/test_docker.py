@@ -11,7 +11,7 @@ import pytest
 from support import docker
 from support.commands import write
 from support.relay import relay
-from support.runs import Runtime, wait_until
+from support.runs import REACHES_ITS_SYSTEM, Runtime, wait_until
 from support.servers import Web, certificate
 from ts_run.runtimes.keeper.link import ATTEMPT_LABEL, RUN_LABEL, UNIT_LABEL
 from ts_run.units import run_id
@@ -54,7 +54,7 @@ def test_a_remote_engine_reaches_a_server_and_files_on_this_machine(runtime, tmp
     with Web("x" * 3_000_000) as server, remote_engine(tmp_path) as (_, variables):
         run = runtime.freeze(
             f'report(size=len(fetch("{server.url}", open(INPUT + "/data/inner/large.txt", "rb").read())[1]))',
-            manifest={"network": {"egress": [server.address]}},
+            manifest=REACHES_ITS_SYSTEM,
             system={"params": {"base_url": server.url}},
             inputs={"data": "data"},
         )

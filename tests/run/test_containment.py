@@ -3,10 +3,8 @@
 import pytest
 
 from support.commands import read_rows, write
-from support.runs import also_uncontained
+from support.runs import REACHES_ITS_SYSTEM, also_uncontained
 from support.servers import Web, certificate
-
-DECLARED = {"network": {"egress": ["{system_under_test.base_url}"]}}
 
 
 def test_a_pack_reaches_its_declared_server_and_no_other(runtime):
@@ -21,7 +19,7 @@ def test_a_pack_reaches_its_declared_server_and_no_other(runtime):
                 direct=attempted(lambda: socket.create_connection(("127.0.0.1", {declared.port})).close()),
             )
             """,
-            manifest=DECLARED,
+            manifest=REACHES_ITS_SYSTEM,
             system={"params": {"base_url": declared.url}},
         )
         done = run.run()
@@ -65,7 +63,7 @@ def test_https_passes_through_the_gate(runtime, tmp_path):
             status, text = fetch("{server.url}", b"y" * 3_000_000, context)
             report(status=status, size=len(text))
             """,
-            manifest=DECLARED,
+            manifest=REACHES_ITS_SYSTEM,
             system={"params": {"base_url": server.url}},
             inputs={"ca.pem": trusted.name},
         )

@@ -49,7 +49,7 @@ def test_a_pack_that_hangs_is_stopped_at_its_timeout(runtime):
     failed(runtime.freeze("hang()", timeout_s=0.5), "timeout", "timeout of 0.5 s")
 
 
-GROW = "import time\nheld = b'x' * (120 << 20)\ntime.sleep(600)"
+GROW = "import time\nheld = [time.sleep(0.01) or b'x' * (8 << 20) for _ in range(16)]\ntime.sleep(600)"
 
 
 @also_without_cgroups
@@ -99,12 +99,12 @@ def test_a_full_output_folder_fails_the_unit_even_if_the_pack_ignores_it(runtime
 def test_so_does_one_that_was_full_for_a_while(runtime):
     """What the pack wrote meanwhile may be cut short. A trace that is moved shows that ts-run has looked."""
     code = """
-        names = [str(number) for number in range(3)]
-        rows(3, error="x" * 500)
+        names = "123"
+        row(0)  # the later rows fit in the page that this one takes
         [put(name, "") for name in names]
         attempted(lambda: [put("big", bytes(1 << 20), "a") for _ in range(80)])
         for name in names:
-            row(10 + int(name), trace_ref=name)
+            row(int(name), trace_ref=name)
             while os.path.exists(f"{OUTPUT}/{name}"):
                 time.sleep(0.01)
         os.remove(OUTPUT + "/big")
@@ -145,14 +145,13 @@ def test_a_long_log_is_capped_and_keeps_both_ends(runtime):
     assert "the \\x1b[2Jend" in done.stderr
 
 
-@not_on_a_cluster
-def test_a_full_disk_is_recorded_and_the_run_goes_on_once_there_is_room(runtime, tmp_path):
-    run = runtime.freeze("rows(5)\nput('big', b'x' * (4 << 20))", replicates=2)
+def test_a_full_disk_is_recorded_and_the_run_goes_on_once_there_is_room(sandbox, tmp_path):
+    run = sandbox.freeze("rows(5)\nput('big', b'x' * (4 << 20))", replicates=2)
     (tmp_path / "small").mkdir()
     # The small disk exists only in this mount namespace, so the run is copied in and out again.
-    script = 'cp -r run small/; ts-run small/run --json -j 1 "$@"; status=$?; cp -r small/run .; exit $status'
+    script = "cp -r run small/; ts-run small/run --json -j 1; status=$?; cp -r small/run .; exit $status"
     disk = ["--dev-bind", "/", "/", "--size", str(1 << 20), "--tmpfs", tmp_path / "small"]
-    argv = [program("bwrap"), *disk, "sh", "-c", script, "sh", *runtime.options]
+    argv = [program("bwrap"), *disk, "sh", "-c", script]
     done = subprocess.run(argv, env=environment(), capture_output=True, text=True)
     assert done.returncode == 1, done.stderr
     assert [(it["unit"], it["ending"]) for it in json.loads(done.stdout)["failed"]] == [

@@ -9,6 +9,7 @@ import pytest
 
 from support.cluster import ADDRESS as CLUSTER_ADDRESS
 from support.commands import read_rows, ts
+from support.runs import REACHES_ITS_SYSTEM
 from support.servers import Web, certificate
 from ts_core import files, proxies
 from ts_format import witness_route
@@ -17,8 +18,7 @@ from ts_run.gate import routes
 
 
 def freeze(sandbox, code, url, **pack):
-    manifest = {"network": {"egress": ["{system_under_test.base_url}"]}}
-    return sandbox.freeze(code, manifest=manifest, system={"params": {"base_url": url}}, **pack)
+    return sandbox.freeze(code, manifest=REACHES_ITS_SYSTEM, system={"params": {"base_url": url}}, **pack)
 
 
 def test_a_manifest_alone_cannot_open_the_operators_machine(sandbox):

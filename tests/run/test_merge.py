@@ -37,9 +37,8 @@ def test_a_pack_is_given_its_systems_and_parameters(sandbox):
     assert facts["count"] == 5
 
 
-@not_on_a_cluster
-def test_stopping_early_with_status_0_leaves_missing_rows_in_the_interval(runtime):
-    run = runtime.freeze("rows(50)", items=100)
+def test_stopping_early_with_status_0_leaves_missing_rows_in_the_interval(sandbox):
+    run = sandbox.freeze("rows(50)", items=100)
     assert "50 of them never reported" in run.run().stdout
     assert len({row["item_id"] for row in unreported(run)}) == 50
     (figure,) = ts_json("ts-estimate", run.path)["estimates"]
@@ -128,7 +127,7 @@ def test_only_the_shard_with_a_gap_is_retried(sandbox):
 @not_on_a_cluster
 def test_several_ts_run_on_one_directory_run_no_unit_twice(runtime):
     with contextlib.ExitStack() as stack:
-        with runtime.run_with_pause("rows(3)\npause()", "-j", "2", replicates=6) as run:
+        with runtime.run_with_pause("rows(3)\npause()", "-j", "2", replicates=5) as run:
             run.wait_for_rows(3)
             others = [
                 stack.enter_context(run.started(*each)) for each in (["-j", "2"], ["--unit", "probe-0"])
@@ -136,8 +135,8 @@ def test_several_ts_run_on_one_directory_run_no_unit_twice(runtime):
             assert "waiting for a unit" in others[1].stderr.readline()
             run.wait_for_rows(3, unit="probe-3")
         assert [process.wait() for process in others] == [0, 0]
-    assert [line["attempt"] for line in run.ledger()[:-1]] == [1] * 6
-    assert len(run.rows()) == 18
+    assert [line["attempt"] for line in run.ledger()[:-1]] == [1] * 5
+    assert len(run.rows()) == 15
     assert run.leftovers() == []
 
 

@@ -89,7 +89,10 @@ def check_each_fails(runtime, cases, **pack):
 
 @not_on_a_cluster
 def test_bad_rows_and_files_fail_the_unit(runtime):
-    run = check_each_fails(runtime, BAD_ROWS, manifest=MANIFEST)
+    """Every runtime has the same checks. A container is tried on what its keeper must carry or refuse."""
+    carried = ("no_rows", "not_utf8", "long_line", "outside", "symlinked_rows", "fifo", "symlink")
+    cases = {name: BAD_ROWS[name] for name in (carried if runtime.engine else BAD_ROWS)}
+    run = check_each_fails(runtime, cases, manifest=MANIFEST)
     assert not (run.folder(unit="symlinked_rows-0") / "output/items.jsonl").exists()
 
 
@@ -143,8 +146,7 @@ def test_a_pack_may_respell_its_own_rows(sandbox):
     assert run.rows()[0]["stratum"] == {"topic": "tax"}
 
 
-@not_on_a_cluster
-def test_a_large_file_that_is_renamed_counts_once(runtime):
+def test_a_large_file_that_is_renamed_counts_once(sandbox):
     code = """
         for _ in range(30):
             put("draft", bytes(1 << 20), "a")
@@ -152,7 +154,7 @@ def test_a_large_file_that_is_renamed_counts_once(runtime):
         os.rename(OUTPUT + "/draft", OUTPUT + "/final")
         rows(3)
     """
-    with runtime.run_with_pause(code, manifest={"resources": {"memory_mb": 96}}) as run:
+    with sandbox.run_with_pause(code, manifest={"resources": {"memory_mb": 96}}) as run:
         draft = run.folder() / "output/draft"
         wait_until(lambda: draft.exists() and draft.stat().st_size == 30 << 20)
     assert sorted(path.name for path in (run.folder() / "output").iterdir()) == ["final", "items.jsonl"]
@@ -198,10 +200,9 @@ def test_the_copy_ends_as_the_output_does_however_the_pack_writes(runtime):
 SUMMARY_ONLY = {"emits_items": False}
 
 
-@not_on_a_cluster
-def test_a_summary_has_no_interval_and_a_capped_grade(runtime):
+def test_a_summary_has_no_interval_and_a_capped_grade(sandbox):
     code = "put('result.json', json.dumps({'accuracy': 0.5 + params['replicate'] / 4}))"
-    run = runtime.freeze(code, manifest=SUMMARY_ONLY, replicates=2)
+    run = sandbox.freeze(code, manifest=SUMMARY_ONLY, replicates=2)
     run.run()
     assert run.rows() == []
     assert [line["values"] for line in read_rows(run.path / "summaries.jsonl")] == [

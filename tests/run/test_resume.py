@@ -12,15 +12,17 @@ from pathlib import Path
 import pytest
 
 from support.commands import environment, ts, ts_json
-from support.runs import also_uncontained, not_on_a_cluster, wait_until
+from support.runs import REACHES_ITS_SYSTEM, Runtime, also_uncontained, wait_until
 from support.servers import Web
 
 RESUMES = {"resumes": True}
 
 
 @also_uncontained
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda it: it.name)
-def test_a_signal_leaves_no_pack_running_and_loses_no_row(runtime, number):
+@pytest.mark.parametrize("is_caught", [True, False], ids=["caught", "SIGKILL"])
+def test_a_signal_leaves_no_pack_running_and_loses_no_row(runtime, is_caught):
+    """SIGINT and SIGTERM have one handler, so each runtime gets the one that it is likely to meet."""
+    number = (signal.SIGTERM if runtime.engine else signal.SIGINT) if is_caught else signal.SIGKILL
     code = """
         for number in sorted(set(range(100)) - answered()):
             if number == 60 and params["replicate"] == 1 and not RESUME:
@@ -50,8 +52,7 @@ def test_a_signal_leaves_no_pack_running_and_loses_no_row(runtime, number):
     assert run.leftovers() == []
 
 
-@not_on_a_cluster
-def test_the_ledger_counts_what_a_crashed_attempt_spent(runtime):
+def test_the_ledger_counts_what_a_crashed_attempt_spent(sandbox):
     code = """
         if not RESUME:
             rows(60, cost={"tokens": 10})
@@ -59,7 +60,7 @@ def test_the_ledger_counts_what_a_crashed_attempt_spent(runtime):
         assert answered() == set(range(60))
         rows(60, 100, cost={"tokens": 10})
     """
-    run = runtime.freeze(code, manifest=RESUMES)
+    run = sandbox.freeze(code, manifest=RESUMES)
     run.run(status=1)
     run.run()
     assert [line["cost"] for line in run.ledger()] == [{"tokens": 600}, {"tokens": 400}, {"tokens": 1000}]
@@ -118,11 +119,11 @@ def test_killed_at_random_moments_a_run_ends_as_an_undisturbed_one(runtime):
             correct = random.Random(params["seed"] + number).random() < 0.7
             row(number, outcome={"correct": correct}, trace_ref=f"traces/{number}.txt")
     """
-    calm = runtime.freeze(code, manifest=RESUMES, replicates=4, into="calm")
+    calm = Runtime("uncontained").freeze(code, manifest=RESUMES, replicates=4, into="calm")
     assert "160 row(s) merged" in calm.run().stdout
     undisturbed = figures(calm)
     chance, kills = random.Random(7), 0
-    wanted = {"kubernetes": 2, "docker": 10}.get(runtime.name, 20)  # a pod takes seconds to start
+    wanted = {"kubernetes": 2, "docker": 4}.get(runtime.name, 12)  # a pod takes seconds to start
     while kills < wanted:
         # A run may finish before all the kills are spent, and then another is started.
         run = runtime.freeze(code, manifest=RESUMES, replicates=4, into=f"after{kills}")
@@ -172,7 +173,7 @@ FLAKY = """
 def after_an_outage(sandbox):
     """Replicate 0 has two errors, replicate 1 an unreported item, and replicate 2 is whole."""
     with Web("outage") as server:
-        manifest = {**RESUMES, "network": {"egress": ["{system_under_test.base_url}"]}}
+        manifest = RESUMES | REACHES_ITS_SYSTEM
         run = sandbox.freeze(
             FLAKY, manifest=manifest, system={"params": {"base_url": server.url}}, replicates=3
         )

@@ -26,6 +26,8 @@ MANIFEST = {
     "input_systems": [{"name": "system_under_test", "type": "llm_api"}],
     "input_schema": [{"name": "code", "type": "string"}, {"name": "mark", "type": "string"}],
 }
+# A manifest that named a port would need an image of its own each time.
+REACHES_ITS_SYSTEM = {"network": {"egress": ["{system_under_test.base_url}"]}}
 
 
 @functools.cache
@@ -86,7 +88,7 @@ class Runtime:
     def run_with_pause(self, code, *words, manifest=None, status=0, **pack):
         """The pack waits at `pause()` until the block ends, and then runs to its end."""
         with Web("") as go:
-            manifest = {**(manifest or {}), "network": {"egress": [go.address]}}
+            manifest = (manifest or {}) | REACHES_ITS_SYSTEM
             run = self.freeze(code, manifest=manifest, system={"params": {"base_url": go.url}}, **pack)
             with run.started(*words) as process:
                 yield run
