@@ -98,7 +98,8 @@ def test_every_form_of_a_data_set_gives_the_same_items(data):
     ("columns", "strata"), [([], ["region", "page"]), (["region", "page"], []), (["page"], ["region"])]
 )
 def test_a_stratum_is_named_once_in_either_place(columns, strata):
-    ts("ts-freeze", plan(CSV, {"strata_columns": columns}, strata=strata), "-o", "run")
+    frozen = ts("ts-freeze", plan(CSV, {"strata_columns": columns}, strata=strata), "-o", "run")
+    assert "  packs/qa/: built in, " in frozen.stdout
     (pack,) = read_json("run/plan.lock.json")["packs"]
     assert sorted(pack["strata"]) == sorted(pack["params"]["strata_columns"]) == ["page", "region"]
     assert {line["row"]["region"] or "" for line in read_rows("run/inputs/qa/pinned-data.jsonl")} == {

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ts_core import files
+from ts_core.data import folder as built_in
 from ts_core.problems import Problem, Refusal
 from ts_format import layout, trees
 from ts_format.records.lock import DataSet, Image, Lock, LockedPack, Pin
+from ts_format.records.manifest import Manifest
 from ts_format.records.plan import Plan
 from ts_freeze import lock_file
 from ts_grading import priors
@@ -88,9 +90,7 @@ class Pinner:
         inputs, data_set = self.inputs(checked)
         folder_pin = None
         if folder:
-            folder_pin = self.tree(
-                f"{layout.PACKS}/{entry.name}", folder, staging.pack_files(folder, manifest)
-            )
+            folder_pin = self.pack(entry.name, folder, manifest)
         return LockedPack(
             id=pack.id,
             pack=entry.name,
@@ -157,6 +157,13 @@ class Pinner:
         if pack.private:
             del self.made[target]
         return pins, DataSet(name=data.name, source=trees.pin(source), rows=rows)
+
+    def pack(self, name: str, folder: Path, manifest: Manifest) -> Pin:
+        target, sources = f"{layout.PACKS}/{name}", staging.pack_files(folder, manifest)
+        pin = self.tree(target, folder, sources)
+        if folder.parent == built_in("packs"):
+            self.pinned[f"{target}/"] = f"built in, {len(sources)} files"
+        return pin
 
     def tree(self, target: str, folder: Path, sources: dict[str, Path]) -> Pin:
         if not sources:

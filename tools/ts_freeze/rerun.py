@@ -21,7 +21,7 @@ from ts_format.records.plan import PACK_ID, System
 from ts_format.records.row import Row
 from ts_format.witness import TOKEN_VARIABLE
 from ts_freeze.pinning import Frozen, Pinner
-from ts_plan import credentials, egress, manifest_checks, qa_checks, staging
+from ts_plan import credentials, egress, manifest_checks, qa_checks
 from ts_plan.data_sets import Source
 from ts_plan.pack_checks import FILE_NAME
 from ts_plan.qa_inputs import UserInputs
@@ -192,9 +192,7 @@ class Refreezer:
         return replace(
             pack,
             image=None,
-            folder=self.pinner.tree(
-                f"{layout.PACKS}/{pack.pack}", folder, staging.pack_files(folder, manifest)
-            ),
+            folder=self.pinner.pack(pack.pack, folder, manifest),
             manifest=manifest,
             inputs=self._pin_inputs(pack, paths),
             calibrates=manifest.calibrates,
