@@ -57,7 +57,7 @@ def open_run(path: Path | str) -> Run:
         return Run(path)
     from ts_format.seekable_gzip import SeekableGzip
 
-    verdict = ts_verify.verify(str(path), gunzip=SeekableGzip)
+    verdict = ts_verify.verify(str(path), opener=lambda name: ts_verify.open_bundle(name, SeekableGzip))
     refuse_any(
         Problem("not_verified", f"does not verify: {line}", str(path))
         for line in ts_verify.summarise(verdict.failures)
@@ -78,7 +78,6 @@ class Run:
         self.path = path
         self.bundle = bundle
         self.sealed = bundle is not None
-        self.is_archive = isinstance(bundle, ts_verify.Archive)
         self._folder = os.path.join(path, "")
         self._hashed = dict(hashed or {})
         self._documents: dict[str, bytes] = {}

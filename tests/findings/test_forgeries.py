@@ -12,6 +12,7 @@ from support.commands import read_json, read_rows, ts, write, write_rows
 from support.forgery import Forger, audit, codes, said
 from support.quiz import WRONG
 from ts_findings import processes
+from ts_findings.checks import files
 from ts_findings.qa import derivation
 
 SOME = WRONG[:3]
@@ -286,6 +287,7 @@ def test_the_findings_are_the_same_however_many_processes_share_the_traces(hones
     monkeypatch.setattr(os, "fork", fork)
     monkeypatch.setattr(processes, "available", lambda: 4)
     monkeypatch.setattr(derivation, "ITEMS_WORTH_A_PROCESS", 10)
+    monkeypatch.setattr(files, "KEPT_BYTES", 0)  # so that every process reads the zip
     # The first process of the first audit dies.
     assert [audit(form) for form in [run, *in_every_form(run)]] == [alone] * 4
     assert len(forks) == 12

@@ -75,14 +75,17 @@ class NoAnswer(Exception):
     """A helper program could not check, which says nothing about the bundle."""
 
 
-def open_bundle(path: str, gunzip: Callable[[str], io.BufferedIOBase] | None = None) -> Folder | Archive:
+def open_bundle(
+    path: str, gunzip: Callable[[str], io.BufferedIOBase] | None = None, unzip: type[Zip] | None = None
+) -> Folder | Archive:
+    """A caller that will read the files again can bring readers that remember."""
     if not os.path.isfile(path):
         return Folder(path)
     with open(path, "rb") as file:
         magic = file.read(2)
     if magic not in (b"PK", b"\x1f\x8b"):
         raise Failed("bad archive", os.path.basename(path), "neither a folder, a .zip nor a .tar.gz")
-    return Zip(path) if magic == b"PK" else Tar(path, gunzip)
+    return (unzip or Zip)(path) if magic == b"PK" else Tar(path, gunzip)
 
 
 def verify(
@@ -90,11 +93,11 @@ def verify(
     expect: str = "",
     signers: str = "",
     tsa_ca: str = "",
-    gunzip: Callable[[str], io.BufferedIOBase] | None = None,
+    opener: Callable[[str], Folder | Archive] = open_bundle,
 ) -> Verdict:
     """Every check. No failures means verified. Hash and bundle are None if the manifest is unusable."""
     try:
-        bundle = open_bundle(path, gunzip)
+        bundle = opener(path)
         manifest = bundle.read(MANIFEST, MAX_MANIFEST_BYTES)
         sha256, recorded = parse_manifest(manifest)
         failures = check_files(bundle, recorded)

@@ -1,6 +1,8 @@
 """Are these the files that were sealed, and who vouches for them?"""
 
 import os
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from ts_findings.evidence import AuditOptions, Evidence
@@ -11,10 +13,27 @@ from ts_format.seekable_gzip import SeekableGzip
 from ts_verify import ts_verify
 
 ATTESTED = (".sig", ".tsr")
+KEPT_BYTES = 96 << 20
+
+
+class _KeptZip(ts_verify.Zip):
+    """Keeps what it inflates, as far as there is room, since an audit reads most files again."""
+
+    def __init__(self, path: str) -> None:
+        self._kept: dict[int, list[bytes]] = {}
+        self._free = KEPT_BYTES
+        super().__init__(path)
+
+    def content(self, size: int, place: int) -> Iterator[bytes]:
+        if place not in self._kept and size <= self._free:
+            self._kept[place] = list(super().content(size, place))
+            self._free -= size
+        return iter(self._kept[place]) if place in self._kept else super().content(size, place)
 
 
 def verified(path: Path, options: AuditOptions) -> Evidence | list[Finding]:
-    verdict = ts_verify.verify(str(path), options.expect, options.signers, options.tsa_ca, SeekableGzip)
+    opener = partial(ts_verify.open_bundle, gunzip=SeekableGzip, unzip=_KeptZip)
+    verdict = ts_verify.verify(str(path), options.expect, options.signers, options.tsa_ca, opener)
     if verdict.failures:
         said = "The files are not those that were sealed"
         if all(

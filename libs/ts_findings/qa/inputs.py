@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from ts_format import layout, trees
-from ts_format.reader import Run, stream_of
+from ts_format.reader import Run
 from ts_format.records.lock import LockedPack
 from ts_qa.evaluation import Evaluation
 from ts_qa.inputs import Inputs
@@ -17,16 +17,10 @@ from ts_qa.records import Prompt
 from ts_qa.settings import Settings
 from ts_qa.values import Json, Mistake
 
-ROWS_KEPT_BYTES = 96 << 20
-
 
 class BundleInputs:
     def __init__(self, run: Run, pack: LockedPack) -> None:
         self._run, self._pack, self._folder = run, pack, f"{layout.INPUTS}/{pack.id}/"
-        rows, self._rows = self._folder + layout.PINNED_DATA, None
-        # The rows are read several times, and inflating them is most of the cost.
-        if run.is_archive and run.exists(rows) and run.size(rows) <= ROWS_KEPT_BYTES:
-            self._rows = list(run.blocks(rows))
 
     def names(self) -> list[str]:
         return sorted(self._pack.inputs)
@@ -39,8 +33,6 @@ class BundleInputs:
         return [name] if self.exists(name) else sorted(inside)
 
     def open(self, name: str) -> IO[bytes]:
-        if name == layout.PINNED_DATA and self._rows:
-            return stream_of(iter(self._rows))
         return self._run.open(self._folder + name)
 
 
