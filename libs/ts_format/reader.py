@@ -99,6 +99,10 @@ class Run:
             return name in self._hashed or name == layout.MANIFEST
         return ts_verify.is_clean_path(name) and os.path.isfile(self._folder + name)
 
+    def leads_outside(self, name: str) -> bool:
+        """For a name that a row gives. Only a seal shows that no symlink is on its way."""
+        return not (self.sealed or (self.path / name).resolve().is_relative_to(self.path.resolve()))
+
     def names(self, folder: str = "") -> list[str]:
         """The files at any depth under a folder, in order, without the top MANIFEST.json."""
         prefix = f"{folder}/" if folder else ""

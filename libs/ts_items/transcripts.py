@@ -36,9 +36,7 @@ def _imported(kept: Texts) -> Transcript:
 
 def _from_file(run: Run, name: str, row: Row) -> Transcript:
     """Rows can come from anywhere, so only a plain file inside the run is opened."""
-    if not run.exists(name) or not (
-        run.sealed or (run.path / name).resolve().is_relative_to(run.path.resolve())
-    ):
+    if not run.exists(name) or run.leads_outside(name):
         return Transcript(absent=f"Its trace {name} is not in this directory.")
     if (data := run.read_at_most(name, MAX_TRACE_BYTES)) is None:
         return Transcript(absent=f"Its trace {name} is over {MAX_TRACE_BYTES >> 20} MiB, too long to show.")

@@ -50,7 +50,7 @@ def of(run: reader.Run, chosen: Sequence[Row]) -> Iterator[Texts | None]:
 
 
 def _trace(folder: reader.Run, name: str) -> bytes:
-    if not (folder.path / name).resolve().is_relative_to(folder.path.resolve()):
+    if folder.leads_outside(name):
         raise Refusal(Problem("bad_trace", "leads out of the run", folder.place(name)))
     return folder.read(name)
 
