@@ -129,7 +129,8 @@ def write(path: Path, data: bytes, *, replace: bool = True) -> None:
 
 
 def allow_many_open() -> None:
-    """Raise the limit on open files, for a tool that relays connections."""
+    """Raise the limit on open files, for a tool that relays connections. Call it before any thread starts."""
+    import fcntl
     import resource
 
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -139,6 +140,9 @@ def allow_many_open() -> None:
             allowed = wanted if hard == resource.RLIM_INFINITY else min(hard, wanted)
             resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, allowed), hard))
             break
+    # Once there are threads, Linux holds a process for about 10 ms each time its table of files doubles.
+    with suppress(OSError):
+        os.close(fcntl.fcntl(2, fcntl.F_DUPFD, 1023))
 
 
 def write_at(descriptor: int, data: bytes, offset: int) -> None:
