@@ -12,4 +12,4 @@ def tables(pack: Pack, outline: Outline) -> Iterator[Confusion]:
     for label, classes in outline.classes.items():
         values = labels.values(pack.columns, label, classes)
         answers = labels.confusion(values, classes)
-        yield Confusion(label=label, pack_id=pack.id, classes=answers, lost=labels.lost(values))
+        yield Confusion(label=label, pack_id=pack.id, classes=answers, lost=values.lost)

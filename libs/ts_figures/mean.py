@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, ClassVar
@@ -9,8 +10,8 @@ from typing import TYPE_CHECKING, ClassVar
 from msgspec.structs import replace
 
 from ts_figures.figure import Contrast, Figure
-from ts_format.records.estimates import Estimate, Parameters, Proportion, Range, StretchedT
-from ts_stats import limits
+from ts_format.records.estimates import Estimate, Kind, Parameters, Proportion, Range, StretchedT
+from ts_stats import limits, sample_size
 from ts_stats.arithmetic import EVERYTHING, Interval, between
 
 if TYPE_CHECKING:
@@ -63,7 +64,10 @@ class Mean(Figure, frozen=True, kw_only=True):
         if not isinstance(both := estimate.parameters, Proportion):
             return None
         p, n = (both.p_low, both.n_low) if higher_is_better else (both.p_high, both.n_high)
-        return replace(estimate, parameters=replace(both, p_low=p, n_low=n, p_high=p, n_high=n))
+        worst = replace(both, p_low=p, n_low=n, p_high=p, n_high=n)
+        if estimate.method != "wilson/1":
+            worst = narrowest(worst, estimate.n, estimate.rows, estimate.kind)
+        return replace(estimate, parameters=worst)
 
     def caveat(self, whole: Estimate) -> str | None:
         if not isinstance(parameters := whole.parameters, StretchedT):
@@ -81,15 +85,23 @@ def limits_of(parameters: Parameters | None, m: float = 1) -> Interval:
     """The versions of `wilson` differ only in how the parameters were found."""
     if isinstance(parameters, Proportion):
         bottom, top = parameters.range
+        n_low, n_high = (m > 1 and parameters.least) or (parameters.n_low, parameters.n_high)
         return Interval(
-            bottom + (top - bottom) * limits.lower(parameters.p_low, parameters.n_low, m),
-            min(bottom + (top - bottom) * limits.upper(parameters.p_high, parameters.n_high, m), top),
+            bottom + (top - bottom) * limits.lower(parameters.p_low, n_low, m),
+            min(bottom + (top - bottom) * limits.upper(parameters.p_high, n_high, m), top),
         )
     if not isinstance(parameters, StretchedT):
         return EVERYTHING
     floor, ceiling = between(parameters.floor, parameters.ceiling)
     low, high = limits.stretched_t(parameters.mean, parameters.units, parameters.squares, parameters.cubes, m)
     return Interval(max(low, floor), min(high, ceiling))
+
+
+def narrowest(both: Proportion, items: int, rows: int, kind: Kind) -> Proportion:
+    """With the largest sizes that so many items could have, so that a loss cannot blur what they show."""
+    most = rows if kind == "rate" else math.inf
+    n_low, n_high = (min(sample_size.of_items(p, items, 0), most) for p in (both.p_low, 1 - both.p_high))
+    return replace(both, n_low=n_low, n_high=n_high, least=None)
 
 
 def filled_proportion(parameters: Proportion) -> Interval:

@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ts_rows.groups import Floats, Groups, Ints, crossed
-from ts_rows.influence import Influence, ratio, ratios
-from ts_rows.weighted import Rows, most_reach
+from ts_rows.bounds import Bounds, rising
+from ts_rows.groups import Floats, Groups, Ints, crossed, ratio
+from ts_rows.influence import NEAR, STEADY_ROWS, Influence
+from ts_rows.ratios import Members, terms
+from ts_rows.weighted import Rows
 
 
 def ranked(scores: Floats) -> Floats:
@@ -23,35 +25,49 @@ class Auroc(NamedTuple):
     discrete: bool = False
     ranges: Sequence[tuple[float, float]] = ((0.0, 1.0),)
 
-    def influence(self, rows: Rows, upper: bool) -> Influence:
-        known = np.flatnonzero(~np.isnan(rows.given))
-        term = 2 * rows.cell[known] + rows.given[known].astype(np.intp)
-        sure, most = None, most_reach(rows, np.isnan(rows.given), (known, term), 2)
-        if (lost := np.flatnonzero(np.isnan(rows.given))).size:
-            # A row without its outcome could be either, so it is counted once as each.
-            size = len(rows.given)
-            rows = rows.only(np.concatenate([np.arange(size), lost]))
-            sure = ~np.isnan(rows.given)
-            rows.value[~sure], rows.given[lost], rows.given[size:] = np.nan, 0, 1
-        positive = rows.given == 1
-        rank, unscored = rows.value, np.isnan(rows.value)
-        if unscored.any():
-            rank = np.where(unscored, (positive == upper) * (np.nanmax(rank, initial=0) + 1), rank)
-        ranks = crossed(rows.cell, rank.astype(np.intp))
-        cells = Groups(ranks.label(rows.cell), rows.cells)
-        negatives, positives = (
-            _share_below(ranks.total(rows.weight * each), cells)[ranks.index]
-            for each in (~positive, positive)
-        )
-        placement = np.where(positive, negatives, 1 - positives)
-        pairs = 2 * rows.cell + positive, rows.unit, rows.weight * placement, rows.weight
-        terms = ratios(*pairs, count=2 * rows.cells, upper=upper, sure=sure)._replace(most_reach=most)
-        unknown = (Groups(terms.figure, 2 * rows.cells).sizes == 0).reshape(-1, 2).any(1)
-        both = terms.summed(np.arange(2 * rows.cells) // 2, rows.cells, 1.0)
-        return both._replace(p=both.p / 2).unknown_where(unknown, upper)
+    def influence(self, rows: Rows) -> Influence:
+        members = _placed(rows, upper=False)
+        if rows.missing.any():
+            members = members._replace(value=Bounds(members.value.low, _placed(rows, upper=True).value.low))
+        return _area(rows, members)
+
+    def own_sizes(self, rows: Rows, found: Influence) -> Floats:
+        cells, squares = Groups(found.figure, rows.cells), found.e.squared
+        steady = (cells.largest(found.w.high) <= 1 / STEADY_ROWS + NEAR) & (found.p.low >= 0.5 - NEAR)
+        steady &= cells.largest(squares.high) <= cells.total(squares.low) + NEAR**2
+        if not steady.any():
+            return np.full((2, rows.cells), np.nan)
+        sizes = [_area(rows, _placed(rows, upper)).sizes()[int(upper)] for upper in (False, True)]
+        return np.where(steady, sizes, np.nan)
 
     def points(self, rows: Rows) -> Floats:
-        return self.influence(rows, False).where_known()
+        return self.influence(rows).points()
+
+
+def _area(rows: Rows, members: Members) -> Influence:
+    each = terms(rows, members, 2)
+    both = each.summed(rows, np.ones(2))
+    perhaps, surely = (found[::2] | found[1::2] for found in (each.thin, each.influence.unknown > 0))
+    return both._replace(p=rising(lambda p: p / 2, both.p)).unknown_where(perhaps, surely)
+
+
+def _placed(rows: Rows, upper: bool) -> Members:
+    """The negatives and the positives, each with its placement in the filling that is worst for that side."""
+    lost = np.isnan(rows.given)
+    members = Members.sure(np.where(lost, 0, rows.given).astype(np.intp), Bounds(rows.value))
+    if lost.any():
+        # A row without its outcome could be either, so it is counted once as each.
+        members = members.only(~lost).plus(Members.of_any(lost, 2))
+    positive, cell, weight = members.term == 1, members.of(rows.cell), members.of(rows.weight)
+    rank = members.value.low
+    if (unscored := members.of(rows.missing)).any():
+        rank = np.where(unscored, (positive == upper) * (np.nanmax(rank, initial=0) + 1), rank)
+    ranks = crossed(cell, rank.astype(np.intp))
+    cells = Groups(ranks.label(cell), rows.cells)
+    negatives, positives = (
+        _share_below(ranks.total(weight * each), cells)[ranks.index] for each in (~positive, positive)
+    )
+    return members._replace(value=Bounds(np.where(positive, negatives, 1 - positives)))
 
 
 def _share_below(weights: Floats, cells: Groups) -> Floats:

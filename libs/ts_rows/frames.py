@@ -1,16 +1,17 @@
 """Items laid out in cells and clusters, and the sums that their limits need, for all cells at once."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
 from ts_format.records.estimates import Proportion, Range, StretchedT
-from ts_rows.groups import Array, Floats, Groups, Ints, Mask, crossed, distinct
-from ts_rows.influence import ratio
+from ts_rows.bounds import Bounds, rising
+from ts_rows.groups import Floats, Groups, Ints, Mask, crossed, distinct, ratio
 from ts_stats import sample_size
 
 UNIT_RANGE = (0.0, 1.0)
+Ranges = Sequence[tuple[float, float]]
 
 
 class Frame:
@@ -44,66 +45,66 @@ class Frame:
         return list(self._clusters[1].sizes.tolist())
 
     def proportions(
-        self, low: Floats, high: Floats, bounds: tuple[float, float], rows: Ints | None = None
+        self, values: Bounds, bounds: tuple[float, float], rows: Ints | None = None
     ) -> list[Proportion]:
         """From each item's value with missing rows at the bottom and at the top. `rows` caps the sizes."""
-        lows = self._effective(low, bounds, rows)
-        highs = lows if high is low else self._effective(high, bounds, rows)
-        return [
-            Proportion(
-                range=bounds, p_low=p_low, n_low=n_low, p_high=p_high if n_high else 1.0, n_high=n_high
-            )
-            for (p_low, n_low, _), (p_high, _, n_high) in zip(lows, highs, strict=True)
-        ]
-
-    def _effective(
-        self, values: Floats, bounds: tuple[float, float], rows: Ints | None
-    ) -> list[tuple[float, float, float]]:
-        """Each cell's mean on a scale of 0 to 1, and its effective sample sizes for either limit."""
         cells, (bottom, top) = self.cells, bounds
-        y = np.clip(values if bounds == UNIT_RANGE else (values - bottom) / (top - bottom), 0, 1)
-        ones = y == 1
-        if (ones | (y == 0)).all():
+        y = values if bounds == UNIT_RANGE else rising(lambda each: (each - bottom) / (top - bottom), values)
+        y = rising(lambda each: np.clip(each, 0, 1), y)
+        if all(((each == 0) | (each == 1)).all() for each in ((y.low,) if y.known else (y.low, y.high))):
             # Coin flips are worth exactly their number.
-            p = cells.tally(ones) / np.maximum(cells.sizes, 1)
-            sizes = np.stack([cells.sizes.astype(float)] * 2)
+            p = rising(lambda each: cells.tally(each) / np.maximum(cells.sizes, 1), y)
+            sizes = np.broadcast_to(cells.sizes.astype(float), (2, 2, cells.count))
         else:
-            p = cells.mean(y)
-            squares = cells.total(np.square(y - cells.each(p)))
-            sizes = _by_side(sample_size.of_items, p, cells.sizes, squares)
+            p = rising(cells.mean, y)
+            sizes = self._item_sizes(y, p)
         if rows is not None:
             sizes = np.minimum(sizes, rows)
         if self.cluster is not None:
-            sizes = np.minimum(sizes, self._clustered_sizes(y, p))
-        return list(zip(p.tolist(), *sizes.tolist(), strict=True))
+            sizes = np.minimum(sizes, self.cluster_sizes(y))
+        in_doubt = np.zeros(cells.count, bool) if y.known else cells.tally(y.low != y.high) > 0
+        ends = np.array([p.low, np.where(cells.sizes > 0, p.high, 1.0)])
+        return proportions([bounds] * cells.count, ends, sizes[0], sizes[1], in_doubt)
 
-    def _clustered_sizes(self, y: Floats, p: Floats) -> Floats:
-        items, cells, share = self._clusters
-        # A cell's only cluster has a share of 1, and its spread is not used.
-        spread = np.square(share * (items.mean(y) - cells.each(p))) / np.where(share < 1, 1 - share, 1)
-        sums = cells.sizes, cells.total(np.square(share)), cells.total(spread)
-        return _by_side(sample_size.of_clusters, p, *sums)
+    def _item_sizes(self, y: Bounds, p: Bounds) -> Floats:
+        """For either limit, the size at 95%; and then the least size of any filling."""
+        cells, n = self.cells, self.cells.sizes
+        squares = rising(lambda y, p: cells.total(np.square(y - cells.each(p))), y, p)
+        rooms = np.array([p.low, 1 - p.high])
+        own = _of_items(rooms, n, np.array([squares.low, squares.high]))
+        if y.known:
+            return np.array([own, own])
+        # The size is least where the values are most like coin flips, and where p(1-p) + c is highest.
+        worst = np.clip(n / np.maximum(2 * n - 8, n.clip(1)), rooms, [p.high, 1 - p.low])
+        unlike_flips = cells.total(np.minimum(y.low * (1 - y.low), y.high * (1 - y.high)))
+        known = cells.only(whole := y.low == y.high)
+        least = np.where(known.sizes < n, _of_items(worst, n, n * worst * (1 - worst) - unlike_flips), own)
+        # Among values that hardly vary, one far above the rest adds more to the width than to the mean.
+        spread = known.total(np.square(y.low[whole] - known.each(known.mean(y.low[whole]))))
+        return np.array([np.where(spread < 4 * (1 - 2 * rooms) - 1e-9, least, own), least])
 
-    def least_sizes(self, passes: Mask, fails: Mask, sure: Mask, maybe: Mask) -> Floats:
-        """For either limit of a rate, a size by clusters that no filling of its missing values falls below.
+    def cluster_sizes(self, y: Bounds, present: Bounds | None = None) -> Floats:
+        """For either limit of a mean, the least size by clusters of any filling.
 
-        `sure` items belong to the rate, and `maybe` has those and all that might. A size found from one
-        filling can grow when a value is lost; this one cannot.
+        `present` is 1 for an item that belongs to the mean, and 0 for one that does not.
         """
         items, cells, _ = self._clusters
-        counts = sure & passes, maybe & ~fails, sure & fails, maybe & ~passes, sure, maybe
-        passed, may_pass, failed, may_fail, least, most = map(items.tally, counts)
-        low = ratio(cells.tally(passed), cells.tally(passed + may_fail))
-        high = ratio(cells.tally(may_pass), cells.tally(may_pass + failed), 1.0)
-        p, q, total = low[cells.index], high[cells.index], cells.tally(least)
-        residual = np.maximum(may_pass * (1 - p) - failed * p, may_fail * q - passed * (1 - q))
-        spread = cells.total(ratio(np.square(residual), total[cells.index] * (total[cells.index] - least)))
-        variance = (1 - 1 / np.maximum(cells.tally(most > 0), 1)) * spread
-        even = np.maximum(ratio(np.square(total), cells.tally(np.square(most))), 1)
+        held = Bounds(items.sizes.astype(float)) if present is None else rising(items.total, present)
+        right, wrong = (
+            rising(items.total, each if present is None else each * present)
+            for each in (y, rising(lambda y: 1 - y, y.turned))
+        )
+        low = ratio(cells.total(right.low), cells.total(right.low + wrong.high))
+        high = ratio(cells.total(right.high), cells.total(right.high + wrong.low), 1.0)
+        p, q, total = low[cells.index], high[cells.index], cells.total(held.low)
+        residual = np.maximum(right.high * (1 - p) - wrong.low * p, wrong.high * q - right.low * (1 - q))
+        spread = cells.total(ratio(np.square(residual), total[cells.index] * (total[cells.index] - held.low)))
+        variance = (1 - 1 / np.maximum(cells.tally(held.high > 0), 1)) * spread
+        even = np.maximum(ratio(np.square(total), cells.total(np.square(held.high))), 1)
         flips = even * np.minimum(low * (1 - low), high * (1 - high))
         allowance = np.maximum(4 * np.square([high, 1 - low]), sample_size.LEAST_ALLOWANCE)
         sizes = even * ((flips + allowance) / (np.minimum(np.square(even) * variance, flips) + allowance))
-        return np.where((clusters := cells.tally(least > 0)) < 2, clusters, sizes)
+        return np.where((clusters := cells.tally(held.low > 0)) < 2, clusters, sizes)
 
     def stretched(self, values: Floats, bounds: Range) -> list[StretchedT]:
         units = self.cells
@@ -127,6 +128,22 @@ class Frame:
         return [mean if n else None for mean, n in zip(means.tolist(), cells.sizes.tolist(), strict=True)]
 
 
-def _by_side(size: Callable[..., float], p: Floats, *sums: Array) -> Floats:
-    listed = [each.tolist() for each in sums]
-    return np.array([[*map(size, side.tolist(), *listed)] for side in (p, 1 - p)], float)
+def proportions(ranges: Ranges, p: Floats, sizes: Floats, least: Floats, has_least: Mask) -> list[Proportion]:
+    """`p`, `sizes` and `least` have a row for the lower limits and one for the upper."""
+    columns = zip(ranges, *np.vstack([p, sizes, least]).tolist(), has_least.tolist(), strict=True)
+    return [
+        Proportion(
+            range=bounds,
+            p_low=p_low,
+            n_low=n_low,
+            p_high=p_high,
+            n_high=n_high,
+            least=(low, high) if has else None,
+        )
+        for bounds, p_low, p_high, n_low, n_high, low, high, has in columns
+    ]
+
+
+def _of_items(rooms: Floats, items: Ints, squares: Floats) -> Floats:
+    sides = zip(rooms.tolist(), squares.tolist(), strict=True)
+    return np.array([[*map(sample_size.of_items, p, items.tolist(), each)] for p, each in sides], float)

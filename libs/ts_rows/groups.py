@@ -36,7 +36,7 @@ class Groups:
 
     def each(self, by_group: Array) -> Array:
         """Each element's entry of `by_group`, or an array that broadcasts to that."""
-        return by_group if self.count == 1 else by_group[self.index]
+        return by_group if self.count == 1 or self.is_identity else by_group[self.index]
 
     def label(self, alike: Ints) -> Ints:
         """One element's entry for each group, where a group's entries are alike."""
@@ -44,8 +44,16 @@ class Groups:
         labels[self.index] = alike
         return labels
 
+    def place(self, values: Floats) -> Floats:
+        """Each group's only value, or 0."""
+        placed = np.zeros(self.count)
+        placed[self.index] = values
+        return placed
+
     def largest(self, values: Floats) -> Floats:
         """At least 0."""
+        if self.count == 1:
+            return np.array([values.max(initial=0)], float)
         found = np.zeros(self.count)
         np.maximum.at(found, self.index, values)
         return found
@@ -63,10 +71,7 @@ class Groups:
         """
         if self.is_identity:
             return values
-        if self.count == 1:
-            largest = np.array([max(values.max(initial=0), -values.min(initial=0))], float)
-        else:
-            largest = self.largest(np.abs(values))
+        largest = self.largest(np.abs(values))
         headroom = int(self.sizes.max(initial=0)).bit_length() + 1
         shift = self.each(np.ldexp(1.0, np.frexp(largest)[1] + headroom))
         coarse = values + shift
@@ -116,3 +121,9 @@ def distinct(keys: Ints) -> tuple[Ints, Groups]:
 def crossed(first: Ints, second: Ints) -> Groups:
     """Elements grouped by both of two labels."""
     return distinct(first * (second.max(initial=0) + 1) + second)[1]
+
+
+def ratio(above: Array | float, below: Array, otherwise: float = 0.0) -> Floats:
+    found = np.full(len(below), otherwise, float)
+    np.divide(above, below, out=found, where=below > 0)
+    return found

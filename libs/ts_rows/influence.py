@@ -8,122 +8,109 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ts_rows.groups import Array, Floats, Groups, Ints, Mask, distinct
+from ts_rows.bounds import Bounds, joined, rising
+from ts_rows.groups import Floats, Groups, Ints, Mask, distinct, ratio
 from ts_stats.sample_size import LEAST_ALLOWANCE
 
 NEAR = 1e-12
-SPARED_REACH = 0.005
-"""Taken off the most reach, so that a few missing values among many change no size."""
+STEADY_ROWS = 20
+"""With fewer in a class, a filling of kappa or AUROC with a better value can have a worse limit."""
 
 
 class Influence(NamedTuple):
-    """Many figures at once, with their missing values filled in for one side.
+    """Many figures at once, each with bounds that hold for every filling of its missing values.
 
-    `p` has each figure's value, from 0 to 1. The other arrays have an entry for each unit that takes part in
-    a figure: its influence `e`, and its reach `w`, which is above 0. `most_reach` is, for each figure, what
-    another filling could make of the reach, or 0.
+    `p` has each figure's value, from 0 to 1. `unknown` is how much of its width no filling would take away,
+    for want of rows. The other arrays have an entry for each unit: its influence `e` and its reach `w`.
     """
 
-    p: Floats
+    p: Bounds
+    unknown: Floats
     figure: Ints
     unit: Ints
-    e: Floats
-    w: Floats
-    has_unknowns: bool = False
-    most_reach: Floats | float = 0.0
+    e: Bounds
+    w: Bounds
 
-    def unknown_where(self, unknown: Mask, upper: bool) -> "Influence":
-        """These figures are put at the end of their range, and no unit takes part in them."""
-        if not unknown.any():
+    @property
+    def figures(self) -> int:
+        return len(self.unknown)
+
+    def unknown_where(self, perhaps: Mask, surely: Mask) -> "Influence":
+        """An unknown figure could be anywhere in its range, and no unit takes part in it."""
+        if not perhaps.any():
             return self
-        kept = ~unknown[self.figure]
-        entries = self.figure[kept], self.unit[kept], self.e[kept], self.w[kept]
-        return Influence(np.where(unknown, float(upper), self.p), *entries, True, self.most_reach)
+        p = Bounds(np.where(perhaps, 0.0, self.p.low), np.where(perhaps, 1.0, self.p.high))
+        kept, doubtful = Bounds(~surely[self.figure]), (perhaps & ~surely)[self.figure]
+        e, w = ((each * kept).or_zero(doubtful) for each in (self.e, self.w))
+        return Influence(p, surely.astype(float), self.figure, self.unit, e, w)
 
-    def where_known(self) -> Floats:
-        """`p`, or NaN where no unit takes part."""
-        return np.where(Groups(self.figure, len(self.p)).sizes > 0, self.p, np.nan)
+    def scaled(self, factors: Bounds) -> "Influence":
+        """The influence and reach of each figure's units, multiplied."""
+        each = factors[self.figure]
+        return self._replace(e=self.e * each, w=self.w * each)
 
-    def summed(self, into: Ints, count: int, shares: Floats | float) -> "Influence":
-        """`count` weighted sums. `into` names the sum to which each figure adds its share."""
-        shares = np.broadcast_to(shares, len(self.p))
-        figure, unit, entries = by_figure_and_unit(into[self.figure], self.unit, count)
-        share = shares[self.figure]
-        p = Groups(into, count).total(shares * self.p)
-        e, w = entries.total(share * self.e), entries.total(share * self.w)
-        most = Groups(into, count).largest(shares * self.most_reach)
-        return Influence(p, figure, unit, e, w, self.has_unknowns, most)
+    def by_unit(self) -> "Influence":
+        """Adds up the entries that a unit has in a figure."""
+        figure, unit, entries = by_figure_and_unit(self.figure, self.unit, self.figures)
+        e, w = (rising(entries.total, each) for each in (self.e, self.w))
+        return self._replace(figure=figure, unit=unit, e=e, w=w)
 
     def minus(self, other: "Influence") -> "Influence":
-        """The paired difference, mapped to 0 to 1. `other` must be filled in for the opposite side."""
+        """The paired difference, mapped to 0 to 1."""
         figures, units = np.concatenate([self.figure, other.figure]), np.concatenate([self.unit, other.unit])
-        figure, unit, entries = by_figure_and_unit(figures, units, len(self.p))
-        e, w = np.zeros(entries.count), np.zeros(entries.count)
-        ours, theirs = np.split(entries.index, [len(self.e)])
-        e[ours], w[ours] = self.e, self.w
-        e[theirs] -= other.e
-        w[theirs] = np.maximum(w[theirs], other.w)
-        most = np.maximum(self.most_reach, other.most_reach)
-        return Influence((1 + self.p - other.p) / 2, figure, unit, e / 2, w, most_reach=most)
-
-    def effective(self, upper: bool, copies: Floats | None = None) -> tuple[Floats, Floats]:
-        """Each figure's value and effective sample size. A unit stands for its `copies` alike ones."""
-        figures = Groups(self.figure, len(self.p))
-        times = 1.0 if copies is None else copies[self.unit]
-        units = figures.sizes if copies is None else figures.tally(copies[self.unit])
-        squares = times * np.square(self.w)
-        variance = (1 - 1 / np.maximum(units, 1)) * figures.total(times * np.square(self.e))
-        reach = ratio(figures.total(squares * self.w), figures.total(squares))
-        p = np.clip(self.p, 0, 1)
-        room = 1 - p if upper else p
-        allowance = np.maximum(4 * np.square(room), LEAST_ALLOWANCE)
-        own, other = (
-            ratio(p * (1 - p) + allowance * s, variance + allowance * s * s)
-            for s in (reach, np.maximum(reach, self.most_reach - SPARED_REACH))
+        figure, unit, entries = by_figure_and_unit(figures, units, self.figures)
+        ours, theirs = (Groups(each, entries.count) for each in np.split(entries.index, [len(self.unit)]))
+        return Influence(
+            rising(lambda b, a: (1 + b - a) / 2, self.p, other.p.turned),
+            (self.unknown + other.unknown) / 2,
+            figure,
+            unit,
+            rising(lambda b, a: (ours.place(b) - theirs.place(a)) / 2, self.e, other.e.turned),
+            rising(lambda b, a: np.maximum(ours.place(b), theirs.place(a)), self.w, other.w),
         )
-        size = np.minimum(own, other)
-        return np.where(room <= NEAR, float(upper), p), np.where(room <= NEAR, 0.0, size)
 
+    def points(self) -> Floats:
+        """From rows of which none is missing. NaN where the figure is unknown."""
+        return np.where(self.unknown > 0, np.nan, self.p.low)
 
-def ratios(
-    term: Ints,
-    unit: Ints,
-    u: Floats,
-    v: Floats,
-    *,
-    count: int,
-    upper: bool,
-    copies: Floats | None = None,
-    sure: Mask | None = None,
-) -> Influence:
-    """`count` ratios Σu/Σv, from weighted pairs with 0 ≤ u ≤ v and v > 0.
+    def sizes(self, copies: Floats | None = None) -> Floats:
+        """For the lower limits and then the upper, the least effective sample size of any filling.
 
-    A ratio needs two units. `sure` marks the pairs that would be there however the missing values were
-    filled in, and only their units count towards the two.
-    """
-    term, unit, entries = by_figure_and_unit(term, unit, count)
-    u, v, terms = entries.total(u), entries.total(v), Groups(term, count)
-    times = np.ones(len(unit)) if copies is None else copies[unit]
-    total = terms.total(times * v)
-    r = ratio(terms.total(times * u), total)
-    units = terms.tally(times if sure is None else times * (entries.tally(sure) > 0))
-    w = v / terms.each(total)
-    e = ratio(u - terms.each(r) * v, terms.each(total) * np.sqrt(np.maximum(1 - w, 0)))
-    return Influence(r, term, unit, e, w).unknown_where(units < 2, upper)
+        A unit stands for its `copies` alike ones.
+        """
+        figures, times = Groups(self.figure, self.figures), 1.0 if copies is None else copies[self.unit]
+        units = figures.tally(times * (self.w.high > 0))
+        variance = (1 - 1 / np.maximum(units, 1)) * figures.total(times * self.e.squared.high)
+        squares = rising(lambda w: figures.total(times * w * w), self.w)
+        cubes = rising(lambda w: figures.total(times * w * w * w), self.w)
+        widest = figures.largest(self.w.high)
+        reaches = ratio(cubes.low, squares.high), np.minimum(ratio(cubes.high, squares.low, np.inf), widest)
+        found = []
+        for near, far in (self.p.low, self.p.high), (1 - self.p.high, 1 - self.p.low):
+            rooms = np.clip([near, np.maximum(far - self.unknown, near)], 0, 1)
+            flips = (rooms * (1 - rooms)).min(0)
+            allowances = np.maximum(4 * np.square(rooms), LEAST_ALLOWANCE)
+            corners = [
+                ratio(flips + c * s, variance + c * s * s, np.inf) for c in allowances for s in reaches
+            ]
+            found.append(np.where(units > 0, np.maximum(np.min(corners, 0), ratio(1, widest)), 0))
+        return np.array(found)
 
 
 def side_by_side(parts: Sequence[Influence], cells: int) -> Influence:
     """Each part has some figures for each cell. In the result, a cell's figures follow one another."""
-    widths = [len(part.p) // cells for part in parts]
+    widths = [part.figures // cells for part in parts]
     figures = [
         part.figure // width * sum(widths) + part.figure % width + sum(widths[:place])
         for place, (part, width) in enumerate(zip(parts, widths, strict=True))
     ]
-    p = np.hstack([part.p.reshape(cells, -1) for part in parts]).ravel()
-    unit, e, w = (np.concatenate(each) for each in zip(*(part[2:5] for part in parts), strict=True))
-    most = np.hstack([np.broadcast_to(part.most_reach, len(part.p)).reshape(cells, -1) for part in parts])
-    unknowns = any(part.has_unknowns for part in parts)
-    return Influence(p, np.concatenate(figures), unit, e, w, unknowns, most.ravel())
+
+    def by_cell(*each: Floats) -> Floats:
+        return np.hstack([values.reshape(cells, -1) for values in each]).ravel()
+
+    p, unknown, _, units, e, w = zip(*parts, strict=True)
+    figure, unit = np.concatenate(figures), np.concatenate(units)
+    return Influence(rising(by_cell, *p), by_cell(*unknown), figure, unit, joined(*e), joined(*w))
 
 
 def by_figure_and_unit(figure: Ints, unit: Ints, count: int) -> tuple[Ints, Ints, Groups]:
@@ -133,9 +120,3 @@ def by_figure_and_unit(figure: Ints, unit: Ints, count: int) -> tuple[Ints, Ints
         return figure, unit, Groups(np.arange(len(keys)), len(keys))
     found, entries = distinct(keys)
     return found % count, found // count, entries
-
-
-def ratio(above: Array, below: Array, otherwise: float = 0.0) -> Floats:
-    found = np.full(len(above), otherwise)
-    np.divide(above, below, out=found, where=below > 0)
-    return found

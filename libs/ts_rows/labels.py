@@ -46,10 +46,6 @@ def values(columns: Columns, name: str, names: Sequence[str]) -> Values:
     return Values(target, np.array(answers, float)[columns.label])
 
 
-def lost(rows: Values) -> int:
-    return int(np.isnan(rows.given).sum())
-
-
 def confusion(rows: Values, names: Sequence[str]) -> list[ClassAnswers]:
     known, width = np.isfinite(rows.given), len(names) + 2
     keys = rows.given[known] * width + np.fmin(rows.value[known], width - 1)

@@ -6,9 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ts_format.records.estimates import UNSET
+from ts_rows.bounds import Bounds
 from ts_rows.columns import ABSENT, Columns
-from ts_rows.groups import Floats, Groups
-from ts_rows.influence import Influence, ratio, ratios
+from ts_rows.groups import Floats, Groups, ratio
+from ts_rows.influence import NEAR, Influence
+from ts_rows.ratios import Members, terms
 from ts_rows.weighted import Rows, Values
 
 
@@ -30,31 +32,34 @@ def values(columns: Columns, key: str, strata: Sequence[str], shares: Floats) ->
 
 
 class Average(NamedTuple):
-    """`weights` add up to 1. Unless the strata are `fixed`, a lost row could have made another."""
+    """`weights` add up to 1. `unseen` is how many more strata there could be, among rows that were lost."""
 
     weights: Floats
-    fixed: bool
+    unseen: int
     ranges: list[tuple[float, float]]
     discrete: bool
 
-    def influence(self, rows: Rows, upper: bool) -> Influence:
+    def influence(self, rows: Rows) -> Influence:
         count, unplaced = len(self.weights), np.isnan(rows.given)
-        placed = rows.only(~unplaced)
-        terms = self._terms(placed)
-        u = placed.weight * np.where(np.isnan(placed.value), float(upper), placed.value)
-        means = ratios(
-            terms.index, placed.unit, u, placed.weight, count=terms.count, upper=upper, copies=rows.copies
+        members = Members.sure(
+            np.where(unplaced, 0, rows.given).astype(np.intp), Bounds.of_shares(rows.value)
         )
-        found = means.summed(np.arange(terms.count) // count, rows.cells, np.tile(self.weights, rows.cells))
-        if not unplaced.any():
+        members, width = members.only(~unplaced), count + bool(self.unseen)
+        every = members.plus(Members.of_any(unplaced, width))
+        found = terms(rows, every, width).summed(rows, self.weights, self.unseen)
+        if self.unseen or not unplaced.any():
             return found
-        lost = Groups(rows.cell[unplaced], rows.cells).total(rows.mass[unplaced])
-        # One more item moves a stratum's mean by at most 1/(n + 1).
-        most = (self.weights / (terms.total(placed.mass).reshape(rows.cells, count) + 1)).max(axis=1)
-        room = np.maximum((1 - found.p if upper else found.p) - lost * most, 0)
-        if not self.fixed:
-            room *= count / (count + lost)
-        return found._replace(p=1 - room if upper else room)
+        # A row is in only one stratum, whose mean it moves by at most k/(T + k).
+        placed, p = rows.only(~unplaced), terms(rows, members, count).summed(rows, self.weights).p
+        sizes = self._terms(placed).total(placed.mass).reshape(-1, count) + rows.lightest[:, None]
+        most = (self.weights / np.maximum(sizes, NEAR)).max(axis=1)
+        moved = most * Groups(rows.cell, rows.cells).total(rows.mass * unplaced)
+        return found._replace(
+            p=Bounds(np.maximum(found.p.low, p.low - moved), np.minimum(found.p.high, p.high + moved))
+        )
+
+    def own_sizes(self, rows: Rows, found: Influence) -> Floats:
+        return np.full((2, rows.cells), np.nan)
 
     def points(self, rows: Rows) -> Floats:
         terms, mass = self._terms(rows), rows.mass

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ts_format.records.estimates import Kind, Proportion, Range, StretchedT
+from ts_rows.bounds import Bounds
 from ts_rows.cells import Cells
 from ts_rows.columns import ABSENT, Columns
 from ts_rows.frames import UNIT_RANGE, Frame
@@ -56,7 +57,9 @@ def fit(frame: Frame, values: ItemValues, kind: Kind, bounds: Range) -> Fit:
     rows = cells.tally(values.rows)
     parameters: Sequence[Proportion | StretchedT]
     if both := closed(bounds):
-        parameters = frame.proportions(values.low, values.high, both, rows if kind == "rate" else None)
+        parameters = frame.proportions(
+            Bounds(values.low, values.high), both, rows if kind == "rate" else None
+        )
     else:
         observed = ~np.isnan(values.mean)
         parameters = frame.only(observed).stretched(values.mean[observed], bounds)

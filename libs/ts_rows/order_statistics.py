@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ts_rows.bounds import Bounds
 from ts_rows.frames import Frame
 from ts_rows.groups import Floats, Groups, Ints
-from ts_rows.influence import NEAR, ratios
+from ts_rows.ratios import Members, terms
 from ts_rows.weighted import Rows
 from ts_stats.arithmetic import Interval
 from ts_stats.quantiles import TAIL, beta_below
@@ -32,20 +33,19 @@ class Ladder:
     The weights are whole numbers, so that their sums are the same in any order.
     """
 
-    def __init__(self, rows: Rows, values: Floats) -> None:
-        scale = 2.0 ** (62 - len(values).bit_length())
-        self.values = values
+    def __init__(self, rows: Rows) -> None:
+        scale = 2.0 ** (62 - len(rows.value).bit_length())
+        self.values = rows.value
         self.up_to: Ints = np.concatenate([[0], np.cumsum(np.rint(rows.weight * scale).astype(np.intp))])
         ends = np.cumsum(Groups(rows.cell, rows.cells).sizes).tolist()
         self.spans = list(zip([0, *ends], ends, strict=False))
 
-    def points(self, q: float) -> Floats:
-        """NaN for an empty cell."""
+    def points(self, q: float, empty: float) -> Floats:
         start, end = np.array(self.spans).T
         before = self.up_to[start]
         wanted = before + np.ceil((self.up_to[end] - before) * (q - SLACK)).astype(np.intp)
         place = np.clip(np.searchsorted(self.up_to, wanted) - 1, start, None)
-        return np.where(start < end, np.append(self.values, np.nan)[place], np.nan)
+        return np.where(start < end, np.append(self.values, empty)[place], empty)
 
     def limit(self, cell: int, q: float, n: float, m: float, upper: bool) -> float:
         """The least value at which the share up to it is shown to exceed `q`, or for the lower limit may."""
@@ -65,25 +65,23 @@ class Ladder:
 
 def quantiles(rows: Rows, frame: Frame, q: float, statements: Sequence[float]) -> Iterator[Found]:
     """`frame` lays out the units of `rows`, which are items."""
-    filled, limits, ladder = [], [], None
-    for upper in (False, True):
-        if ladder is None or rows.missing.any():
-            ordered = _in_order(rows, math.inf if upper else -math.inf)
-            ladder = Ladder(ordered, ordered.value)
-            points = ladder.points(q)
-            sizes = _sizes(ordered, frame, points)
-        filled.append(np.where(np.isnan(points), math.inf if upper else -math.inf, points).tolist())
-        limits.append(
-            [
-                [ladder.limit(cell, q, n, m, upper) for m in statements]
-                for cell, n in enumerate(sizes[upper].tolist())
-            ]
-        )
+    ordered = _in_order(rows, math.inf)
+    lower = upper = seen = Ladder(ordered)
     if rows.missing.any():
-        seen = ordered.only(ordered.value < math.inf).reweighed()
-        points = Ladder(seen, seen.value).points(q)
-    for point, low, high, lows, highs in zip(points.tolist(), *filled, *limits, strict=True):
-        yield Found(None if math.isnan(point) else point, Interval(low, high), [*map(Interval, lows, highs)])
+        lower, seen = (
+            Ladder(_in_order(rows, -math.inf)),
+            Ladder(ordered.only(ordered.value < math.inf).reweighed()),
+        )
+    filled = lower.points(q, empty=-math.inf), upper.points(q, empty=math.inf)
+    columns = (
+        each.tolist() for each in (seen.points(q, empty=math.nan), *filled, *_sizes(rows, frame, *filled))
+    )
+    for cell, (point, low, high, n_low, n_high) in enumerate(zip(*columns, strict=True)):
+        limits = [
+            Interval(lower.limit(cell, q, n_low, m, upper=False), upper.limit(cell, q, n_high, m, upper=True))
+            for m in statements
+        ]
+        yield Found(None if math.isnan(point) else point, Interval(low, high), limits)
 
 
 def _low_exceeds(p: float, n: float, m: float, q: float) -> bool:
@@ -104,14 +102,15 @@ def _in_order(rows: Rows, filling: float) -> Rows:
     return rows._replace(value=values).only(order)
 
 
-def _sizes(rows: Rows, frame: Frame, points: Floats) -> list[Floats]:
-    """For the lower limit and the upper: the size behind the opposite limit of the share up to the point."""
-    under = rows.weight * (rows.value <= points[rows.cell])
-    found = []
-    for unit in [rows.unit] if frame.cluster is None else [rows.unit, frame.cluster[rows.unit]]:
-        share = ratios(rows.cell, unit, under, rows.weight, count=rows.cells, upper=True)
-        (_, n_low), (_, n_high) = share.effective(False), share.effective(True)
-        # Where every row is under the point, n_low is 1/s. It is 0 where the share is unknown.
-        sides = np.where(share.p >= 1 - NEAR, n_low, n_high), n_low
-        found.append([np.where(n_low > 0, side, 1.0) for side in sides])
-    return list(np.min(found, axis=0))
+def _sizes(rows: Rows, frame: Frame, low: Floats, high: Floats) -> Floats:
+    """For the lower limit and the upper: the size behind the opposite limit of the share up to the point.
+
+    In any filling, the point is from `low` to `high`.
+    """
+    under = Bounds(rows.value <= low[rows.cell])
+    if rows.missing.any():
+        under = Bounds(under.low, ~(rows.value > high[rows.cell]))
+    members = Members.sure(np.zeros(len(rows.cell), np.intp), under)
+    units = [rows] if frame.cluster is None else [rows, rows.by_cluster(frame.cluster)]
+    sizes = np.min([terms(each, members, 1).influence.by_unit().sizes() for each in units], axis=0)
+    return np.where(sizes > 0, sizes, 1.0)[::-1]

@@ -1,6 +1,6 @@
 """Rows with their weights and units, and from a formula over them to its limits in each cell."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -8,9 +8,9 @@ import numpy as np
 from ts_format.records.estimates import ByInfluence, Proportion
 from ts_rows.cells import Cells
 from ts_rows.columns import ABSENT
-from ts_rows.frames import Frame
-from ts_rows.groups import Array, Floats, Groups, Ints, Mask, crossed, distinct
-from ts_rows.influence import Influence, by_figure_and_unit, ratio
+from ts_rows.frames import Frame, Ranges, proportions
+from ts_rows.groups import Array, Floats, Groups, Ints, Mask, crossed, distinct, ratio
+from ts_rows.influence import NEAR, Influence
 
 MOST_ROWS_TO_MATCH = 64
 """Items with more rows than this are seldom alike, and matching them takes a pass for each row."""
@@ -29,6 +29,11 @@ class Values(NamedTuple):
     def counted(self) -> Mask:
         counted: Mask = (self.given != ABSENT) & (self.value != ABSENT)
         return counted
+
+    @property
+    def lost(self) -> int:
+        """The rows of which not even what is given is known."""
+        return int(np.isnan(self.given).sum())
 
 
 class Rows(NamedTuple):
@@ -52,10 +57,18 @@ class Rows(NamedTuple):
         """A row's weight together with that of its copies."""
         return self.weight if self.copies is None else self.weight * self.copies[self.unit]
 
+    @property
+    def lightest(self) -> Floats:
+        """The least weight of a row in each cell."""
+        return ratio(1, Groups(self.cell, self.cells).largest(1 / self.weight))
+
     def only(self, chosen: Array) -> "Rows":
         if chosen.dtype == bool and chosen.all():
             return self
         return Rows._make([*(each[chosen] for each in self[:5]), self.cells, self.copies])
+
+    def by_cluster(self, cluster: Ints) -> "Rows":
+        return self._replace(unit=cluster[self.unit])
 
     def reweighed(self) -> "Rows":
         """Each unit weighs 1, so the units must be items."""
@@ -65,44 +78,24 @@ class Rows(NamedTuple):
         return self.only(~missing).reweighed() if (missing := self.missing).any() else self
 
 
-def most_reach(
-    rows: Rows, doubtful: Mask, sure: tuple[Ints, Ints], count: int, slope: Floats | float = 1.0
-) -> Floats | float:
-    """For each of a cell's `count` ratios, the most reach of any filling, up to 1.
-
-    `sure` has rows, and the term to which each is sure to belong. The `doubtful` rows may belong to any.
-    """
-    if not doubtful.any():
-        return 0.0
-    row, term = sure
-    cell, unit, entries = by_figure_and_unit(rows.cell[doubtful], rows.unit[doubtful], rows.cells)
-    cells, open_to = Groups(cell, rows.cells), np.zeros(rows.unit.max() + 1)
-    open_to[unit] = loose = entries.total(rows.weight[doubtful])
-    copies = np.ones(len(open_to)) if rows.copies is None else rows.copies
-    # Every term starts from what the units would bring with no sure row, which saves a pass for each.
-    largest, cubes = cells.largest(loose), cells.total(copies[unit] * loose**3)
-    term, unit, entries = by_figure_and_unit(term, rows.unit[row], rows.cells * count)
-    terms, times, weight = Groups(term, rows.cells * count), copies[unit], rows.weight[row]
-    least, most = entries.total(weight), entries.total(weight * ~doubtful[row]) + open_to[unit]
-    largest = np.maximum(largest.repeat(count), terms.largest(most))
-    cubes = cubes.repeat(count) + terms.total(times * (most**3 - open_to[unit] ** 3))
-    size = np.minimum(largest, ratio(cubes, terms.total(times * np.square(least)), np.inf))
-    reach = np.minimum(ratio(slope * size, terms.total(times * least), np.inf), 1)
-    return np.where(cells.sizes.repeat(count) > 0, reach, 0.0)
-
-
 class Formula(Protocol):
     """Gives a figure for each of its `ranges` in every cell, numbered by cell and then by range."""
 
     @property
-    def ranges(self) -> Sequence[tuple[float, float]]: ...
+    def ranges(self) -> Ranges: ...
 
     @property
     def discrete(self) -> bool:
         """Whether its values are small whole numbers from 0, so that many items are alike."""
 
-    def influence(self, rows: Rows, upper: bool) -> Influence:
-        """With the missing values at their worst for the lower limit, or at their best for the upper."""
+    def influence(self, rows: Rows) -> Influence: ...
+
+    def own_sizes(self, rows: Rows, found: Influence) -> Floats:
+        """For the lower limits and the upper, the size of the worst filling, or NaN.
+
+        It is given only where no other filling has a 95% limit further out, provided that each item has
+        one row and that only the system's values are missing. `found` is the rows' influence.
+        """
 
     def points(self, rows: Rows) -> Floats:
         """From 0 to 1, or NaN, for rows of which none is missing."""
@@ -130,28 +123,31 @@ def counted(values: Values, cells: Cells, frame: Frame | None = None) -> Rows:
 def fit(formula: Formula, rows: Rows, frame: Frame) -> Fit:
     """`frame` lays out the units of `rows`, which are items."""
     (items,) = _without_copies([rows]) if formula.discrete else [rows]
-
-    def sides(each: Sequence[Rows]) -> tuple[Influence, Influence]:
-        return _fillings(formula, each[0])
-
+    found, ranges = formula.influence(items), formula.ranges
+    cells = Groups(items.cell, items.cells)
+    plain = (cells.tally(items.missing) > 0) & (cells.tally(np.isnan(items.given) | (items.weight < 1)) == 0)
+    own = (
+        np.where(plain.repeat(len(ranges)), formula.own_sizes(items, found), np.nan) if plain.any() else None
+    )
+    by_cluster = None if frame.cluster is None else formula.influence(rows.by_cluster(frame.cluster))
     return Fit(
         *counts([rows], frame),
         points=points(formula, items.observed()),
-        parameters=_parameters(sides, [items], _by_cluster([rows], frame), formula.ranges),
+        parameters=_parameters(ranges, _proportions(ranges, found, items.copies, own), by_cluster),
     )
 
 
 def paired(formula: Formula, a: Rows, b: Rows, frame: Frame) -> list[ByInfluence]:
     """B minus A. Both number their units alike, as `frame` lays them out."""
 
-    def sides(each: Sequence[Rows]) -> tuple[Influence, Influence]:
-        (a_low, a_high), (b_low, b_high) = (_fillings(formula, rows) for rows in each)
-        low = b_low.minus(a_high)
-        return low, low if a_low is a_high and b_low is b_high else b_high.minus(a_low)
+    def difference(before: Rows, after: Rows) -> Influence:
+        return formula.influence(after).minus(formula.influence(before))
 
     items = _without_copies([a, b]) if formula.discrete else [a, b]
-    ranges = [(bottom - top, top - bottom) for bottom, top in formula.ranges]
-    return _parameters(sides, items, _by_cluster([a, b], frame), ranges)
+    found, ranges = difference(*items), [(bottom - top, top - bottom) for bottom, top in formula.ranges]
+    cluster = frame.cluster
+    by_cluster = None if cluster is None else difference(a.by_cluster(cluster), b.by_cluster(cluster))
+    return _parameters(ranges, _proportions(ranges, found, items[0].copies), by_cluster)
 
 
 def points(formula: Formula, observed: Rows) -> list[float | None]:
@@ -177,40 +173,21 @@ def has_rows(rows: Rows, units: int) -> Mask:
     return present
 
 
-def _fillings(formula: Formula, rows: Rows) -> tuple[Influence, Influence]:
-    low = formula.influence(rows, False)
-    # With nothing missing, the sides differ only in what is unknown.
-    same = not rows.missing.any() and not low.has_unknowns
-    return low, low if same else formula.influence(rows, True)
+def _parameters(ranges: Ranges, items: list[Proportion], by_cluster: Influence | None) -> list[ByInfluence]:
+    clusters = _proportions(ranges, by_cluster) if by_cluster else [None] * len(items)
+    return [ByInfluence(items=one, clusters=other) for one, other in zip(items, clusters, strict=True)]
 
 
-def _by_cluster(sides: Sequence[Rows], frame: Frame) -> list[Rows] | None:
-    if frame.cluster is None:
-        return None
-    return [rows._replace(unit=frame.cluster[rows.unit]) for rows in sides]
-
-
-def _parameters(
-    sides: Callable[[Sequence[Rows]], tuple[Influence, Influence]],
-    items: Sequence[Rows],
-    clusters: Sequence[Rows] | None,
-    ranges: Sequence[tuple[float, float]],
-) -> list[ByInfluence]:
-    every = list(ranges) * items[0].cells
-    by_item = proportions(*sides(items), every, items[0].copies)
-    by_cluster = proportions(*sides(clusters), every) if clusters else [None] * len(every)
-    return [ByInfluence(items=one, clusters=other) for one, other in zip(by_item, by_cluster, strict=True)]
-
-
-def proportions(
-    low: Influence, high: Influence, ranges: Sequence[tuple[float, float]], copies: Floats | None = None
+def _proportions(
+    ranges: Ranges, found: Influence, copies: Floats | None = None, own: Floats | None = None
 ) -> list[Proportion]:
-    """What is stored of each figure, from its two fillings."""
-    sums = (each.tolist() for each in (*low.effective(False, copies), *high.effective(True, copies)))
-    return [
-        Proportion(range=bounds, p_low=p_low, n_low=n_low, p_high=p_high, n_high=n_high)
-        for bounds, p_low, n_low, p_high, n_high in zip(ranges, *sums, strict=True)
-    ]
+    ends, p = np.array([[0.0], [1.0]]), np.clip([found.p.low, found.p.high], 0, 1)
+    at_end, least = np.abs(p - ends) <= NEAR, found.sizes(copies)
+    has_own = np.zeros(found.figures, bool) if own is None else ~np.isnan(own[0])
+    sizes = np.where(at_end, 0.0, [least if own is None else np.where(has_own, own, least), least])
+    return proportions(
+        list(ranges) * (found.figures // len(ranges)), np.where(at_end, ends, p), sizes[0], sizes[1], has_own
+    )
 
 
 def _without_copies(sides: Sequence[Rows]) -> list[Rows]:

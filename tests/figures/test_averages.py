@@ -173,24 +173,6 @@ def test_row_order_changes_nothing():
         assert everything(draw.sample(rows, len(rows))) == everything(rows)
 
 
-def test_losing_a_value_or_a_row_never_moves_a_limit_inwards():
-    draw, moved = random.Random(4), 0
-    for _ in range(60):
-        rows = random_rows(draw, lost=draw.choice([0, 0.05]))
-        before, place = everything(rows), draw.randrange(len(rows))
-        no_value = rows[place] | {"outcome": {"correct": None}, "score": {"rating": None}}
-        for lost in (no_value, {"item_id": rows[place]["item_id"], "error": "lost"}):
-            for name, after in everything([*rows[:place], lost, *rows[place + 1 :]]).items():
-                old, new = (figure_of(each).limits(each, 1) for each in (before[name], after))
-                # A row that leaves its stratum can only make a gap's good end look less good.
-                if name != GAP or lost is no_value:
-                    assert new.low <= old.low + 1e-12, name
-                if name != RATIO or lost is no_value:
-                    assert new.high >= old.high - 1e-12, name
-                moved += new != old
-    assert moved > 200
-
-
 def test_stored_figures_give_limits_for_more_statements():
     rows = in_strata([(90, 100), (40, 50), (140, 200)]) + scores(range(500), "s")
     stored = everything(rows)

@@ -1,4 +1,4 @@
-"""The simulation of docs/reference/methods.md, with a tenth of its samples."""
+"""The simulation of docs/reference/coverage.md, with a tenth of its samples."""
 
 import pytest
 

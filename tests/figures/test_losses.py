@@ -1,44 +1,51 @@
-"""What losing a value or a row can gain. The bounds are those of docs/reference/methods.md."""
+"""Losing a value or a row never raises a lower limit, nor lowers an upper one."""
 
 from itertools import combinations_with_replacement, pairwise
 
 import pytest
 
-from support.classes import changes, figures
-from support.losses import Design, moves
+from support.classes import changes, figures, ranked
+from support.losses import Design, steps
+from ts_figures.kinds import figure_of
 from ts_format.records.estimates import Options
+from ts_stats.arithmetic import between
 
 ROUNDING = 1e-9
 CLASSES = Options(classes=["x"])
-NOT_MEANS = {"precision", "recall", "f1", "macro_f1", "balanced_accuracy", "kappa", "auroc"}
+EVERY_FIGURE = {
+    *("precision", "recall", "f1", "macro_f1", "balanced_accuracy", "kappa", "auroc"),
+    *("outcome", "score", "brier", "macro", "quantile", "largest_gap", "smallest_ratio"),
+}
 DESIGNS = [
     Design(4),
     Design(12),
-    Design(70),
+    Design(80),
     Design(8, replicates=3),
     Design(12, clusters=3),
-    Design(70, clusters=20),
+    Design(80, clusters=20),
     Design(20, replicates=2, clusters=5),
 ]
 
 
-def most_gain(move, design):
-    plain = design.replicates == 1 and not design.clusters
-    if move.figure in NOT_MEANS:
-        return 0 if plain and not move.paired and move.figure in ("precision", "recall", "f1") else 0.04
-    if move.figure == "quantile":
-        return 0 if plain else 0.05
-    return 0 if plain and not move.paired and move.figure == "outcome" else 0.01
+def holds(outer, inner):
+    return outer.low <= inner.low + ROUNDING and outer.high >= inner.high - ROUNDING
+
+
+def limits(figure):
+    return between(figure.low, figure.high)
+
+
+def assert_each_holds_the_last(intervals):
+    assert len(set(intervals)) > 1
+    assert all(holds(after, before) for before, after in pairwise(intervals)), intervals
 
 
 @pytest.mark.parametrize("design", DESIGNS, ids=str)
-def test_a_loss_seldom_gains_and_never_much(design):
-    found = [move for seed in range(6) for move in moves(seed, design)]
-    assert NOT_MEANS | {"quantile", "macro", "largest_gap", "score"} <= {move.figure for move in found}
-    for move in found:
-        assert move.inwards <= most_gain(move, design) + ROUNDING, move
-    assert sum(move.inwards > ROUNDING for move in found) < 0.03 * len(found)
-    assert sum(move.inwards < -ROUNDING for move in found) > 0.3 * len(found)
+def test_no_loss_moves_a_limit_of_any_figure_or_difference_inwards(design):
+    found = [step for seed in range(8) for step in steps(seed, design)]
+    assert {figure for (figure, _, _), _, _ in found} >= EVERY_FIGURE
+    assert [step for step in found if not holds(step[2], step[1])] == []
+    assert sum(before != after for _, before, after in found) > 0.3 * len(found)
 
 
 def spelled(words):
@@ -51,43 +58,74 @@ def spelled(words):
     ]
 
 
-def test_in_every_sample_of_three_rows_no_loss_improves_the_points_that_a_grade_reads():
+def test_nor_in_any_sample_of_three_rows():
     words = sorted([target + answer for target in "ab" for answer in "ab?-"] + ["--"])
     samples = list(combinations_with_replacement(words, 3))[1:]
     found = {sample: figures(spelled(sample), CLASSES) for sample in samples}
-    for sample, before in found.items():
-        for place, word in enumerate(sample):
-            for worse in (word[0] + "-", "--"):
-                after = found.get(tuple(sorted([*sample[:place], worse, *sample[place + 1 :]])), {})
-                for name in before.keys() & after.keys():
-                    was, now = before[name].parameters.items, after[name].parameters.items
-                    assert now.p_low <= was.p_low + ROUNDING, (sample, word, worse, name)
-                    assert now.p_high >= was.p_high - ROUNDING, (sample, word, worse, name)
+    pairs = [
+        (sample, word, before[name], after[name])
+        for sample, before in found.items()
+        for place, word in enumerate(sample)
+        for worse in (word[0] + "-", "--")
+        for after in [found.get(tuple(sorted([*sample[:place], worse, *sample[place + 1 :]])), {})]
+        for name in before.keys() & after.keys()
+    ]
+    assert len(pairs) > 5000
+    assert [pair for pair in pairs if not holds(limits(pair[3]), limits(pair[2]))] == []
 
 
 @pytest.mark.parametrize(
-    ("metric", "kept", "steps"),
+    ("metric", "kept", "losses"),
     [
-        ("kappa(x)", "aa " * 9, ["aa", "a-"]),
+        ("kappa(x)", "b? ", ["bb", "b-"]),
         ("kappa(x)", "ab " * 5, ["ba", "b-", "--"]),
+        ("kappa(x)", "aa " * 400 + "ba " * 10, ["bb", "b-"]),
         ("macro_f1(x)", "aa bb cc " * 100, ["z? az", "z? a-", "z- a-", "-- a-"]),
     ],
-    ids=["kappa would become known", "a class vanishes below chance", "a class of one row"],
+    ids=[
+        "two rows",
+        "a class vanishes below chance",
+        "the one right answer of a class",
+        "a class of one row",
+    ],
 )
-def test_a_loss_that_changes_what_is_known_gains_next_to_nothing(metric, kept, steps):
-    lows = [figures(spelled((kept + step).split()), CLASSES)[metric].low for step in steps]
-    assert all(now <= was + 0.001 for was, now in pairwise(lows)), lows
+def test_nor_where_a_class_is_nearly_or_wholly_lost(metric, kept, losses):
+    samples = (spelled((kept + lost).split()) for lost in losses)
+    assert_each_holds_the_last([limits(figures(rows, CLASSES)[metric]) for rows in samples])
 
 
-def test_a_term_that_becomes_unknown_keeps_its_reach_in_a_difference():
+def test_nor_when_the_one_high_score_among_low_ones_is_lost():
+    rows = [ranked([(True, 0.05)] * 200 + [(True, last)]) for last in (1.0, None)]
+    found = [figures(each, Options(ranges={"s": (0, 1)}))["s"] for each in rows]
+    assert_each_holds_the_last([*map(limits, found)])
+
+
+def test_nor_when_the_one_outlier_of_an_auroc_is_lost():
+    kept = [(True, 3)] * 38 + [(False, 1)] * 26 + [(False, 2)] * 1249 + [(False, 3)] * 188 + [(False, 5)] * 4
+    found = [figures(ranked([*kept, (True, last)]))["auroc(s)"] for last in (1, None)]
+    assert_each_holds_the_last([*map(limits, found)])
+
+
+def test_nor_for_many_statements_at_once():
+    kept = ["aa"] * 20 + ["ab"] + ["bb"] * 20 + ["ba"] * 255
+    found = [figures(spelled([last, *kept]), CLASSES)["kappa(x)"] for last in ("ab", "a-")]
+    assert_each_holds_the_last([figure_of(each).limits(each, 1225) for each in found])
+
+
+def test_nor_when_a_term_of_a_difference_becomes_unknown():
     kept = ["aa"] * 50 + ["bb", "bb"]
-    before, after = (
-        changes(spelled(kept), spelled([*kept[:-1], last]), CLASSES)["precision(x=b)"]
-        for last in ("bb", "b-")
-    )
-    assert after.high >= before.high
+    found = (changes(spelled(kept), spelled([*kept[:-1], last]), CLASSES) for last in ("bb", "b-"))
+    assert_each_holds_the_last([limits(each["precision(x=b)"]) for each in found])
 
 
-def test_the_smallest_sample_in_which_a_loss_gains():
-    lows = [figures(spelled(["b?", last]), CLASSES)["kappa(x)"].low for last in ("bb", "b-")]
-    assert lows == pytest.approx([-0.8686, -0.8680], abs=5e-5)
+def test_a_lost_score_does_not_blur_a_small_stratum_that_stands_apart():
+    def gap(last):
+        scores = {"p": [0.9] * 40, "q": [0.9] * 40, "small": [0.1] * 19 + [last]}
+        rows = [
+            {"item_id": f"{group}{i}", "stratum": {"group": group}, "score": {"s": score}}
+            for group, each in scores.items()
+            for i, score in enumerate(each)
+        ]
+        return figures(rows, Options(ranges={"s": (0, 1)}, gap=["group"]))["largest_gap(s by group)"]
+
+    assert gap(None).high >= gap(0.0).high > 0.5

@@ -140,7 +140,8 @@ def extremes(kind, rng, samples):
         ours = []
         for own in cells:
             each = (
-                OneStratum(value="", n=c.n, missing=0, point=c.point, parameters=c.parameters) for c in own
+                OneStratum(value="", n=c.n, rows=c.rows, missing=0, point=c.point, parameters=c.parameters)
+                for c in own
             )
             stored = Strata(range=(0, 1), cells=tuple(each), shared=False, complete=True)
             ours.append(figure.limits(replace(own[0], parameters=stored), 1))

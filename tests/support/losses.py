@@ -1,4 +1,4 @@
-"""Samples of every design, and how far each figure's limits move inwards when a value or a row is lost."""
+"""Samples of every design, and every figure's limits as their values and rows are lost one by one."""
 
 import random
 from typing import NamedTuple
@@ -7,20 +7,9 @@ from support.classes import pack_of
 from ts_figures.differences import Pair
 from ts_figures.estimates import build
 from ts_format.records.estimates import Options
-from ts_format.records.plan import Auroc, Quantile
+from ts_format.records.plan import Auroc, Judged, Quantile
 from ts_rows.samples import Sample
-
-OPTIONS = Options(
-    classes=["x"],
-    auroc=[Auroc(score="s", outcome="ok")],
-    ranges={"s": (0.0, 1.0), "rank": (0.0, 1.0)},
-    calibrate="ok",
-    pass_at=[2],
-    macro=["group"],
-    gap=["group"],
-    quantile=[Quantile(score="rank", q=0.5)],
-)
-GOOD_ENDS = {("largest_gap", False), ("smallest_ratio", True)}
+from ts_stats.arithmetic import between
 
 
 class Design(NamedTuple):
@@ -28,86 +17,94 @@ class Design(NamedTuple):
     replicates: int = 1
     clusters: int = 0
 
-
-class Move(NamedTuple):
-    """`inwards` is a share of the figure's range, and negative where the limit moved outwards."""
-
-    figure: str
-    metric: str
-    paired: bool
-    upper: bool
-    whole_row: bool
-    losses: int
-    inwards: float
-    was: object
-    now: object
+    @property
+    def options(self):
+        return Options(
+            classes=["x"],
+            auroc=[Auroc(score="s", outcome="ok")],
+            ranges={"s": (0.0, 1.0)},
+            calibrate="ok",
+            pass_at=[2],
+            macro=["group"],
+            gap=["group"],
+            quantile=[Quantile(score="s", q=0.5)],
+            judged=[Judged(judge="ok", human="human")] * (self.replicates == 1),
+        )
 
 
 def two_systems(draw, design):
-    classes = "abcde"[: draw.randint(2, 5)]
+    classes = "abcde"[: draw.choice([2, 2, 3, 5])]
     items = [
-        (draw.choices(classes, range(1, len(classes) + 1))[0], draw.randrange(design.clusters or 1))
+        {
+            "target": draw.choices(classes, range(1, len(classes) + 1))[0],
+            "cluster": f"c{draw.randrange(design.clusters)}" if design.clusters else None,
+            "group": draw.choices("pqr", [5, 5, 1])[0],
+        }
         for _ in range(design.items)
     ]
-    return [_rows(draw, design, classes, items) for _ in range(2)]
+    return [[*_rows(draw, design, classes, items)] for _ in range(2)]
 
 
 def _rows(draw, design, classes, items):
     skill, level, spread = draw.choice([0.1, 0.5, 0.8, 0.95]), draw.random(), draw.choice([0.02, 0.3])
-    rows = []
-    for item, (target, cluster) in enumerate(items):
-        shared = {"item_id": f"q{item}", "stratum": {"group": str(item % 2)}}
-        shared |= {"cluster": f"c{cluster}"} if design.clusters else {}
+    for number, item in enumerate(items):
         for replicate in range(design.replicates):
-            answer = target if draw.random() < skill else draw.choice(classes + "?")
+            answer = item["target"] if draw.random() < skill else draw.choice(classes + "?")
+            right = answer == item["target"]
             score = draw.random() if draw.random() < 0.1 else draw.gauss(level, spread)
-            values = {
-                "label": {"x": {"target": target, "answer": answer}},
-                "outcome": {"ok": answer == target},
+            yield {
+                "item_id": f"q{number}",
+                "replicate": replicate,
+                "cluster": item["cluster"],
+                "stratum": {"group": item["group"]},
+                "label": {"x": {"target": item["target"], "answer": answer}},
+                "outcome": {"ok": right, "human": right == (draw.random() < 0.9)},
                 "confidence": draw.random(),
-                "score": {"s": round(min(max(score + spread * (answer == target), 0), 1), 2)},
+                "score": {"s": round(min(max(score + spread * right, 0), 1), 2)},
             }
-            rows.append(shared | values | {"replicate": replicate})
-    # So that a quantile's move is a share of the rows.
-    for rank, row in enumerate(sorted(rows, key=lambda row: (row["score"]["s"], draw.random()))):
-        row["score"]["rank"] = rank / len(rows)
-    return rows
 
 
-def lose(row, whole_row):
-    if whole_row:
-        return row | {"label": {}, "outcome": {}, "score": {}, "error": "lost"}
-    target = row["label"]["x"]["target"]
-    return row | {
-        "label": {"x": {"target": target}},
-        "outcome": {"ok": None},
-        "score": {"s": None, "rank": None},
+def without_values(row):
+    label = {name: {"target": each["target"]} for name, each in row.get("label", {}).items()}
+    return row | {"label": label, "outcome": row["outcome"] | {"ok": None}, "score": {"s": None}}
+
+
+def without_a_score(row):
+    return row | {"score": {"s": None}}
+
+
+def without_anything(row):
+    return row | {"label": {}, "outcome": {}, "score": {}, "confidence": None, "error": "lost"}
+
+
+def without_its_stratum(row):
+    return without_anything(row) | {"stratum": {}}
+
+
+LOSSES = without_values, without_a_score, without_anything, without_its_stratum
+
+
+def limits(systems, options, m):
+    """Of the second system's figures, and of their differences from the first's."""
+    a, b = (pack_of(rows, options) for rows in systems)
+    alone = build(Sample("rows", {"items": b}, {}, None), options, m).estimates
+    found = {"alone": alone, "paired": Pair(a, b).differences(m=m)}
+    return {
+        (each.figure, each.metric, how): between(each.low, each.high)
+        for how, figures in found.items()
+        for each in figures
+        if not each.stratum
     }
 
 
-def limits(other, rows):
-    pack = pack_of(rows, OPTIONS)
-    alone = build(Sample("rows", {"items": pack}, {}, None), OPTIONS).estimates
-    found = {(each.metric, False): each for each in alone if not each.stratum}
-    return found | {(each.metric, True): each for each in Pair(other, pack).differences() if not each.stratum}
-
-
-def moves(seed, design, losses=3):
-    """After each loss, against the complete rows and against those with one loss fewer."""
+def steps(seed, design, losses=3):
+    """Each figure's name, with its limits before and after one more loss."""
     draw = random.Random(f"{seed} {design}")
-    other, rows = two_systems(draw, design)
-    other, whole_row = pack_of(other, OPTIONS), draw.random() < 0.3
-    seen = [limits(other, rows)]
-    for place in draw.sample(range(len(rows)), losses):
-        rows[place] = lose(rows[place], whole_row)
-        seen.append(limits(other, rows))
-        for (metric, paired), now in seen[-1].items():
-            width = (2 if now.figure == "kappa" else 1) * (2 if paired else 1)
-            before = [each[metric, paired] for each in (seen[0], seen[-2]) if (metric, paired) in each]
-            for upper in (False, True) if before else ():
-                # A row that leaves its stratum can only make a gap's good end look less good.
-                if whole_row and (now.figure, upper) in GOOD_ENDS:
-                    continue
-                was = (max if upper else min)(before, key=lambda each: each.high if upper else each.low)
-                inwards = (was.high - now.high if upper else now.low - was.low) / width
-                yield Move(now.figure, metric, paired, upper, whole_row, len(seen) - 1, inwards, was, now)
+    systems, m, lose = two_systems(draw, design), draw.choice([1, 1, 25]), LOSSES[seed % len(LOSSES)]
+    before = limits(systems, design.options, m)
+    for place in draw.sample(range(len(systems[0])), min(losses, len(systems[0]) - 1)):
+        rows = systems[draw.random() < 0.8]
+        rows[place] = lose(rows[place])
+        after = limits(systems, design.options, m)
+        yield from ((name, before[name], after[name]) for name in before.keys() & after.keys())
+        before = after

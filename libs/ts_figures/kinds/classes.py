@@ -40,7 +40,7 @@ class OfLabel(Influenced, frozen=True, kw_only=True):
 
         names = sorted({name for pack in packs for name in pack.classes(self.of)})
         values = [labels.values(pack.columns, self.of, names) for pack in packs]
-        return FormulaInput(classes.Classes(names, unseen=sum(map(labels.lost, values))), values)
+        return FormulaInput(classes.Classes(names, unseen=sum(each.lost for each in values)), values)
 
     def place(self, formula: Formula) -> int:
         from ts_rows.classes import Classes

@@ -70,16 +70,12 @@ class CorrectedRate(Figure, frozen=True, kw_only=True):
         pack = sample.packs[self.pack_id]
         for cells in map(pack.cells, key_sets):
             each_cell = _fit(pack, cells, self.of, _labels(pack, self.arguments))
-            yield from self.written(
-                "judge_corrected/2",
-                each_cell,
-                partial(_limits, m=m, clustered=cells.frame.cluster is not None),
-            )
+            yield from self.written("judge_corrected/2", each_cell, partial(_limits, m=m))
 
     def limits(self, estimate: Estimate, m: float) -> Interval:
         if isinstance(parts := estimate.parameters, CorrectedVersion1):
             return _limits_of_version_1(parts, m)
-        return _limits(parts, m, estimate.clusters is not None) if isinstance(parts, Corrected) else UNIT
+        return _limits(parts, m) if isinstance(parts, Corrected) else UNIT
 
     def filled_with_missing(self, estimate: Estimate) -> Interval:
         parts, point = estimate.parameters, estimate.point
@@ -123,7 +119,7 @@ class JudgeKappa(Influenced, frozen=True, kw_only=True):
         return f"agreement of the judge with people on {self.of}, as Cohen's kappa"
 
     def source(self, packs: Sequence[Pack]) -> FormulaInput:
-        from ts_rows.classes import Kappa
+        from ts_rows.kappa import Kappa
         from ts_rows.weighted import Values
 
         return FormulaInput(
@@ -155,6 +151,7 @@ def _judged(text: str) -> Judged:
 def _fit(pack: Pack, cells: Cells, judge: str, labels: Floats) -> Iterator[InCell]:
     import numpy as np
 
+    from ts_rows.bounds import Bounds, rising
     from ts_rows.columns import ABSENT
     from ts_rows.means import RowValues
 
@@ -165,13 +162,11 @@ def _fit(pack: Pack, cells: Cells, judge: str, labels: Floats) -> Iterator[InCel
     def rate(values: Any, among: Any) -> Any:
         return RowValues(columns, np.where(among, values, ABSENT), "rate").fit(cells)
 
-    def capped(found: list[Proportion], values: Floats, sure: Mask, maybe: Mask) -> list[Proportion]:
+    def capped(found: list[Proportion], sure: Mask, maybe: Mask) -> list[Proportion]:
         if cells.frame.cluster is None:
             return found
-        by_item = cells.members.tally
-        sizes = cells.frame.least_sizes(
-            *(by_item(each) > 0 for each in (values == 1, values == 0, sure, maybe))
-        )
+        y, present = Bounds(labels == 1, labels != 0), Bounds(sure, maybe)
+        sizes = cells.frame.cluster_sizes(*(rising(cells.members.total, each) for each in (y, present)))
         return [
             replace(each, n_low=min(each.n_low, low), n_high=min(each.n_high, high))
             for each, low, high in zip(found, *sizes.tolist(), strict=True)
@@ -187,18 +182,16 @@ def _fit(pack: Pack, cells: Cells, judge: str, labels: Floats) -> Iterator[InCel
             replace(low, p_high=high.p_high, n_high=high.n_high) for low, high in zip(*sides, strict=True)
         ]
         asked = labels != ABSENT
-        both = capped(both, labels, own & asked, (own | no_verdict) & asked)
+        both = capped(both, own & asked, (own | no_verdict) & asked)
         return rate(labels, own & ~no_label).points, both
 
     judged, counted = rate(verdicts, True), verdicts != ABSENT
-    # Either end of the judge's rate can set either limit, so both take the smaller size.
-    shares = [
-        replace(each, n_low=(size := min(each.n_low, each.n_high)), n_high=size)
-        for each in capped(judged.parameters, verdicts, counted, counted)
-    ]
     (a, passed), (b, failed) = human_rate(1), human_rate(0)
     missing = cells.frame.cells.tally(cells.members.tally(no_verdict | (no_label & counted)))
-    parts = [Corrected(judge=q, passed=x, failed=y) for q, x, y in zip(shares, passed, failed, strict=True)]
+    parts = [
+        Corrected(judge=q, passed=x, failed=y)
+        for q, x, y in zip(judged.parameters, passed, failed, strict=True)
+    ]
     points = map(_point, judged.points, a, b)
     return zip(
         cells.strata,
@@ -218,17 +211,15 @@ def _point(q: float | None, a: float | None, b: float | None) -> float | None:
     return None if q is None else q * (1.0 if a is None else a) + (1 - q) * (b or 0.0)
 
 
-def _limits(parts: Corrected, m: float, clustered: bool) -> Interval:
+def _limits(parts: Corrected, m: float) -> Interval:
     judge, a, b = parts.judge, parts.passed, parts.failed
     (a_low, a_high), (b_low, b_high) = limits_of(a, m), limits_of(b, m)
-    # With few clusters the limits of q are wide, and a loss that brought a nearer to b would narrow ours.
-    gaps = (a.p_low - b.p_high, a.p_high - b.p_low) if clustered else ()
-    ends = [
-        (q, limits.proportion(q, n, m)) for q, n in {(judge.p_low, judge.n_low), (judge.p_high, judge.n_high)}
-    ]
+    # Otherwise a loss that brought a nearer to b would narrow the limits.
+    gaps = a.p_low - b.p_high, a.p_high - b.p_low
+    shares, q_limits = (judge.p_low, judge.p_high), limits_of(judge, m)
     return Interval(
-        min(limits.mixture(*end, a.p_low, a_low, b.p_low, b_low, *gaps).low for end in ends),
-        max(limits.mixture(*end, a.p_high, a_high, b.p_high, b_high, *gaps).high for end in ends),
+        min(limits.mixture(q, q_limits, a.p_low, a_low, b.p_low, b_low, *gaps).low for q in shares),
+        max(limits.mixture(q, q_limits, a.p_high, a_high, b.p_high, b_high, *gaps).high for q in shares),
     )
 
 

@@ -12,13 +12,12 @@ from msgspec.structs import replace
 from ts_core import cli
 from ts_figures import of_mean, outline
 from ts_figures.figure import Figure, InCell
-from ts_figures.mean import Mean, filled_proportion, limits_of
+from ts_figures.mean import Mean, filled_proportion, limits_of, narrowest
 from ts_figures.outline import Outline
 from ts_format.records.estimates import UNSET, Estimate, Kind, OneStratum, Options, Proportion, Range, Strata
 from ts_format.records.plan import Gap
 from ts_stats import gaps
 from ts_stats.arithmetic import Interval, negate
-from ts_stats.gaps import End
 
 if TYPE_CHECKING:
     from ts_rows.cells import Keys
@@ -104,19 +103,31 @@ class Disparity(Figure, frozen=True, kw_only=True):
     def _limits(self, strata: Strata, m: float) -> Interval:
         """Any unlucky pair can drag the optimistic limit, so that one must hold for all pairs together."""
         eligible, contrast = self._eligible(strata), self.contrast
-        if len(eligible) < 2:
+        if len(eligible) < 2 or _has_unplaced(strata.cells):
             return self.whole_range
         low = contrast.lowest_low(_ends(eligible, m), strata.shared)
         high = contrast.lowest_high(_ends(eligible, m * math.comb(len(eligible), 2)), strata.shared)
         if len(eligible) < len(strata.cells):
             # A small stratum that is shown to stand apart blocks a pass. No missing value may hide that.
-            apart = _ends(strata.cells, m * math.comb(len(strata.cells), 2), apart=True)
+            apart = _ends([*map(self._apart, strata.cells)], m * math.comb(len(strata.cells), 2))
             low = min(low, contrast.lowest_high(apart, strata.shared))
         return self._mapped(low if strata.complete else -math.inf, high)
 
+    def _apart(self, cell: OneStratum) -> OneStratum:
+        """With its missing values where they would part it from the others."""
+        if not cell.missing:
+            return cell
+        both = cell.parameters
+        swapped = replace(both, p_low=both.p_high, p_high=both.p_low)
+        return replace(cell, parameters=narrowest(swapped, cell.n, cell.rows, self.of_kind))
+
     def filled(self, estimate: Estimate) -> Interval:
         strata = estimate.parameters
-        if not isinstance(strata, Strata) or len(eligible := self._eligible(strata)) < 2:
+        if (
+            not isinstance(strata, Strata)
+            or len(eligible := self._eligible(strata)) < 2
+            or _has_unplaced(strata.cells)
+        ):
             return self.whole_range
         every, some = (
             [gaps.ends(filled, filled) for filled in (filled_proportion(cell.parameters) for cell in cells)]
@@ -174,32 +185,27 @@ class SmallestRatio(Disparity, frozen=True, kw_only=True):
 def _strata_of(pack: Pack, mean: Mean, key: str) -> tuple[Strata, Counts]:
     cells, values = pack.cells((key,)), mean.row_values(pack)
     fit = values.fit(cells)
-    each = zip(cells.values, fit.n, fit.missing, fit.points, fit.parameters, strict=True)
+    each = zip(cells.values, fit.n, fit.rows, fit.missing, fit.points, fit.parameters, strict=True)
     found = tuple(
-        OneStratum(value=value, n=n, missing=missing, point=point, parameters=parameters)
-        for (value,), n, missing, point, parameters in each
+        OneStratum(value=value, n=n, rows=rows, missing=missing, point=point, parameters=parameters)
+        for (value,), n, rows, missing, point, parameters in each
         if n and isinstance(parameters, Proportion)
     )
     absent = set(pack.declared_values.get(key, ())) - {cell.value for cell in found}
-    unplaced = any(cell.missing for cell in found if cell.value == UNSET)
     items = int((pack.columns.items.tally(values.counted) > 0).sum())
     strata = Strata(
         range=mean.whole_range,
         cells=found,
         shared=cells.overlap(pack.columns),
-        complete=not (absent or unplaced),
+        complete=not (absent or _has_unplaced(found)),
     )
     return strata, (items, sum(fit.rows), sum(fit.missing))
 
 
-def _ends(cells: Sequence[OneStratum], m: float, apart: bool = False) -> list[tuple[End, End]]:
-    """With `apart`, the missing values are put where they would part a stratum from the others."""
-    found = []
-    for cell in cells:
-        both = cell.parameters
-        if apart and cell.missing:
-            both = Proportion(
-                range=both.range, p_low=both.p_high, n_low=both.n_high, p_high=both.p_low, n_high=both.n_low
-            )
-        found.append(gaps.ends(filled_proportion(both), limits_of(both, m)))
-    return found
+def _has_unplaced(cells: Sequence[OneStratum]) -> bool:
+    """A row that was lost with its stratum could have been in any."""
+    return any(cell.missing for cell in cells if cell.value == UNSET)
+
+
+def _ends(cells: Sequence[OneStratum], m: float) -> list[gaps.Ends]:
+    return [gaps.ends(filled_proportion(cell.parameters), limits_of(cell.parameters, m)) for cell in cells]

@@ -110,9 +110,10 @@ class Macro(Influenced, frozen=True, kw_only=True):
             weights = dict.fromkeys(found if found - {UNSET} else [""], 1.0)
         strata, total = sorted(weights), math.fsum(weights.values())
         shares = np.array([weights[each] / total for each in strata])
+        values = [macro.values(columns, self.key, strata, rows) for columns, rows in sides]
+        unseen = 0 if fixed else sum(each.lost for each in values)
         return FormulaInput(
-            macro.Average(shares, bool(fixed), [self.whole_range], discrete=self.of_kind == "rate"),
-            [macro.values(columns, self.key, strata, rows) for columns, rows in sides],
+            macro.Average(shares, unseen, [self.whole_range], discrete=self.of_kind == "rate"), values
         )
 
     def has_seen_all(self, pack: Pack) -> bool:

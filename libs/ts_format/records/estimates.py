@@ -17,11 +17,14 @@ UNSET = "(unset)"
 """The cell of the rows that lack a stratum key."""
 
 
-class Proportion(Record, frozen=True, kw_only=True, tag_field="method", tag="proportion", gc=False):
+class Proportion(
+    Record, frozen=True, kw_only=True, tag_field="method", tag="proportion", gc=False, omit_defaults=True
+):
     """Limits for a proportion, mapped back to `range`.
 
     The lower limit comes from `p_low` at `n_low`, with every missing value at the bottom of the range;
-    the upper from `p_high` at `n_high`, with every one at the top. With none missing the two agree.
+    the upper from `p_high` at `n_high`, with every one at the top. If `least` is given, limits that must
+    hold together with others take its two sizes instead.
     """
 
     range: tuple[float, float]
@@ -29,6 +32,7 @@ class Proportion(Record, frozen=True, kw_only=True, tag_field="method", tag="pro
     n_low: float
     p_high: float
     n_high: float
+    least: tuple[float, float] | None = None
 
 
 class StretchedT(Record, frozen=True, kw_only=True, tag_field="method", tag="stretched_t", gc=False):
@@ -89,6 +93,7 @@ class OrderStatistics(
 class OneStratum(Record, frozen=True, kw_only=True, gc=False):
     value: str
     n: int
+    rows: int
     missing: int
     point: float | None
     parameters: Proportion
