@@ -86,7 +86,7 @@ bench: .venv/dev-installed peer promptfoo
 	$(BIN)/python -m compileall -q tools libs
 	PYTHONPATH=tests .ci/engine with $(BIN)/python -m bench $(ONLY)
 
-# The tables in docs/reference/methods.md.
+# The tables in docs/reference/coverage.md.
 coverage-table: .venv/dev-installed
 	PYTHONPATH=tests $(BIN)/python -m support.scenarios
 
