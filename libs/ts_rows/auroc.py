@@ -26,10 +26,7 @@ class Auroc(NamedTuple):
     ranges: Sequence[tuple[float, float]] = ((0.0, 1.0),)
 
     def influence(self, rows: Rows) -> Influence:
-        members = _placed(rows, upper=False)
-        if rows.missing.any():
-            members = members._replace(value=Bounds(members.value.low, _placed(rows, upper=True).value.low))
-        return _area(rows, members)
+        return _area(rows, _placed(rows))
 
     def own_sizes(self, rows: Rows, found: Influence) -> Floats:
         cells, squares = Groups(found.figure, rows.cells), found.e.squared
@@ -37,7 +34,8 @@ class Auroc(NamedTuple):
         steady &= cells.largest(squares.high) <= cells.total(squares.low) + NEAR**2
         if not steady.any():
             return np.full((2, rows.cells), np.nan)
-        sizes = [_area(rows, _placed(rows, upper)).sizes()[int(upper)] for upper in (False, True)]
+        members = _placed(rows)
+        sizes = [_area(rows, members.filled(upper)).sizes()[int(upper)] for upper in (False, True)]
         return np.where(steady, sizes, np.nan)
 
     def points(self, rows: Rows) -> Floats:
@@ -51,30 +49,42 @@ def _area(rows: Rows, members: Members) -> Influence:
     return both._replace(p=rising(lambda p: p / 2, both.p)).unknown_where(perhaps, surely)
 
 
-def _placed(rows: Rows, upper: bool) -> Members:
-    """The negatives and the positives, each with its placement in the filling that is worst for that side."""
+def _placed(rows: Rows) -> Members:
+    """The negatives and the positives, each with the share of the other kind that it ranks rightly with."""
     lost = np.isnan(rows.given)
     members = Members.sure(np.where(lost, 0, rows.given).astype(np.intp), Bounds(rows.value))
-    if lost.any():
-        # A row without its outcome could be either, so it is counted once as each.
-        members = members.only(~lost).plus(Members.of_any(lost, 2))
-    positive, cell, weight = members.term == 1, members.of(rows.cell), members.of(rows.weight)
-    rank = members.value.low
-    if (unscored := members.of(rows.missing)).any():
-        rank = np.where(unscored, (positive == upper) * (np.nanmax(rank, initial=0) + 1), rank)
-    ranks = crossed(cell, rank.astype(np.intp))
-    cells = Groups(ranks.label(cell), rows.cells)
-    negatives, positives = (
-        _share_below(ranks.total(weight * each), cells)[ranks.index] for each in (~positive, positive)
+    # A row without its outcome could be either, so it is counted once as each.
+    members = members.only(~lost).plus(Members.of_any(lost, 2))
+    positive, (cell, weight, unscored) = (
+        members.term == 1,
+        map(members.of, (rows.cell, rows.weight, rows.missing)),
     )
-    return members._replace(value=Bounds(np.where(positive, negatives, 1 - positives)))
+    ranks = crossed(cell, np.where(unscored, 0, members.value.low).astype(np.intp))
+    cells, kinds = Groups(ranks.label(cell), rows.cells), Groups(2 * cell + members.term, 2 * rows.cells)
+    negatives, positives = (
+        _weight_below(ranks.total_of_shares(weight * (each & ~unscored)), cells)[ranks.index]
+        for each in (~positive, positive)
+    )
+    other = kinds.index ^ 1
+    every = kinds.total_of_shares(weight)[other]
+    if not unscored.any():
+        return members._replace(value=Bounds(ratio(np.where(positive, negatives, every - positives), every)))
+    doubt = kinds.total_of_shares(weight * unscored)[other]
+    right = np.where(positive, negatives, every - doubt - positives)
+    value = Bounds(
+        np.where(unscored, 0, ratio(right, every)), np.where(unscored, 1, ratio(right + doubt, every))
+    )
+    return members._replace(value=value)
 
 
-def _share_below(weights: Floats, cells: Groups) -> Floats:
-    """For each score of a cell, in order: the share of the cell's weight below it, with half of its own."""
-    first: Ints = (np.cumsum(cells.sizes) - cells.sizes)[cells.index]
+def _weight_below(weights: Floats, cells: Groups) -> Floats:
+    """For each score of a cell, in order: the cell's weight below it, with half of its own."""
+    first: Ints = cells.each(np.cumsum(cells.sizes) - cells.sizes)
     # Sums on a coarse grid are exact, so that a small cell loses no digits to those before it.
     coarse = np.round(weights * 2**20) / 2**20
-    before = [np.cumsum(part) - part for part in (coarse, weights - coarse)]
-    below = (before[0] - before[0][first]) + (before[1] - before[1][first])
-    return ratio(below + weights / 2, cells.total(weights)[cells.index])
+    below = weights / 2
+    for part in (coarse, weights - coarse):
+        if part.any():
+            before = np.cumsum(part) - part
+            below += before - before[first]
+    return below

@@ -64,16 +64,20 @@ class Groups:
         return self._add(counts).astype(np.intp, copy=False)
 
     def total(self, values: Floats) -> Floats:
-        """Each group's sum, to about the last bit, and the same to the bit in any order.
+        """Each group's sum, to about the last bit, and the same to the bit in any order."""
+        return values if self.is_identity else self._total(values, self.largest(np.abs(values)))
 
-        Adding and removing a large power of two rounds the values to a grid so coarse that their sum is
+    def total_of_shares(self, values: Floats) -> Floats:
+        """The same and quicker, for values from 0 to 1, of which 1e-18 is nothing."""
+        return values if self.is_identity else self._total(values, np.ones(1))
+
+    def _total(self, values: Floats, largest: Floats) -> Floats:
+        """Adding and removing a large power of two rounds the values to a grid so coarse that their sum is
         exact. The same is then done to what was rounded off.
         """
-        if self.is_identity:
-            return values
-        largest = self.largest(np.abs(values))
         headroom = int(self.sizes.max(initial=0)).bit_length() + 1
-        shift = self.each(np.ldexp(1.0, np.frexp(largest)[1] + headroom))
+        shift = np.ldexp(1.0, np.frexp(largest)[1] + headroom)
+        shift = self.each(shift) if len(shift) > 1 else shift
         coarse = values + shift
         coarse -= shift
         sums = self._add(coarse)

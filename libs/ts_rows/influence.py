@@ -40,8 +40,10 @@ class Influence(NamedTuple):
         if not perhaps.any():
             return self
         p = Bounds(np.where(perhaps, 0.0, self.p.low), np.where(perhaps, 1.0, self.p.high))
-        kept, doubtful = Bounds(~surely[self.figure]), (perhaps & ~surely)[self.figure]
-        e, w = ((each * kept).or_zero(doubtful) for each in (self.e, self.w))
+        e, w = self.e, self.w
+        if (doubtful := perhaps[self.figure]).any():
+            kept, doubtful = Bounds(~surely[self.figure]), doubtful & ~surely[self.figure]
+            e, w = ((each * kept).or_zero(doubtful) for each in (e, w))
         return Influence(p, surely.astype(float), self.figure, self.unit, e, w)
 
     def scaled(self, factors: Bounds) -> "Influence":

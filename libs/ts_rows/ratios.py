@@ -106,13 +106,13 @@ def terms(rows: Rows, members: Members, width: int) -> Terms:
         return by_term.total(copies * of_units)
 
     present = Bounds(weight).or_zero(doubtful)
-    held = rising(entries.total, present)
+    held = rising(entries.total_of_shares, present)
     whole = rising(total, held)
-    right = rising(lambda each: total(entries.total(each)), value * present)
+    right = rising(lambda each: total(entries.total_of_shares(each)), value * present)
     if present.known:
         mean = rising(lambda each: ratio(each, whole.low), right)
     else:
-        wrong = rising(lambda each, k: total(entries.total(k * (1 - each))), value.turned, present)
+        wrong = rising(lambda each, k: total(entries.total_of_shares(k * (1 - each))), value.turned, present)
         mean = Bounds(ratio(right.low, right.low + wrong.high), ratio(right.high, right.high + wrong.low, 1))
 
     # The rest of a term that is known has a row at least.
