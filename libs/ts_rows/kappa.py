@@ -28,10 +28,7 @@ class Kappa(NamedTuple):
         disagreement = rising(lambda each: cells.total(rows.mass * each), differs)
         chance = Bounds(_apart(first, second), 1 - (first * second).sum(1) if missing.any() else None)
         cell, unit, units = by_figure_and_unit(rows.cell, rows.unit, rows.cells)
-        alone = (
-            Groups(cell, rows.cells).tally(np.ones(len(unit)) if rows.copies is None else rows.copies[unit])
-            < 2
-        )
+        alone = Groups(cell, rows.cells).tally(rows.copies_of(unit)) < 2
         perhaps, surely = alone | (chance.low <= NEAR), alone | (chance.high <= NEAR)
 
         p = Bounds(1 - ratio(disagreement.low, chance.low) / 2)
@@ -41,11 +38,8 @@ class Kappa(NamedTuple):
             )
             p = Bounds(np.where(perhaps, 0.0, low), np.where(perhaps, 1.0, high))
         q = rising(lambda p: 2 * (1 - p[rows.cell]), p.turned)
-        shares = (
-            _share_of(rows, rows.given, second, rows.value),
-            _share_of(rows, rows.value, first, rows.given),
-        )
-        sway = q * rising(lambda j, h: 2 - j - h, *(each.turned for each in shares)) - differs
+        j, h = _share_of(rows, rows.given, second, rows.value), _share_of(rows, rows.value, first, rows.given)
+        sway = q * rising(lambda j, h: 2 - j - h, j.turned, h.turned) - differs
         e = rising(lambda each: units.total(rows.weight * each), sway - disagreement[rows.cell])
 
         # Where two labels can differ at all, one row at least makes them.
@@ -63,9 +57,8 @@ class Kappa(NamedTuple):
         sizes = []
         for upper in (False, True):
             given, value = np.fmin(self._filled(rows, upper), self.classes)
-            sizes.append(
-                self.influence(rows._replace(given=given, value=value)).sizes(rows.copies)[int(upper)]
-            )
+            filled = self.influence(rows._replace(given=given, value=value))
+            sizes.append(filled.sizes(rows.copies)[int(upper)])
         return np.where(steady, sizes, np.nan)
 
     def points(self, rows: Rows) -> Floats:
@@ -104,9 +97,8 @@ class Kappa(NamedTuple):
 
         It may be no class, since the class that was answered could have been lost with its rows.
         """
-        ranked = np.argsort(
-            -np.round(label_weights(rows, labels, self.classes + 1), 6), axis=1, kind="stable"
-        )
+        weights = np.round(label_weights(rows, labels, self.classes + 1), 6)
+        ranked = np.argsort(-weights, axis=1, kind="stable")
         first, second = ranked[rows.cell, 0], ranked[rows.cell, 1]
         chosen: Ints = np.where(first == labels, second, first)
         return chosen
@@ -126,9 +118,8 @@ def _share_of(rows: Rows, labels: Floats, weights: Floats, others: Floats) -> Bo
     if not rows.missing.any():
         return Bounds(share)
     unassigned = Groups(rows.cell, rows.cells).total(rows.mass * np.isnan(others))
-    return Bounds(
-        share * ~unknown, np.where(unknown, weights.max(1)[rows.cell], share) + unassigned[rows.cell]
-    )
+    most = np.where(unknown, weights.max(1)[rows.cell], share)
+    return Bounds(share * ~unknown, most + unassigned[rows.cell])
 
 
 def _apart(first: Floats, second: Floats) -> Floats:

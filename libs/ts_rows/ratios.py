@@ -10,7 +10,7 @@ from ts_rows.groups import Array, Floats, Groups, Ints, Mask, distinct, ratio
 from ts_rows.influence import Influence, by_figure_and_unit
 from ts_rows.weighted import Rows
 
-MAX_DOUBTFUL = 20_000_000
+MAX_DOUBTFUL = 10_000_000
 
 
 class Members(NamedTuple):
@@ -100,7 +100,7 @@ def terms(rows: Rows, members: Members, width: int) -> Terms:
     value, doubtful, count = members.value, members.doubtful, rows.cells * width
     term = cell * width + members.term
     term_of_unit, units, entries = by_figure_and_unit(term, unit, count)
-    by_term, copies = Groups(term_of_unit, count), 1.0 if rows.copies is None else rows.copies[units]
+    by_term, copies = Groups(term_of_unit, count), rows.copies_of(units)
 
     def total(of_units: Floats) -> Floats:
         return by_term.total(copies * of_units)
@@ -123,9 +123,8 @@ def terms(rows: Rows, members: Members, width: int) -> Terms:
         own = Bounds(own.low + weight * doubtful, own.high)
     size = own + rest
     w = rising(lambda size: weight / size, size.turned)
-    e = (value - mean[term]) * rising(
-        lambda size, rest: weight / np.sqrt(size * rest), size.turned, rest.turned
-    )
+    scale = rising(lambda size, rest: weight / np.sqrt(size * rest), size.turned, rest.turned)
+    e = (value - mean[term]) * scale
     found = Influence(mean, np.zeros(count), term, unit, e.or_zero(doubtful), w.or_zero(doubtful))
     thin, empty = (by_term.tally(copies * (each > 0)) < 2 for each in (held.low, held.high))
     return Terms(members, found.unknown_where(thin, empty), mean, thin)

@@ -62,6 +62,9 @@ class Rows(NamedTuple):
         """The least weight of a row in each cell."""
         return ratio(1, Groups(self.cell, self.cells).largest(1 / self.weight))
 
+    def copies_of(self, units: Ints) -> Floats:
+        return np.broadcast_to(1.0, len(units)) if self.copies is None else self.copies[units]
+
     def only(self, chosen: Array) -> "Rows":
         if chosen.dtype == bool and chosen.all():
             return self
