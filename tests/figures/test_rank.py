@@ -79,6 +79,14 @@ def test_systems_are_ranked_by_the_average_of_their_packs():
     assert [each["point"] for each in ranking["systems"]] == pytest.approx([0.85, 0.55])
 
 
+def test_an_average_that_cannot_be_taken_is_refused_with_its_cause():
+    rows = [row | {"stratum": {"topic": "t"}, "score": {"rating": 1}} for row in systems(a=9, b=5)]
+    rows += outcomes([True], name="other", pack_id="c")
+    asked = "ts-rank", write_rows("rows.jsonl", rows), "--macro", "topic", "-m"
+    assert "both ends of its range; give --range rating=LO:HI" in ts(*asked, "rating", status=2).stderr
+    assert "no pack that has 'other' has that stratum key" in ts(*asked, "other", status=2).stderr
+
+
 def test_cost_and_latency_are_shown_where_known_and_names_stay_text_in_markdown():
     timed = [
         row | {"score": {"latency_s": i + 1, "usd": 0.002}} for i, row in enumerate(systems(**{"a|*b*": 190}))

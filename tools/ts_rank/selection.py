@@ -9,6 +9,8 @@ from ts_figures import options as choices
 from ts_figures import outline, ranking
 from ts_figures.figure import Figure
 from ts_figures.kinds.macro import Macro
+from ts_figures.of_mean import WITH_A_RANGE
+from ts_format.pools import PACK_KEY
 from ts_format.records.estimates import Options
 from ts_rows import operands, pooling
 
@@ -43,7 +45,15 @@ def _averaged(metric: str, options: Options, figures: dict[str, Figure]) -> str:
         return metric
     if len(options.macro) > 1:
         cli.misuse("give --macro only once")
-    return Macro(pack_id="", of=metric, arguments={"by": options.macro[0]}).name
+    (key,) = options.macro
+    average = Macro(pack_id="", of=metric, arguments={"by": key}).name
+    if average not in figures:
+        if None in figures[metric].range:
+            cli.misuse(f"--macro {key} needs {WITH_A_RANGE}; give --range {metric}=LO:HI")
+        if key == PACK_KEY:
+            cli.misuse(f"--macro {key} needs two packs of one system that have {metric!r} with one range")
+        cli.misuse(f"--macro {key}: no pack that has {metric!r} has that stratum key")
+    return average
 
 
 def _default(figures: dict[str, Figure]) -> str:
