@@ -39,7 +39,7 @@ class Stream:
 
     def __init__(self, file: TextIO, name: str) -> None:
         self._file, self._name = file, name
-        self._text, self._at, self._lines_dropped = "", 0, 0
+        self._text, self._at, self._characters_read = "", 0, 0
         self.is_text = True
         """Whether all that has been read so far is UTF-8."""
 
@@ -70,8 +70,8 @@ class Stream:
             size, self._at = end - self._at, end
             yield value
             # An error costs a count of the lines before it, so do not try one that is likely to be cut.
-            if end + 2 * size >= last:
-                return
+            if end + 2 * size >= last and self._read_more():
+                held, last = self._text, len(self._text) - LOOKAHEAD
 
     def skip(self) -> None:
         """A list is passed over one element at a time, so that it may have any size."""
@@ -143,16 +143,17 @@ class Stream:
             )
         if data := self._file.read(max(CHUNK_CHARACTERS, min(held, MAX_VALUE_CHARACTERS - held))):
             self.is_text = self.is_text and is_text(data)
-            self._lines_dropped += self._text.count("\n", 0, self._at)
+            self._characters_read += len(data)
             self._text, self._at = self._text[self._at :] + data, 0
         return bool(data)
 
     def _fault(self, message: str, position: int) -> Refusal:
-        return refusal(
-            f"is not JSON: {message}",
-            self._name,
-            self._lines_dropped + self._text.count("\n", 0, position) + 1,
-        )
+        """Reads the file again, since counting lines on the way would slow every sound one by a tenth."""
+        self._file.seek(0)
+        line, left = 1 - self._text.count("\n", position), self._characters_read
+        while data := self._file.read(min(left, CHUNK_CHARACTERS)):
+            line, left = line + data.count("\n"), left - len(data)
+        return refusal(f"is not JSON: {message}", self._name, line)
 
 
 @contextmanager

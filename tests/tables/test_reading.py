@@ -188,6 +188,9 @@ def test_no_format_code_is_a_crash():
         ('[{"q": 1},,]', "t:1: is not JSON"),
         ('[{"q": 1}, 2]', "t: row 2: is not a JSON object"),
         ('[{"q": 1},\n{"q"', "t:2: is not JSON"),
+        pytest.param(
+            "\ufeff[" + f'{{"q": "{"é" * 999}"}},\r\n' * 3000 + "?\n\n]", "t:3001: is not JSON", id="far"
+        ),
         (gzip.compress(CSV.encode(), mtime=0)[:-5], "t: is a gzip file that was cut off"),
         (b"PK\x03\x04 and no more", "t: is a workbook that was cut off"),
         (b"PAR1\x15 and no more", "t: is Parquet that cannot be read"),
