@@ -7,7 +7,7 @@ from itertools import accumulate, islice
 from pathlib import Path
 
 from ts_tables import text
-from ts_tables.sheet import HEADER_WITHIN_LINES, Records, Sheet, fit
+from ts_tables.sheet import HEADER_WITHIN_LINES, Records, Sheet, Wanted
 from ts_tables.table import BATCH_ROWS, refusal
 
 SEPARATORS = ",;\t|"
@@ -18,7 +18,7 @@ FENCE = re.compile(r"```\w*\s*")
 class CsvFile(Sheet):
     format = "CSV"
 
-    def __init__(self, path: Path, name: str, wanted: Sequence[str], header: Sequence[str] | None) -> None:
+    def __init__(self, path: Path, name: str, wanted: Wanted, header: Sequence[str] | None) -> None:
         csv.field_size_limit(text.MAX_LINE_CHARACTERS)
         self.path, self.name = path, name
         top = [line[:HEADER_CHARACTERS] for line in islice(text.lines(path, name), HEADER_WITHIN_LINES)]
@@ -33,7 +33,7 @@ class CsvFile(Sheet):
                 for start in range(len(top))
                 for separator in SEPARATORS
             )
-            start, self.separator, self.columns = max(candidates, key=lambda found: fit(found[2], wanted))
+            start, self.separator, self.columns = max(candidates, key=lambda found: wanted.fit(found[2]))
             self.header_line = start + 1
         else:
             self.columns = list(header)
@@ -43,7 +43,7 @@ class CsvFile(Sheet):
             )
         self.decimal_comma = self.separator == ";"
         self.too_wide = f"put quotes around a cell that holds {self.separator!r}"
-        self.require(wanted)
+        self.require(wanted.columns)
 
     def records(self) -> Iterator[Records]:
         above = (self.header_line or 1) - 1

@@ -1,8 +1,9 @@
 """Cells under a header, as in CSV and in a workbook: find the header, and fit the rows to it."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
+from typing import NamedTuple
 
 from ts_core.problems import suggestion
 from ts_tables.table import NOT_UTF8, Batch, Row, Table, column_key, is_text, listed, refusal
@@ -13,9 +14,16 @@ Records = tuple[Sequence[int], list[list[str]]]
 """The first line of each of some rows, and their cells."""
 
 
-def fit(cells: list[str], wanted: Sequence[str]) -> tuple[int, int]:
-    """The header is the first line with the best fit: it has the wanted names, and a title stands alone."""
-    return len({*map(column_key, wanted)} & {*map(column_key, cells)}), min(sum(map(bool, cells)), 2)
+class Wanted(NamedTuple):
+    """What a header is known by: the names of columns or, where those vary, a test of its cells."""
+
+    columns: Sequence[str]
+    is_header: Callable[[list[str]], bool] | None = None
+
+    def fit(self, cells: list[str]) -> tuple[int, int]:
+        """The header is the first line with the best fit. A title stands alone."""
+        named = len({*map(column_key, self.columns)} & {*map(column_key, cells)})
+        return named + bool(self.is_header and self.is_header(cells)), min(sum(map(bool, cells)), 2)
 
 
 class Sheet(Table):

@@ -1,4 +1,7 @@
-"""One sheet of an .xlsx workbook, with each cell as the text that the sheet shows."""
+"""One sheet of an .xlsx workbook, with each cell as the text that the sheet shows.
+
+python-calamine is several times as fast, but gives no cell's number format: 007 would be read as 7.
+"""
 
 import warnings
 import zipfile
@@ -11,7 +14,7 @@ from typing import Any
 
 from ts_core.problems import Refusal
 from ts_tables.cell_formats import shown
-from ts_tables.sheet import HEADER_WITHIN_LINES, Records, Sheet, fit
+from ts_tables.sheet import HEADER_WITHIN_LINES, Records, Sheet, Wanted
 from ts_tables.table import BATCH_ROWS, listed, refusal
 from ts_tables.unpacking import refuse_expansion
 
@@ -23,7 +26,7 @@ class Workbook(Sheet):
     format = "xlsx"
 
     def __init__(
-        self, path: Path, name: str, wanted: Sequence[str], header: Sequence[str] | None, part: str | None
+        self, path: Path, name: str, wanted: Wanted, header: Sequence[str] | None, part: str | None
     ) -> None:
         import openpyxl
 
@@ -43,20 +46,20 @@ class Workbook(Sheet):
             }
         if not tops:
             raise refusal("is empty", name)
-        fits = {title: max(fit(cells, wanted) for cells in top) for title, top in tops.items()}
+        fits = {title: max(map(wanted.fit, top)) for title, top in tops.items()}
         title, *others = (title for title in tops if fits[title] == max(fits.values()))
-        if others and (header is not None or fits[title][0] == len(set(wanted)) > 0):
+        if others and (header is not None or fits[title][0] == len(set(wanted.columns)) > 0):
             choices = listed([title, *others])
             raise refusal(
                 f"has several sheets that fit; name one of these, or save it by itself: {choices}", name
             )
         self._sheet = sheets[title]
         if header is None:
-            self.columns = max(tops[title], key=lambda cells: fit(cells, wanted))
+            self.columns = max(tops[title], key=wanted.fit)
             self.header_line = tops[title].index(self.columns) + 1
         else:
             self.columns = list(header)
-        self.require(wanted)
+        self.require(wanted.columns)
 
     def records(self) -> Iterator[Records]:
         first = (self.header_line or 0) + 1

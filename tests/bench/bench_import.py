@@ -1,10 +1,12 @@
-"""ts-import beside Inspect's own reader, and on a large table."""
+"""ts-import beside Inspect's own reader, and on promptfoo's results and a large table."""
 
 import random
 import sys
+from itertools import cycle
 
 from bench.harness import Line, faster, in_full, once, timed
-from support.commands import write
+from support.commands import read_rows, write, write_rows
+from support.imports import LOGS
 
 # Inspect evaluates its mock model on a few samples, and then writes their copies as one large log.
 MAKE_LOGS = """
@@ -35,6 +37,15 @@ def measure(work):
         yield faster(
             f"ts-import, {int(count):,} samples as .{suffix}", ours, theirs, versus="Inspect's read_eval_log"
         )
+
+    # Real results, each as a test of its own.
+    real = read_rows(LOGS / "promptfoo/twins.jsonl")
+    results = (
+        result | {"testIdx": at, "testCase": result["testCase"] | {"description": f"test {at}"}}
+        for at, result in zip(range(50_000), cycle(real))
+    )
+    log = write_rows(work / "promptfoo.jsonl", results)
+    yield Line("ts-import, 50,000 results of promptfoo as .jsonl", timed(["ts-import", log]))
 
     rng = random.Random(1)
     for count in (100_000, 1_000_000):

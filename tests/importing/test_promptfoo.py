@@ -99,6 +99,11 @@ def test_results_of_early_2024_are_paired_by_their_variables():
         "[m] plain;STATUS;SCORE;NAMED SCORES;w\n"
         'Hi;Pass;1,00;{"size":0.5};a\nNo;FAIL;0,25;;b\n;ERROR;n/a;;c\n;;1,25;;Total\n',
         '[m] plain,w\n"[PASS]\xa0(1.00, size: 0.50)",a\n[FAIL] (0.25),b\n[ERROR],c\n',
+        "Metric: size,Named Scores,Score,w,[m] plain,Status\n"
+        '0.5,"{""size"":0.5}",1,a,Hi,PASS\n,,0.25,b,No,FAIL\n,,0,c,,ERROR\n',
+        "Test,,Result,,\nw,[m] plain,Status,Score,Named Scores\n"
+        'a,Hi,PASS,1,"{""size"":0.5}"\nb,No,FAIL,0.25,\nc,,ERROR,0,\n',
+        'Test,Result\nw,[m] plain\na,"[PASS] (1.00, size: 0.50)"\nb,[FAIL] (0.25)\nc,[ERROR]\n',
     ],
 )
 def test_both_layouts_of_its_csv_are_read(text):
@@ -109,6 +114,35 @@ def test_both_layouts_of_its_csv_are_read(text):
         "b": {"pass": False, "score": 0.25},
         "c": {"pass": None, "score": None, "size": None},
     }
+
+
+def test_the_columns_of_several_systems_may_move_only_while_it_is_clear_whose_they_are():
+    header = ["w", "[m] x", "Status", "Score", "Named Scores", "[m] y", "Status", "Score", "Named Scores"]
+    row = ["a", "Hi", "PASS", "1", "", "No", "FAIL", "0.25", ""]
+
+    def table(order):
+        return "".join(",".join(cells[int(at)] for at in order) + "\n" for cells in (header, row))
+
+    expected = imported("-", stdin=table("012345678"))
+    assert [(row["pack_id"], row["score"]["score"]) for row in expected] == [("x.m", 1), ("y.m", 0.25)]
+    assert imported("-", stdin=table("876543210")) == expected
+    assert imported("-", stdin=table("567801234")) == expected[::-1]
+    for order in ("015234678", "023456781", "012345768"):
+        assert "-:1: it does not show which reply each Status" in refusal("-", stdin=table(order))
+
+
+def test_a_word_for_nothing_is_a_missing_number_and_other_text_is_refused():
+    result = read_rows(FOLDER / "twins.jsonl")[0]
+    edited = result | {
+        "score": "n/a",
+        "namedScores": {"a": " N/A", "b": "0.5"},
+        "cost": "-",
+        "latencyMs": "20",
+    }
+    (row,) = imported("-", stdin=json.dumps(edited))
+    assert values(row) == {"pass": False, "score": None, "a": None, "b": 0.5}
+    assert (row["cost"].get("usd"), row["cost"]["seconds"]) == (None, 0.02)
+    assert "result 1: 'high' is not a number" in refusal("-", stdin=json.dumps(result | {"score": "high"}))
 
 
 def test_results_that_another_program_has_rewritten_give_the_same_rows():

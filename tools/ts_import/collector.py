@@ -78,8 +78,9 @@ class Collector:
         if both := self._ranged & keys.outcomes.keys():
             cli.misuse(f"{min(both)!r} is an outcome, which has no range; import it with --score")
         self.scores = set(keys.scores) | self._ranged
-        self._renamed = {key: name for name, key in keys.scores.items() if name != key not in keys.outcomes}
-        self.scores |= self._renamed.keys()
+        renamed = {key: name for name, key in keys.scores.items() if name != key not in keys.outcomes}
+        self.scores |= renamed.keys()
+        self._renamed = {key: name for key, name in renamed.items() if key not in keys.scores}
         self._encode = msgspec.msgpack.Encoder().encode
 
     def __enter__(self) -> Self:
@@ -123,9 +124,10 @@ class Collector:
             if name not in pack.names:
                 self._add_name(pack, name, observation)
             if value is not None:
-                if value not in (0, 1):
+                if value not in (0.0, 1.0):
                     self.scores.add(name)
-                if fault := self.out_of_range(self._row_name(name), value):
+                doubtful = self._ranged or abs(value) > MAX_MAGNITUDE
+                if doubtful and (fault := self.out_of_range(self._row_name(name), value)):
                     raise Unusable(f"the item {item_id!r}: {name}: {fault}")
         self._waiting.append((pack.number, observation))
         if len(self._waiting) == 1000:
@@ -140,7 +142,7 @@ class Collector:
         pack.names[name] = None
 
     def _row_name(self, name: str) -> str:
-        return name if name in self.keys.scores else self._renamed.get(name, name)
+        return self._renamed.get(name, name)
 
     def out_of_range(self, name: str, value: float) -> str | None:
         if abs(value) > MAX_MAGNITUDE:
@@ -222,7 +224,7 @@ class Collector:
         score: Values = {}
         values, labels = observation.values, observation.labels
         incomplete = False
-        all_apply = pack.all_apply or all(value is None for value in values.values())
+        all_apply = pack.all_apply or {*values.values()} <= {None}
         for name in pack.names:
             if all_apply or name in values:
                 value = values.get(name)

@@ -71,9 +71,11 @@ def read_one(name: str, collector: Collector, every: set[Path], *, searched: boo
 def table_reader(file: SourceFile, keys: Keys) -> Reader:
     """promptfoo's results may be a table too, unless the user names columns and so means a plain one."""
     if not keys.value_columns():
-        found = ts_tables.read(file.path, name=file.name, header=keys.header, part=keys.part)
-        if isinstance(found, Sheet) and promptfoo_csv.reply_columns(found):
-            return partial(promptfoo_csv.read, found)
+        found = ts_tables.read(
+            file.path, name=file.name, header=keys.header, part=keys.part, is_header=promptfoo_csv.is_header
+        )
+        if isinstance(found, Sheet) and (systems := promptfoo_csv.systems_in(found)):
+            return partial(promptfoo_csv.read, found, systems)
         if found.format == "JSON" and PROMPTFOO_RESULT.issubset(found.columns):
             return promptfoo.read_jsonl
     return table.read

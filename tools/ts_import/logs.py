@@ -7,6 +7,7 @@ from typing import Any
 from unicodedata import normalize
 
 from ts_core.problems import suggestion
+from ts_import.cells import NumberColumn
 from ts_import.collector import id_prefix
 from ts_import.keys import Keys
 from ts_import.observations import Labels, Said
@@ -87,8 +88,13 @@ def as_text(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def finite(value: float | None) -> float | None:
-    return float(value) if value is not None and math.isfinite(value) else None
+def finite(value: float | str | None) -> float | None:
+    """A log that someone has edited may have text, such as n/a, where its tool writes a number."""
+    if type(value) is float:
+        return value if math.isfinite(value) else None
+    if isinstance(value, str):
+        return NumberColumn(lambda _: ".").read([value.strip()])[0]
+    return None if value is None else float(value)
 
 
 def agree(ours: float | None, reported: object) -> bool:

@@ -1,17 +1,19 @@
 """promptfoo's results, as .json and as .jsonl."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import product
+from itertools import chain, product
+from operator import itemgetter
 from statistics import multimode
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from ts_core import files
 from ts_import import jsonfile
+from ts_import.cells import BadCell
 from ts_import.collector import Collector, Origin
 from ts_import.keys import LETTERS
 from ts_import.logs import MAX_UNRUN_SAMPLES, Labeller, finite, model_name, said
@@ -22,18 +24,12 @@ from ts_tables.json_stream import streaming
 
 TOOL = "promptfoo"
 PROVIDER_ERROR = 2
+UNKNOWN: Values = {"pass": None, "score": None}
 PLAIN_LABEL = re.compile(rf"[{LETTERS} .+-]{{1,40}}")
-RUNTIME_VAR = re.compile(r"__|_conversation$")
 ROW_NUMBER = re.compile(r"Row #[0-9]+")
 """The description that promptfoo gives a test from a CSV file, which is its place and not its name."""
+IN_ORDER = msgspec.json.Encoder(order="sorted")
 HTTP_STATUS = re.compile(r"API error: ([0-9]{3})\b")
-
-
-class Seen(NamedTuple):
-    """What is kept of a result until all are known."""
-
-    digest: str
-    observation: Observation
 
 
 def read_jsonl(file: SourceFile, collector: Collector) -> None:
@@ -86,9 +82,12 @@ class Grid:
     def __init__(self, results: Iterable[TestResult], origin: Origin, collector: Collector) -> None:
         self.origin, self.collector = origin, collector
         self.columns: dict[int, tuple[str, str]] = {}
-        self.seen: dict[tuple[int, int], Seen] = {}
-        labeller, weights = Labeller(collector.keys), defaultdict(set)
+        self.seen: dict[tuple[int, int], Observation] = {}
+        labeller, weights = Labeller(collector.keys), set[tuple[str, float]]()
         unnumbered: dict[tuple[str, str], int] = {}
+        digests: list[str] = []
+        first_digests: dict[str, str] = {}
+        shared: set[str] = set()
         for result in results:
             if result.prompt_idx is None or result.test_idx is None:
                 position = unnumbered.setdefault(column_of(result), len(unnumbered)), len(self.seen)
@@ -98,31 +97,37 @@ class Grid:
                 self.columns[position[0]] = column_of(result)
             test = result.test_case or Test(vars=result.vars)
             digest, labels = identify(test, labeller)
-            values, error = values_of(result, test.assertions or [])
-            observation = Observation(labels, 0, values, cost(result), error)
+            digests.append(digest)
+            if first_digests.setdefault(labels.item_id, digest) != digest:
+                shared.add(labels.item_id)
+            try:
+                values, error = values_of(result, test.assertions or [])
+                observation = Observation(labels, 0, values, cost(result), error)
+            except BadCell as fault:
+                raise Unusable(f"result {len(self.seen) + 1}: {fault}") from None
             if collector.keys.texts:
                 observation.said = texts_of(result)
-            self.seen[position] = Seen(digest, observation)
-            for name, weight in ((result.grading_result or Grading()).named_score_weights or {}).items():
-                weights[name].add(weight)
+            self.seen[position] = observation
+            if result.grading_result and result.grading_result.named_score_weights:
+                weights.update(result.grading_result.named_score_weights.items())
         labeller.refuse_unseen()
-        if not collector.keys.id:
-            tell_apart(list(self.seen.values()))
-        origin.left_out += [
-            f"{name} (weighted across tests)" for name in sorted(weights) if len(weights[name]) > 1
-        ]
+        # Different tests may share a description.
+        if shared and not collector.keys.id:
+            for digest, one in zip(digests, self.seen.values(), strict=True):
+                if one.labels.item_id in shared:
+                    one.labels.item_id += f" {digest}"
+        kinds = Counter(name for name, _ in weights)
+        origin.left_out += [f"{name} (weighted across tests)" for name in sorted(kinds) if kinds[name] > 1]
 
     def add_unrun(self, tests: int, repeat: int) -> None:
         """The repeats of a test have consecutive indexes."""
         planned = max([tests * repeat, *(index + 1 for _, index in self.seen)])
         if (unrun := planned * len(self.columns) - len(self.seen)) > MAX_UNRUN_SAMPLES:
             raise Unusable(f"has more than the limit of {MAX_UNRUN_SAMPLES:,} unrun tests")
-        known = {index // repeat: one.observation.labels for (_, index), one in self.seen.items()}
+        known = {index // repeat: one.labels for (_, index), one in self.seen.items()}
         for column, index in product(self.columns, range(planned)):
             labels = known.get(index // repeat) or Labels(f"unrun {index // repeat + 1}")
-            self.seen.setdefault(
-                (column, index), Seen("", Observation(labels, 0, {}, error="the test was not run"))
-            )
+            self.seen.setdefault((column, index), Observation(labels, 0, {}, error="the test was not run"))
         if unrun:
             self.origin.remarks.append(f"it did not finish; {unrun:,} unrun tests are missing values")
 
@@ -138,21 +143,20 @@ class Grid:
         self.collector.scores.add("score")
         for pack in packs.values():
             pack.higher_is_better = {"pass": True, "score": True}
-        items = {
-            position: (position[0], one.observation.labels.item_id) for position, one in self.seen.items()
-        }
-        times = Counter(items.values())
-        repeat = min(multimode(times.values()), default=1)
-        copied = {item_id for (_, item_id), count in times.items() if count > repeat}
-        before: Counter[tuple[int, str]] = Counter()
-        for position in sorted(self.seen):
-            observation, item = self.seen[position].observation, items[position]
-            copy, observation.replicate = divmod(before[item], repeat)
-            before[item] += 1
+        in_order = sorted(self.seen.items(), key=itemgetter(0))
+        times: dict[int, dict[str, int]] = {column: {} for column in packs}
+        for (column, _), observation in in_order:
+            item_id = observation.labels.item_id
+            observation.replicate = before = times[column].get(item_id, 0)
+            times[column][item_id] = before + 1
+        repeat = min(multimode(chain.from_iterable(map(dict.values, times.values()))), default=1)
+        copied = {item_id for own in times.values() for item_id, count in own.items() if count > repeat}
+        for (column, _), observation in in_order:
             if (labels := observation.labels).item_id in copied:
+                copy, observation.replicate = divmod(observation.replicate, repeat)
                 item_id = f"{labels.item_id} (copy {copy + 1})" if copy else labels.item_id
                 observation.labels = Labels(item_id, labels.stratum, labels.cluster or labels.item_id)
-            self.collector.add(packs[position[0]], observation)
+            self.collector.add(packs[column], observation)
         if copied:
             self.origin.remarks.append(
                 f"{len(copied):,} of its tests are listed more than once; copies form a cluster"
@@ -171,20 +175,15 @@ def identify(test: Test, labeller: Labeller) -> tuple[str, Labels]:
     """By content, so that an item keeps its id when tests are added, moved or repeated."""
     if test.vars is None and test.description is None:
         raise Unusable("its tests cannot be told apart; write it again without PROMPTFOO_STRIP_TEST_VARS")
-    if test.vars and ROW_NUMBER.fullmatch(str(test.description)):
-        test.description = None
-    test.vars = {name: value for name, value in (test.vars or {}).items() if not RUNTIME_VAR.match(name)}
-    digest = files.sha256(msgspec.json.encode(test, order="sorted"))[:12]
-    description = "" if test.description is None else str(test.description).strip()
-    return digest, labeller.label(description[:200] or digest, test.vars | (test.metadata or {}))
-
-
-def tell_apart(seen: list[Seen]) -> None:
-    """Different tests may share a description."""
-    tests = Counter(item_id for item_id, _ in {(one.observation.labels.item_id, one.digest) for one in seen})
-    for one in seen:
-        if tests[one.observation.labels.item_id] > 1:
-            one.observation.labels.item_id += f" {one.digest}"
+    description = "" if test.description is None else str(test.description)
+    if test.vars and description.startswith("Row") and ROW_NUMBER.fullmatch(description):
+        test.description, description = None, ""
+    # promptfoo adds these variables as it runs.
+    given = (test.vars or {}).items()
+    test.vars = {name: value for name, value in given if name[:2] != "__" and name != "_conversation"}
+    digest = files.sha256(IN_ORDER.encode(test))[:12]
+    metadata = test.vars | test.metadata if labeller.wanted and test.metadata else test.vars
+    return digest, labeller.label(description.strip()[:200] or digest, metadata)
 
 
 def value_name(metric: str) -> str:
@@ -193,22 +192,21 @@ def value_name(metric: str) -> str:
 
 def values_of(result: TestResult, assertions: list[Assertion]) -> tuple[Values, str | None]:
     grading = result.grading_result
-    unknown: Values = {"pass": None, "score": None}
     # `error` is also set when an assertion fails, so it decides only where there is no failureReason.
     if result.failure_reason == PROVIDER_ERROR or (
         result.failure_reason is None and result.error and not grading
     ):
         status = HTTP_STATUS.match(result.error or "")
-        unknown |= dict.fromkeys(map(value_name, metrics_of(assertions)))
+        unknown = UNKNOWN | dict.fromkeys(map(value_name, metrics_of(assertions)))
         return unknown, f"the provider answered HTTP {status[1]}" if status else "the test ended in an error"
     if not assertions and (
         not grading or grading.reason == "No assertions" or grading.component_results == []
     ):
-        return unknown, "the test has no assertion"
+        return UNKNOWN, "the test has no assertion"
     named = {value_name(name): finite(value) for name, value in (result.named_scores or {}).items()}
     if grading and judge_failed(grading):
-        return unknown | named | dict.fromkeys(map(value_name, misjudged(grading))), "the judge failed"
-    return {"pass": float(result.success), "score": finite(result.score)} | named, None
+        return UNKNOWN | named | dict.fromkeys(map(value_name, misjudged(grading))), "the judge failed"
+    return {"pass": float(result.success), "score": finite(result.score), **named}, None
 
 
 def metrics_of(assertions: list[Assertion]) -> Iterator[str]:
@@ -219,9 +217,9 @@ def metrics_of(assertions: list[Assertion]) -> Iterator[str]:
 
 
 def judge_failed(grading: Grading) -> bool:
-    return bool((grading.metadata or {}).get("graderError")) or any(
-        map(judge_failed, grading.component_results or [])
-    )
+    if grading.metadata and grading.metadata.get("graderError"):
+        return True
+    return grading.component_results is not None and any(map(judge_failed, grading.component_results))
 
 
 def misjudged(grading: Grading) -> Iterator[str]:
@@ -245,9 +243,9 @@ def texts_of(result: TestResult) -> Said:
 def cost(result: TestResult) -> dict[str, float]:
     tokens = (result.response and result.response.token_usage) or Tokens()
     spent = {
-        "input_tokens": tokens.prompt,
-        "output_tokens": tokens.completion,
-        "usd": result.cost or None,  # 0 stands for a price that is not known
-        "seconds": result.latency_ms and result.latency_ms / 1000,
+        "input_tokens": finite(tokens.prompt),
+        "output_tokens": finite(tokens.completion),
+        "usd": finite(result.cost) or None,  # 0 stands for a price that is not known
+        "seconds": (milliseconds := finite(result.latency_ms)) and milliseconds / 1000,
     }
-    return {name: amount for name, given in spent.items() if (amount := finite(given)) is not None}
+    return {name: amount for name, amount in spent.items() if amount is not None}

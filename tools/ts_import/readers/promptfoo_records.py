@@ -4,8 +4,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
+Number = float | str | None
 
-class Camel(Struct, rename="camel"):
+
+class Camel(Struct, rename="camel", gc=False):
     pass
 
 
@@ -50,8 +52,8 @@ class Named(Camel):
 
 
 class Tokens(Camel):
-    prompt: float | None = None
-    completion: float | None = None
+    prompt: Number = None
+    completion: Number = None
 
 
 class Response(Camel):
@@ -70,14 +72,14 @@ class TestResult(Camel):
     test_case: Test | None = None
     vars: dict[str, Any] | None = None
     prompt_id: str = ""
-    score: float | None = None
-    named_scores: dict[str, float | None] | None = None
+    score: Number = None
+    named_scores: dict[str, Number] | None = None
     failure_reason: int | None = None
     error: str | None = None
     grading_result: Grading | None = None
     response: Response | None = None
-    latency_ms: float | None = None
-    cost: float | None = None
+    latency_ms: Number = None
+    cost: Number = None
 
 
 class Totals(Camel):
