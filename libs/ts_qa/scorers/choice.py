@@ -22,6 +22,9 @@ MAX_CHOICES = 1000
 MAX_CHOICE_CHARACTERS = 10_000
 INDEX = re.compile(r"\d{1,4}(?:\.0)?")
 INDEX_REMEDY = "if it is an index into them, add `target_index_from: 0` (or 1)"
+SHORT_REPLY = 100
+_read_again = lru_cache(4 * MAX_CHOICES)(choice_rules.read)
+"""A model words its short replies in few ways."""
 
 
 class Scorer(TextScorer):
@@ -119,7 +122,8 @@ class Scorer(TextScorer):
                 if choice := self._by_key.get(plain(said.text[slice(*span)], self.case_sensitive)):
                     return replace(said.verdict(choice in targets, "whole", span), chosen=choice)
         choices = self._own_choices(item) if item.options else self._choices
-        rule, found = choice_rules.read(choices, said.text, reply.cut_off and not self.pattern)
+        read = _read_again if not item.options and len(said.text) <= SHORT_REPLY else choice_rules.read
+        rule, found = read(choices, said.text, reply.cut_off and not self.pattern)
         if not found:
             return self.no_answer(reply, rule)
         span = found.start, found.start + 1 if found.letter else found.end
