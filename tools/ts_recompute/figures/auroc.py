@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from math import inf
+from functools import partial
+from math import fsum, inf
 
 from ..findings import ABSENT
-from ..formulas.influence import Filling, Ratio, Units, most_reach, summed
+from ..formulas.influence import UNKNOWN, Bounds, Row, Units
+from ..formulas.ratios import Term, point_of, sum_of_ratios
+from ..formulas.spans import Span
 from ..pack import Pack
 from ..rows import present
 from .base import Choices, Metric, Name
@@ -28,56 +31,64 @@ class Auroc(Influenced):
     def missing_like(self, value: object) -> object:
         return None, None
 
-    def filling(self, units: Units, upper: bool) -> Filling:
-        # With the negatives' scores turned over, each group's placement is the share of the other below it.
-        groups = [
-            [
-                (
-                    g,
-                    sign * score if None not in (passed, score) else inf if upper else -inf,
-                    k,
-                    passed is not None,
-                )
-                for g, (passed, score), k in units.rows
-                if passed in (own, None)
-            ]
-            for own, sign in ((True, 1), (False, -1))
+    def terms(self, units: Units) -> list[Term]:
+        groups = [[row for row in units.rows if row[1][0] in (own, None)] for own in (True, False)]
+        lows = placements(units, groups, -inf)
+        highs = placements(units, groups, inf) if any(None in row[1] for row in units.rows) else lows
+        return [
+            Term(units, [(row, low, high, row[1][0] is not None) for row, low, high in zip(*group)])
+            for group in zip(groups, lows, highs)
         ]
-        ratios = [Ratio(units), Ratio(units)]
-        for ratio, own, other in zip(ratios, groups, reversed(groups)):
-            placements = share_below(
-                [x for _, x, _, _ in own], [(-x, k * units.copies[g]) for g, x, k, _ in other]
-            )
-            for g, x, k, certain in own:
-                ratio.add(g, k * placements[x], k, certain)
-        if not all(ratio.is_known for ratio in ratios):
-            return Filling(float(upper))
-        filling = Filling()
-        for ratio in ratios:
-            ratio.add_to(filling, 1, upper)
-        filling.p /= 2
-        return filling
 
-    def most_reach(self, units: Units) -> float:
-        def weights(outcome: bool | None) -> dict[int, float]:
-            return summed((g, k) for g, (passed, _), k in units.rows if passed is outcome)
+    def figure_of(self, units: Units) -> Bounds:
+        terms = self.terms(units)
+        if any(term.is_unknown for term in terms):
+            return UNKNOWN
+        figure = sum_of_ratios(terms)
+        if any(term.is_thin for term in terms):
+            return figure.thin()
+        return figure._replace(p=Span(figure.p.low / 2, figure.p.high / 2))
 
-        if not (doubtful := weights(None)):
-            return 0.0
-        return max(most_reach(units, weights(outcome), doubtful) for outcome in (True, False))
+    def worst_fillings(self, units: Units, figure: Bounds) -> list[Bounds]:
+        sways = figure.sways
+        least = units.total({g: max(sway.e_low, -sway.e_high, 0) ** 2 for g, sway in sways.items()})
+        small = all(
+            s.w_high <= 0.05 + 1e-12 and max(s.e_low**2, s.e_high**2) <= least for s in sways.values()
+        )
+        if not small or figure.p.low < 0.5 - 1e-12:
+            return []
+        return [self.figure_of(units.filled(partial(with_score, end))) for end in (-inf, inf)]
 
     def point(self, observed: Units) -> float | None:
-        filling = self.filling(observed, False)
-        return filling.p if filling.w else None
+        terms = self.terms(observed)
+        return None if any(term.is_unknown for term in terms) else point_of(terms)
 
 
-def share_below(scores: list[float], others: list[tuple[float, float]]) -> dict[float, float]:
-    """For each score, the weighted share of the others that are lower. Ties count half."""
-    weights = dict.fromkeys(scores, 0.0)
+def with_score(end: float, pair: tuple[bool, float | None]) -> tuple[bool, float]:
+    """A missing score is `end` for a positive, and the opposite for a negative."""
+    passed, score = pair
+    return passed, (end if passed else -end) if score is None else score
+
+
+def placements(units: Units, groups: list[list[Row]], end: float) -> list[list[float]]:
+    """Those of the positives and of the negatives, in the filling that gives a positive the score `end`."""
+    positives, negatives = (
+        [
+            (with_score(end, (own, None) if None in pair else pair)[1], k * units.copies[g])
+            for g, pair, _, k in rows
+        ]
+        for own, rows in zip((True, False), groups)
+    )
+    return [share_below(positives, negatives), [1 - share for share in share_below(negatives, positives)]]
+
+
+def share_below(rows: list[tuple[float, float]], others: list[tuple[float, float]]) -> list[float]:
+    """For each row's score, the weighted share of the others that are lower. Ties count half."""
+    weights = {score: 0.0 for score, _ in rows}
     for score, weight in others:
         weights[score] = weights.get(score, 0.0) + weight
-    shares, below, total = {}, 0.0, sum(weights.values()) or 1
+    shares, below, total = {}, 0.0, fsum(weights.values()) or 1
     for score in sorted(weights):
         shares[score] = (below + weights[score] / 2) / total
         below += weights[score]
-    return shares
+    return [shares[score] for score, _ in rows]

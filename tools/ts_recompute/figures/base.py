@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from math import inf
 from typing import Any, NamedTuple
 
 from ..bundle import CARD
@@ -115,6 +116,9 @@ class Metric(ABC):
         self.pack = pack
         self.name, self.figure, self.of, self.kind, self.arguments = name
         self.declared = pack.declared.get(name.of, Declared(name.of, depends_on_load=name.of == "latency_s"))
+
+    def size_cap(self, rows: int) -> float:
+        return rows if self.kind == "rate" else inf
 
     @abstractmethod
     def measure(self, stratum: Stratum) -> Measure: ...

@@ -8,13 +8,13 @@ from copy import copy
 from typing import Any, NamedTuple
 
 from ..findings import ABSENT
-from ..formulas.influence import Filling, Ratio, Units, most_reach, summed
-from ..formulas.spans import mean
+from ..formulas.influence import Bounds, Row, Sway, Units
+from ..formulas.ratios import Member, Term, point_of, sum_of_ratios
 from ..pack import Pack
 from ..rows import Column, present
 from .base import Choices, Metric, Name
 from .influenced import Influenced, Samples
-from .kappa import Kappa, classes_in
+from .kappa import FURTHER, Kappa, classes_in
 
 LOST = None, None
 TERMS = {"precision": "precision", "recall": "recall", "f1": "f1"}
@@ -59,50 +59,47 @@ class ClassFigure(Influenced):
         both.classes, both.lost = classes_in(values), values.count(LOST)
         return both
 
-    def ratio(self, units: Units, own: str, upper: bool) -> Ratio:
-        ratio, rows = Ratio(units), units.by_class
-        for g, (target, answer), k in [*rows.get(own, []), *rows.get(None, [])]:
-            t = target == own
-            y = answer == own if answer is not None else t == upper
-            v = {"precision": y, "recall": t, "f1": t or y}[self.term]
+    def members(self, rows: list[Row], own: object) -> Iterator[Member]:
+        for row in rows:
+            target, answer = row[1]
             if target is None:
-                ratio.add(g, k * upper, k, certain=False)
-            elif v:
-                ratio.add(g, k * (t and y), k, answer is not None or (t and self.term != "precision"))
-        return ratio
+                yield row, 0, 1, False
+            elif answer is not None:
+                if (target == own and self.term != "precision") or (answer == own and self.term != "recall"):
+                    yield row, target == answer, target == answer, True
+            elif target == own:
+                yield (row, 1, 1, False) if self.term == "precision" else (row, 0, 1, True)
+            elif self.term != "recall":
+                yield row, 0, 0, False
 
-    def filling(self, units: Units, upper: bool) -> Filling:
-        a = 1 / (len(self.classes) + self.lost)
-        filling = Filling(a * self.lost * upper)
-        for own in self.classes:
-            self.ratio(units, own, upper).add_to(filling, a, upper, as_f1=self.term == "f1")
-        for g, (target, _), _ in units.by_class.get(None, []) if self.figure in AVERAGES else []:
-            if target is None:
-                filling.w[g] += a
-        for g in filling.w if self.figure == "macro_f1" else []:
-            filling.w[g] *= 2
-        return filling
+    def term_of(self, units: Units, members: list[Member]) -> Term:
+        return Term(units, members, 1 / len(self.classes), as_f1=self.term == "f1")
 
-    def most_reach(self, units: Units) -> float:
-        missing = units.by_class.get(None, [])
-        if not (doubtful := [row for row in missing if self.term != "recall" or row[1] == LOST]):
-            return 0.0
-        terms = []
-        for own in self.classes:
-            ratio = self.ratio(units, own, upper=False)
-            further = summed(
-                (g, k) for g, (target, _), k in doubtful if target != own or self.term == "precision"
-            )
-            hits = units.total(ratio.u) if self.term == "f1" else None
-            terms.append(most_reach(units, ratio.certain, further, hits))
-        return (
-            max(terms, default=0) / (len(self.classes) + self.lost) * (2 if self.figure == "macro_f1" else 1)
-        )
+    def terms(self, units: Units) -> list[Term]:
+        rows = units.by_class
+        members = (list(self.members(rows[own] + rows[None], own)) for own in self.classes)
+        return [self.term_of(units, its) for its in members]
+
+    def figure_of(self, units: Units) -> Bounds:
+        further = list(self.members(units.by_class[None], FURTHER)) if self.lost else []
+        if self.figure != "macro_f1":
+            return sum_of_ratios(self.terms(units), self.lost, self.term_of(units, further))
+        classes = {None, *self.classes}
+        further += [(row, 0, 0, False) for row in units.rows if row[1][1] not in classes]
+        figure = sum_of_ratios(self.terms(units), self.lost, self.term_of(units, further), twice=LOST)
+        doubled = {g: Sway(s.e_low, s.e_high, 2 * s.w_low, 2 * s.w_high) for g, s in figure.sways.items()}
+        return figure._replace(sways=doubled)
+
+    def worst_fillings(self, units: Units, figure: Bounds) -> list[Bounds]:
+        if self.figure in AVERAGES:
+            return []
+        members = self.terms(units)[0].members
+        lower = [(row, y, y, True) for row, y, _, sure in members if sure or y == 0]
+        upper = [(row, y, y, True) for row, _, y, sure in members if sure or y == 1]
+        return [sum_of_ratios([self.term_of(units, kept)]) for kept in (lower, upper)]
 
     def point(self, observed: Units) -> float | None:
-        ratios = (self.ratio(observed, own, False) for own in self.classes)
-        values = [ratio.value(as_f1=self.term == "f1") for ratio in ratios if ratio.v]
-        return mean(values) if values else None
+        return point_of(self.terms(observed))
 
 
 class Confusion(NamedTuple):

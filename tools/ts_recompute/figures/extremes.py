@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..formulas.contrasts import Side, gap, ratio
 from ..formulas.spans import UNIT, Span
+from ..formulas.wilson import with_largest_sizes
 from ..pack import Pack
 from ..records import Stratum
 from ..rows import UNSET, present
@@ -19,6 +20,7 @@ from .mean import bounded_means
 class OneStratum(NamedTuple):
     value: str
     n: int
+    rows: int
     missing: int
     point: float | None
     parameters: Any
@@ -28,10 +30,10 @@ class OneStratum(NamedTuple):
         filled = self.parameters.filled_range(None)
         return Side(filled, self.parameters.limits(m) if m else filled)
 
-    def swapped(self) -> OneStratum:
+    def swapped(self, mean: Metric) -> OneStratum:
         """So that missing values cannot hide a gap."""
         of = self.parameters
-        turned = of._replace(p_low=of.p_high, n_low=of.n_high, p_high=of.p_low, n_high=of.n_low)
+        turned = with_largest_sizes(of, of.p_high, of.p_low, self.n, mean.size_cap(self.rows))
         return self._replace(parameters=turned) if self.missing else self
 
 
@@ -41,18 +43,22 @@ def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
             common, (bottom, top) = cells_of(mean, key), mean.bounds
             whole, arguments = mean.measure({}), {"by": key, "min_n": min_n}
             name = Name(f"largest_gap({mean.of} by {key})", "largest_gap", mean.of, mean.kind, arguments)
-            yield Extreme(pack, name, Strata(True, min_n, range=[0.0, top - bottom], **common), whole)
+            yield Extreme(pack, name, Strata(True, mean, min_n, range=[0.0, top - bottom], **common), whole)
             if bottom >= 0:
                 name = Name(
                     f"smallest_ratio({mean.of} by {key})", "smallest_ratio", mean.of, "score", arguments
                 )
-                yield Extreme(pack, name, Strata(False, min_n, range=[0.0, 1.0], **common), whole)
+                yield Extreme(pack, name, Strata(False, mean, min_n, range=[0.0, 1.0], **common), whole)
 
 
 def cells_of(mean: Metric, key: str) -> dict[str, Any]:
     strata = mean.pack.strata([key])
     measures = {stratum[key]: mean.measure(stratum) for stratum in strata}
-    cells = [OneStratum(value, m.n, m.missing, m.point, m.parameters) for value, m in measures.items() if m.n]
+    cells = [
+        OneStratum(value, m.n, m.rows, m.missing, m.point, m.parameters)
+        for value, m in measures.items()
+        if m.n
+    ]
     absent = set(mean.pack.declared_values(key)) - {cell.value for cell in cells}
     complete = not absent and not any(cell.value == UNSET and cell.missing for cell in cells)
     return {"method": "strata", "cells": cells, "shared": mean.pack.share_units(strata), "complete": complete}
@@ -61,9 +67,10 @@ def cells_of(mean: Metric, key: str) -> dict[str, Any]:
 class Strata(dict[str, Any]):
     """The parameters. They are written for the gap: a ratio's spans are turned over, so that high is bad."""
 
-    def __init__(self, is_gap: bool, min_n: int, **parameters: Any) -> None:
+    def __init__(self, is_gap: bool, mean: Metric, min_n: int, **parameters: Any) -> None:
         super().__init__(parameters)
-        self.is_gap, self.eligible = is_gap, [cell for cell in self["cells"] if cell.n >= min_n]
+        self.is_gap, self.mean = is_gap, mean
+        self.eligible = [cell for cell in self["cells"] if cell.n >= min_n]
 
     def turned(self, span: Span) -> Span:
         return span if self.is_gap else -span
@@ -80,7 +87,7 @@ class Strata(dict[str, Any]):
 
     def limits(self, m: float | None) -> Span:
         cells, (bottom, top) = self["cells"], self.turned(self.whole_range())
-        if len(self.eligible) < 2:
+        if len(self.eligible) < 2 or any(cell.value == UNSET and cell.missing for cell in cells):
             return self.whole_range()
         good, bad = self.over(self.eligible, m)
         if not self["complete"]:
@@ -88,7 +95,7 @@ class Strata(dict[str, Any]):
         elif not m:
             bad = self.over(cells, m).high
         elif len(self.eligible) < len(cells):  # a small cell that stands apart blocks a pass
-            bad = max(bad, self.over([cell.swapped() for cell in cells], m).low)
+            bad = max(bad, self.over([cell.swapped(self.mean) for cell in cells], m).low)
         return self.turned(Span(*(min(max(end, bottom), top) for end in (good, bad))))
 
     def whole_range(self) -> Span:

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from functools import cached_property
 from typing import Any
 
-from ..formulas.influence import Filling, Influence, Units, Values, groupings, proportion, units_of
+from ..formulas.influence import Bounds, Influence, Units, Values, groupings, units_of
 from ..formulas.spans import UNIT, subtract
 from ..formulas.wilson import Proportion
 from ..pack import Pack
@@ -24,8 +24,11 @@ class Sample:
         self.items = {item: tuple(its) for item, its in by_item.items()}
         clusters = pack.clusters(self.items)
         self.groupings = [units for (units,) in groupings([list(self.items.values())], clusters)]
-        missing = sum(None in value for its in by_item.values() for value in its)
-        self.counts = len(by_item), sum(map(len, by_item.values())), missing, distinct(clusters)
+        missing = [value for its in by_item.values() for value in its if None in value]
+        rows = sum(map(len, by_item.values()))
+        self.counts = len(by_item), rows, len(missing), distinct(clusters)
+        self.is_plain = rows == len(by_item) and all(first is not None for first, _ in missing)
+        """Whether each item has one row, and none lacks its target, outcome or human label."""
 
     @cached_property
     def observed(self) -> Units:
@@ -59,14 +62,14 @@ class Influenced(Metric):
         self.samples, self.declared = samples, Declared(name.of, higher_is_better=True)
 
     @abstractmethod
-    def filling(self, units: Units, upper: bool) -> Filling: ...
+    def figure_of(self, units: Units) -> Bounds: ...
 
     @abstractmethod
     def point(self, observed: Units) -> float | None: ...
 
-    def most_reach(self, units: Units) -> float:
-        """`S`: how far one unit could move the figure, however the missing values are filled."""
-        return 0.0
+    def worst_fillings(self, units: Units, figure: Bounds) -> list[Bounds]:
+        """The figure in its lower and its upper filling, if those of a plain sample are enough."""
+        return []
 
     def over(self, values: Column) -> Influenced:
         """Itself with the classes, and the lost rows, of all these values."""
@@ -82,23 +85,20 @@ class Influenced(Metric):
         return self.samples[stratum].items
 
     def measure(self, stratum: Stratum) -> Measure:
-        def with_units(units: Units) -> Proportion:
-            fillings = [self.filling(units, upper) for upper in (False, True)]
-            return proportion(units, fillings, self.most_reach(units), self.bounds)
-
         sample = self.samples[stratum]
-        parameters = Influence("influence", *map(with_units, sample.groupings))
+        items, *clusters = sample.groupings
+        figure = self.figure_of(items)
+        fillings = self.worst_fillings(items, figure) if sample.counts[2] and sample.is_plain else []
+        by_clusters = (self.figure_of(units).proportion(units, self.bounds) for units in clusters)
+        parameters = Influence("influence", figure.proportion(items, self.bounds, fillings), *by_clusters)
         return Measure(self.point(sample.observed), parameters, *sample.counts)
 
     def paired(
         self, a: Any, pairs: list[tuple[Any, Any]], clusters: list[Any] | None, m: float
     ) -> Difference:
         def with_units(of_a: Units, of_b: Units) -> Proportion:
-            fillings = [
-                self.filling(of_b, upper).minus(a.filling(of_a, not upper)) for upper in (False, True)
-            ]
-            reach = max(a.most_reach(of_a), self.most_reach(of_b))
-            return proportion(of_b, fillings, reach, subtract(self.bounds, self.bounds))
+            both = self.figure_of(of_b).minus(a.figure_of(of_a))
+            return both.proportion(of_b, subtract(self.bounds, self.bounds))
 
         sides = list(map(list, zip(*pairs)))
         parameters = Influence("influence", *(with_units(*both) for both in groupings(sides, clusters)))

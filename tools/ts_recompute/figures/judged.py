@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from math import hypot
 from typing import NamedTuple
 
 from ..bundle import ESTIMATES
 from ..findings import ABSENT, require
 from ..formulas.spans import UNIT, Parameters, Span, mean
-from ..formulas.wilson import Proportion, Wilson
+from ..formulas.wilson import Cluster, Proportion, Wilson, two_sided
 from ..pack import Pack, Rows
 from ..records import Judged, Stratum
-from ..rows import pick, present
+from ..rows import grouped, pick, present
 from .base import Choices, Measure, Metric, Name, distinct
 from .influenced import Samples
 from .kappa import Kappa
@@ -41,19 +41,15 @@ class Corrected(NamedTuple):
 
     def limits(self, m: float) -> Span:
         judge, passed, failed = self.judge, self.passed, self.failed
-        for_a, for_b, lows, highs = passed.limits(m), failed.limits(m), [], []
-        for q, n in (judge.p_low, judge.n_low), (judge.p_high, judge.n_high):
-            for_q = judge._replace(p_low=q, n_low=n, p_high=q, n_high=n).limits(m)
+        for_q, for_a, for_b, lows, highs = judge.limits(m), passed.limits(m), failed.limits(m), [], []
+        slopes = passed.p_low - failed.p_high, passed.p_high - failed.p_low
+        for q in judge.p_low, judge.p_high:
+            moves = [slope * (limit - q) for slope in slopes for limit in for_q]
             a, b = passed.p_low, failed.p_low
-            move = min(slope * (limit - q) for slope in self.slopes(a, b) for limit in for_q)
-            lows.append(mixed(q, a, b) - hypot(q * (a - for_a.low), (1 - q) * (b - for_b.low), move))
+            lows.append(mixed(q, a, b) - hypot(q * (a - for_a.low), (1 - q) * (b - for_b.low), min(moves)))
             a, b = passed.p_high, failed.p_high
-            move = max(slope * (limit - q) for slope in self.slopes(a, b) for limit in for_q)
-            highs.append(mixed(q, a, b) + hypot(q * (for_a.high - a), (1 - q) * (for_b.high - b), move))
+            highs.append(mixed(q, a, b) + hypot(q * (for_a.high - a), (1 - q) * (for_b.high - b), max(moves)))
         return Span(max(0.0, min(lows)), min(1.0, max(highs)))
-
-    def slopes(self, a: float, b: float) -> list[float]:
-        return [a - b]
 
     def whole_range(self) -> Span:
         return UNIT
@@ -105,35 +101,36 @@ class CorrectedRate(Metric):
     def parameters(self, rows: Rows) -> tuple[Parameters, int]:
         """With the number of items that are missing."""
         verdicts, labels = self.verdicts, self.labels
-        lower = {row: verdicts[row] is True for row in rows}
-        upper = {row: verdicts[row] is not False for row in rows}
-        passed, failed = self.among(rows, True), self.among(rows, False)
-        parameters = Corrected("corrected_with_missing", self.rate(lower, upper), passed, failed)
-        if (clusters := self.pack.clusters(pick(self.pack.ids, rows))) is not None:
-            from .judged_clusters import with_clusters
-
-            parameters = with_clusters(parameters, clusters, pick(verdicts, rows), pick(labels, rows))
+        judge = self.rate({row: verdicts[row] for row in rows})
+        parameters = Corrected(
+            "corrected_with_missing", judge, self.among(rows, True), self.among(rows, False)
+        )
         return parameters, sum(verdicts[row] is None or labels[row] is None for row in rows)
 
     def among(self, rows: Rows, verdict: bool) -> Proportion:
         """The human pass rate. An item with no verdict joins only the side that it is bad for."""
-        lower, upper = {}, {}
-        for row in rows:
-            given, label = self.verdicts[row], self.labels[row]
-            if label is not ABSENT and given in (verdict, None):
-                if given is not None or label is not True:
-                    lower[row] = label is True
-                if given is not None or label is not False:
-                    upper[row] = label is not False
-        return self.rate(lower, upper)
+        labels = self.labels
+        possible = [
+            row for row in rows if labels[row] is not ABSENT and self.verdicts[row] in (verdict, None)
+        ]
+        sure = {row for row in possible if self.verdicts[row] is verdict}
+        lower = {row: labels[row] is True for row in possible if row in sure or labels[row] is not True}
+        upper = {row: labels[row] is not False for row in possible if row in sure or labels[row] is not False}
+        rate = two_sided(self.rate(lower), self.rate(upper))
+        if (clusters := self.pack.clusters(pick(self.pack.ids, possible))) is None:
+            return rate
 
-    def rate(self, lower: dict[int, bool], upper: dict[int, bool]) -> Proportion:
-        """Each side from its own outcomes, which are given by row."""
+        def counted(its: list[int]) -> Cluster:
+            of_sure, of_all = [labels[row] for row in its if row in sure], pick(labels, its)
+            may_pass, may_fail = len(its) - of_all.count(False), len(its) - of_all.count(True)
+            return Cluster(
+                len(of_sure), len(its), of_sure.count(True), of_sure.count(False), may_pass, may_fail
+            )
 
-        def alone(by_row: dict[int, bool]) -> Proportion:
-            values = list(map(float, by_row.values()))
-            clusters = self.pack.clusters(pick(self.pack.ids, by_row))
-            return self.wilson.proportion(values, values, UNIT, clusters, cap=len(values))
+        for_low, for_high = self.wilson.caps(list(map(counted, grouped(clusters, possible).values())))
+        return rate._replace(n_low=min(rate.n_low, for_low), n_high=min(rate.n_high, for_high))
 
-        high = alone(upper)
-        return alone(lower)._replace(p_high=high.p_high, n_high=high.n_high)
+    def rate(self, by_row: Mapping[int, bool | None]) -> Proportion:
+        lows, highs = ([float(end if y is None else y) for y in by_row.values()] for end in UNIT)
+        clusters = self.pack.clusters(pick(self.pack.ids, by_row))
+        return self.wilson.proportion(lows, highs, UNIT, clusters, cap=len(by_row))

@@ -49,7 +49,7 @@ class Corrected(NamedTuple):
 class EarlierCorrectedRate(CorrectedRate):
     def parameters(self, rows: Rows) -> tuple[Parameters, int]:
         def rate(by_row: dict[int, bool]) -> Proportion | None:
-            return self.rate(by_row, by_row) if by_row else None
+            return self.rate(by_row) if by_row else None
 
         verdicts, labels = self.verdicts, self.labels
         judged = {row: verdicts[row] for row in rows if verdicts[row] is not None}

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from copy import copy
 from math import fsum, sqrt
 from typing import Any
 
 from ..findings import ABSENT
-from ..formulas.influence import Filling, Units, summed
-from ..formulas.spans import Span
+from ..formulas.influence import UNKNOWN, Bounds, Sway, Units, summed
+from ..formulas.spans import UNIT, Span, divide, multiply
 from ..rows import Column
 from .base import Name
 from .influenced import Influenced, Samples
@@ -34,73 +35,89 @@ class Kappa(Influenced):
         both.classes = classes_in(values)
         return both
 
-    def filled(self, table: dict[Pair, float], upper: bool) -> dict[Pair, tuple[Any, Any, bool]]:
-        """`t`, `y` and `d` for each pair."""
+    def named(self, units: Units) -> Units:
         classes = {None, *self.classes}
-        named = {(t, y): (t, y if y in classes else FURTHER) for t, y in table}
+        return units.filled(lambda pair: pair if pair[1] in classes else (pair[0], FURTHER))
+
+    def filling(self, table: dict[Pair, float], upper: bool) -> dict[Pair, Pair]:
         targets, answers = (
             sorted([*self.classes, FURTHER], key=lambda label: -round(weights[label], 6))
-            for weights in margins(summed((named[pair], weight) for pair, weight in table.items()))
+            for weights in margins(table)
         )
 
-        def fill(t: Any, y: Any) -> tuple[Any, Any, bool]:
-            if t is not None and y is not None:
-                return t, y, t != y
+        def fill(t: Any, y: Any) -> Pair:
             if upper:
                 agreed = next(label for label in (t, y, NEW) if label is not None)
-                return agreed, agreed, False
+                return agreed, agreed
             likely_t = next((label for label in answers if label != y), FURTHER)
             likely_y = next((label for label in targets if label != t), FURTHER)
-            return likely_t if t is None else t, likely_y if y is None else y, True
+            return likely_t if t is None else t, likely_y if y is None else y
 
-        return {pair: fill(*named[pair]) for pair in table}
+        return {pair: fill(*pair) if None in pair else pair for pair in table}
 
-    def filling(self, units: Units, upper: bool) -> Filling:
-        table = table_of(units)
-        filled, total = self.filled(table, upper), fsum(table.values())
-        shares = {pair: weight / total for pair, weight in table.items()}
-        human, judge = (summed((filled[pair][side], x) for pair, x in shares.items()) for side in (0, 1))
-        by_chance, bounds = unlike(human, judge), chance_range(shares)
+    def by_chance(self, table: dict[Pair, float], upper: bool) -> float:
+        """The `E` of a filling, with the first step for the others."""
+        filled, shares = self.filling(table, upper), scaled(table)
+        found = unlike(*margins(summed((filled[pair], x) for pair, x in shares.items())))
         if upper:  # rows that lack both labels could each have a new one
-            by_chance += shares.get((None, None), 0) ** 2
-        else:  # two missing labels could be alike
-            by_chance -= unlike(
-                *(
-                    summed((filled[p][side], x) for p, x in shares.items() if p[side] is None)
-                    for side in (0, 1)
-                )
-            )
-        if sum(units.copies) < 2 or min(by_chance, bounds.low) <= 1e-12:
-            return Filling(float(upper))
-        differing = fsum(share for pair, share in shares.items() if filled[pair][2])
-        q = differing / by_chance
-        filling = Filling(1 - q / 2 if q <= 1 else max(0, 1 - (differing - by_chance) / bounds[upper]) / 2)
-        weights = summed((g, k / total) for g, _, k in units.rows)
-        for g, pair, k in units.rows:
-            t, y, d = filled[pair]
-            pull = q * (2 - judge[t] - human[y]) - d - differing
-            filling.e[g] += k / total * pull / (2 * by_chance * sqrt(1 - weights[g]))
-            filling.w[g] = weights[g] / by_chance
-        return filling
+            return found + shares.get((None, None), 0) ** 2
+        filled_in = (summed((filled[p][i], x) for p, x in shares.items() if p[i] is None) for i in (0, 1))
+        return found - unlike(*filled_in)  # two missing labels could be alike
 
-    def most_reach(self, units: Units) -> float:
-        table = table_of(units)
-        if not any(None in pair for pair in table):
-            return 0.0
-        total = fsum(table.values())
-        weights = summed((g, k / total) for g, _, k in units.rows)
-        cubes, squares = (units.total({g: h**power for g, h in weights.items()}) for power in (3, 2))
-        least = chance_range({pair: weight / total for pair, weight in table.items()}).low
-        return min(2, cubes / squares / max(least, 1e-12))
+    def figure_of(self, units: Units) -> Bounds:
+        table = table_of(units := self.named(units))
+        shares, total = scaled(table), fsum(table.values())
+        human, judge = margins(shares)
+        least = unlike(human, judge)
+        chance = Span(least, least + 1 - fsum(human.values()) * fsum(judge.values()))
+        if sum(units.copies) < 2 or chance.high <= 1e-12:
+            return UNKNOWN
+        d = {(t, y): UNIT if None in (t, y) else Span(t != y, t != y) for t, y in shares}
+        differing = Span(*(fsum(x * d[pair][side] for pair, x in shares.items()) for side in (0, 1)))
+
+        def bound(upper: bool) -> float:
+            its_d, its_e = differing[not upper], self.by_chance(table, upper)
+            return (
+                1 - its_d / its_e / 2 if its_d <= its_e else max(0, 1 - (its_d - its_e) / chance[upper]) / 2
+            )
+
+        is_thin = chance.low <= 1e-12
+        p = UNIT if is_thin else Span(bound(False), bound(True))
+        q, of_t, of_y = Span(2 * (1 - p.high), 2 * (1 - p.low)), share_bounds(judge), share_bounds(human)
+        pulls = {}
+        for t, y in shares:
+            rare = multiply(q, Span(2 - of_t[t].high - of_y[y].high, 2 - of_t[t].low - of_y[y].low))
+            pulls[t, y] = rare.low - d[t, y].high - differing.high, rare.high - d[t, y].low - differing.low
+        lows, highs = (
+            summed((g, k / total * pulls[pair][i]) for g, pair, _, k in units.rows) for i in (0, 1)
+        )
+        low, high = (max(end, units.least_weight / total) for end in chance)
+        sways = {}
+        for g, h in summed((g, k / total) for g, _, _, k in units.rows).items():
+            e = divide(Span(lows[g], highs[g]), Span(2 * low * sqrt(1 - h), 2 * high * sqrt(1 - h)))
+            sways[g] = Sway(*e, h / high, h / low)
+        return Bounds(p, 0.0, sways).thin() if is_thin else Bounds(p, 0.0, sways)
+
+    def worst_fillings(self, units: Units, figure: Bounds) -> list[Bounds]:
+        table = table_of(units := self.named(units))
+        enough = len(self.classes) == 2 and all(table.get((own, own), 0) >= 20 for own in self.classes)
+        if not enough or figure.p.low < 0.5 - 1e-12:
+            return []
+        return [self.figure_of(units.filled(self.filling(table, upper).get)) for upper in (False, True)]
 
     def point(self, observed: Units) -> float | None:
-        filling = self.filling(observed, False)
-        return 2 * filling.p - 1 if filling.w else None
+        figure = self.figure_of(observed)
+        return None if figure.unknown else 2 * figure.p.low - 1
 
 
 def table_of(units: Units) -> dict[Pair, float]:
     """The weight of each target with each answer."""
-    return summed((pair, k * units.copies[g]) for g, pair, k in units.rows)
+    return summed((pair, weight * units.copies[g]) for g, pair, _, weight in units.rows)
+
+
+def scaled(table: dict[Pair, float]) -> dict[Pair, float]:
+    total = fsum(table.values())
+    return {pair: weight / total for pair, weight in table.items()}
 
 
 def margins(table: dict[Pair, float]) -> list[dict[Any, float]]:
@@ -114,8 +131,8 @@ def unlike(human: dict[Any, float], judge: dict[Any, float]) -> float:
     return fsum(human.values()) * fsum(judge.values()) - alike
 
 
-def chance_range(shares: dict[Pair, float]) -> Span:
-    """The least and the most that any filling could make `E`. With nothing missing, both are `E`."""
-    human, judge = margins(shares)
-    least = unlike(human, judge)
-    return Span(least, least + 1 - fsum(human.values()) * fsum(judge.values()))
+def share_bounds(known: dict[Any, float]) -> dict[Any, Span]:
+    """Those of each label's share, and under None those of a missing label's."""
+    rest = 1 - fsum(known.values())
+    bounds = {label: Span(share, share + rest) for label, share in known.items()}
+    return defaultdict(lambda: Span(0, rest), bounds | {None: Span(0, max(known.values(), default=0) + rest)})

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
+from copy import copy
 from math import fsum
 from typing import Any, NamedTuple
 
 from ..findings import ABSENT
-from ..formulas.influence import Filling, Influence, Ratio, Units
+from ..formulas.influence import Bounds, Influence, Units
+from ..formulas.ratios import Member, Term, point_of, sum_of_ratios, value_of
+from ..formulas.spans import Span
 from ..pack import Pack
 from ..records import Declared
 from ..rows import UNSET, Column
@@ -57,6 +60,7 @@ class MacroAverage(Influenced):
         self.weights = {value: weight / fsum(weights.values()) for value, weight in weights.items()}
         super().__init__(Samples(pack, list(map(self.counted, pairs))), name)
         self.full_name, self.pairs, self.terms, (self.declared, self.bounds) = name, pairs, terms, scale
+        self.unplaced = self.samples.values.count(UNPLACED)
 
     def counted(self, pair: tuple[str, Any]) -> Any:
         if pair == (UNSET, None):
@@ -78,29 +82,41 @@ class MacroAverage(Influenced):
         source = min(self.terms.source, other.terms.source)
         sides = [side.terms.weights for side in (other, self) if side.terms.source == source]
         terms = Terms(source, sides[0] | sides[-1])
-        return MacroAverage(self.pack, self.full_name, (self.declared, self.bounds), self.pairs, terms)
+        both = MacroAverage(self.pack, self.full_name, (self.declared, self.bounds), self.pairs, terms)
+        both.unplaced += other.unplaced
+        return both
 
-    def ratios(self, units: Units, upper: bool) -> dict[str | None, Ratio]:
-        ratios: dict[str | None, Ratio] = defaultdict(lambda: Ratio(units))
-        bottom, top = self.bounds
-        for g, (value, x), k in units.rows:
-            ratios[value].add(g, k * (upper if x is None else (x - bottom) / (top - bottom)), k)
-        return ratios
+    def over(self, values: Column) -> Influenced:
+        both = copy(self)
+        both.unplaced = values.count(UNPLACED)
+        return both
 
-    def filling(self, units: Units, upper: bool) -> Filling:
-        filling, ratios = Filling(), self.ratios(units, upper)
-        for value, a in self.weights.items():
-            ratios[value].add_to(filling, a, upper)
-        if unplaced := units.total(ratios[None].v):
-            most = max(a / (units.total(ratios[value].v) + 1) for value, a in self.weights.items())
-            worst = max(0.0, (1 - filling.p if upper else filling.p) - unplaced * most)
-            if self.terms.source == ROWS:
-                worst *= len(self.weights) / (len(self.weights) + unplaced)
-            filling.p = 1 - worst if upper else worst
-        return filling
+    def missing_like(self, value: Any) -> Any:
+        return UNPLACED if value[0] == UNSET else (value[0], None)
+
+    def members(self, units: Units) -> dict[str | None, list[Member]]:
+        """Each stratum's own, and under None the unplaced."""
+        (bottom, top), members = self.bounds, defaultdict(list)
+        for row in units.rows:
+            value, x = row[1]
+            low, high = (0, 1) if x is None else ((x - bottom) / (top - bottom),) * 2
+            members[value].append((row, low, high, value is not None))
+        return members
+
+    def figure_of(self, units: Units) -> Bounds:
+        members = self.members(units)
+        terms = [Term(units, members[value] + members[None], a) for value, a in self.weights.items()]
+        if self.terms.source == ROWS:
+            return sum_of_ratios(terms, self.unplaced, Term(units, members[None], 1 / len(terms)))
+        figure = sum_of_ratios(terms)
+        if not members[None]:
+            return figure
+        placed = [Term(units, members[value], a) for value, a in self.weights.items()]
+        most = max(term.a / (units.total(term.v_high) + units.least_weight) for term in placed)
+        (low, high), move = value_of(placed), units.total(Term(units, members[None]).v_high) * most
+        return figure._replace(p=Span(max(figure.p.low, low - move), min(figure.p.high, high + move)))
 
     def point(self, observed: Units) -> float | None:
-        ratios, (bottom, top) = self.ratios(observed, False), self.bounds
-        if not (seen := [(a, ratios[value].value()) for value, a in self.weights.items() if value in ratios]):
-            return None
-        return bottom + (top - bottom) * fsum(a * r for a, r in seen) / fsum(a for a, _ in seen)
+        members, (bottom, top) = self.members(observed), self.bounds
+        share = point_of([Term(observed, members[value], a) for value, a in self.weights.items()])
+        return None if share is None else bottom + (top - bottom) * share

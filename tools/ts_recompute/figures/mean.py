@@ -77,7 +77,7 @@ class Mean(Metric):
         points, count = [item.point for item in items], sum(item.rows for item in items)
         if self.bounds.finite:
             lows, highs = [item.low for item in items], [item.high for item in items]
-            cap = count if self.kind == "rate" else inf
+            cap = self.size_cap(count)
             parameters: Parameters = self.wilson.proportion(lows, highs, self.bounds, clusters, cap)
         else:
             parameters = stretched_t(points, self.bounds, clusters)

@@ -9,7 +9,8 @@ from math import inf
 from typing import Any
 
 from ..formulas.distributions import beta_cdf
-from ..formulas.influence import Filling, Ratio, groupings, summed
+from ..formulas.influence import groupings, summed
+from ..formulas.ratios import Term, sum_of_ratios
 from ..formulas.spans import Span
 from ..pack import Pack
 from ..records import Stratum
@@ -73,7 +74,7 @@ class Quantile(Metric):
     def measure(self, stratum: Stratum) -> Measure:
         by_item = self.pack.by_item(self.values, stratum)
         items, clusters = list(by_item.values()), self.pack.clusters(by_item)
-        lows, highs = (self.side(items, clusters, upper) for upper in (False, True))
+        lows, highs = self.sides(items, clusters)
         bottom, top = self.bounds
         filled, *limits = ([max(low, bottom), min(high, top)] for low, high in zip(lows, highs))
         parameters = OrderStatistics(
@@ -86,36 +87,42 @@ class Quantile(Metric):
             point, parameters, len(items), rows, rows - sum(map(len, observed)), distinct(clusters)
         )
 
-    def side(self, items: list[list[Any]], clusters: list[Any] | None, upper: bool) -> list[float]:
-        """The filled point, and then the limit for each of FACTORS."""
-        q, end = self.q, inf if upper else -inf
+    def sides(self, items: list[list[Any]], clusters: list[Any] | None) -> list[list[float]]:
+        """For the lower side and the upper: the filled point, and then the limit for each of FACTORS."""
         if not items:
-            return [end] * (1 + len(FACTORS))
-        filled = [[end if x is None else x for x in item] if None in item else item for item in items]
-        point = (distribution := Distribution(filled)).quantile(q)
-        n = size([tuple([x <= point for x in item]) for item in filled], clusters, not upper)
+            return [[end] * (1 + len(FACTORS)) for end in (-inf, inf)]
+        lower, upper = (
+            Distribution(
+                [[end if x is None else x for x in item] if None in item else item for item in items]
+            )
+            for end in (-inf, inf)
+        )
+        low, high = lower.quantile(self.q), upper.quantile(self.q)
+        ys = [tuple([None if x is None or low < x <= high else x <= low for x in item]) for item in items]
+        n_low, n_high = sizes(ys, clusters)
+        tails = [0.025 / (factor * self.pack.part.m) for factor in FACTORS]
+        return [
+            [low, *(self.limit(lower, n_high, tail, upper=False) for tail in tails)],
+            [high, *(self.limit(upper, n_low, tail, upper=True) for tail in tails)],
+        ]
 
-        def limit(tail: float) -> float:
-            def exceeds(share: float) -> bool:
-                """Whether the share's limit on the other side is above q."""
-                if upper:
-                    return chance_below(q + 1e-9, share, n) < tail
-                return chance_below(1 - q + 1e-9, 1 - share, n) > tail
+    def limit(self, filled: Distribution, n: float, tail: float, upper: bool) -> float:
+        def exceeds(share: float) -> bool:
+            """Whether the share's limit on the other side is above q."""
+            if upper:
+                return chance_below(self.q + 1e-9, share, n) < tail
+            return chance_below(1 - self.q + 1e-9, 1 - share, n) > tail
 
-            return -inf if exceeds(0) else distribution.first(exceeds)
-
-        return [point, *(limit(0.025 / (factor * self.pack.part.m)) for factor in FACTORS)]
+        return -inf if exceeds(0) else filled.first(exceeds)
 
 
-def size(items: list[tuple[bool, ...]], clusters: list[Any] | None, upper: bool) -> float:
-    sizes = []
+def sizes(items: list[tuple[bool | None, ...]], clusters: list[Any] | None) -> list[float]:
+    """Those of the share of rows at or below the point."""
+    found = []
     for (units,) in groupings([items], clusters):
-        rate, filling = Ratio(units), Filling()
-        for g, at_or_below, k in units.rows:
-            rate.add(g, k * at_or_below, k)
-        rate.add_to(filling, 1, upper)
-        sizes.append(filling.size(units, upper) if rate.is_known else 1)
-    return min(sizes)
+        term = Term(units, [(row, row[1] is True, row[1] is not False, True) for row in units.rows])
+        found.append([1.0, 1.0] if term.is_unknown else sum_of_ratios([term]).sizes(units))
+    return list(map(min, zip(*found)))
 
 
 def chance_below(x: float, p: float, n: float) -> float:

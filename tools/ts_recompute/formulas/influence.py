@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from math import fsum, sqrt
+from math import fsum, inf
 from typing import Any, NamedTuple
 
 from ..rows import grouped
-from .spans import Span
-from .wilson import Proportion
+from .spans import UNIT, Span
+from .wilson import Proportion, allowance
 
 Values = tuple[Any, ...]
 """One item's counted rows. Each figure says what a row's value is."""
+Row = tuple[int, Any, float, float]
+"""The rows of a unit that are alike: the unit, their value, the weight `k` of each, and that of them all."""
 
 
 class Units:
     """Items or clusters. Those that hold the same values have the same influence, so they share a number."""
 
     def __init__(self, groups: Sequence[Sequence[Values]], copies: list[int]) -> None:
+        alike = Counter((g, v, len(item)) for g, group in enumerate(groups) for item in group for v in item)
         self.copies = copies
-        self.rows = [(g, v, 1 / len(item)) for g, group in enumerate(groups) for item in group for v in item]
-        """For each row, its unit, its value and its weight."""
+        self.rows: list[Row] = [(g, value, 1 / rows, n / rows) for (g, value, rows), n in alike.items()]
+        self.least_weight = min((k for _, _, k, _ in self.rows), default=1.0)
 
     @cached_property
-    def by_class(self) -> dict[Any, list[Any]]:
+    def by_class(self) -> dict[Any, list[Row]]:
         """Of a label, the rows that bear on each class. Missing ones bear on all, and are under None."""
         rows = defaultdict(list)
         for row in self.rows:
@@ -35,6 +38,12 @@ class Units:
 
     def total(self, by_unit: dict[int, float]) -> float:
         return fsum(self.copies[g] * x for g, x in by_unit.items())
+
+    def filled(self, fill: Callable[[Any], Any]) -> Units:
+        units = Units([], self.copies)
+        units.rows = [(g, fill(value), k, weight) for g, value, k, weight in self.rows]
+        units.least_weight = self.least_weight
+        return units
 
 
 def units_of(sides: list[list[Values]], clusters: list[Any] | None) -> list[Units]:
@@ -57,42 +66,79 @@ def summed(pairs: Iterable[tuple[Any, float]]) -> dict[Any, float]:
     return sums
 
 
-class Filling:
-    """A figure as a share of its range, with its missing values at their worst for one limit."""
+class Sway(NamedTuple):
+    """The bounds of an influence `e` and of a reach `w`."""
 
-    def __init__(self, p: float = 0.0) -> None:
-        self.p = p
-        self.e: dict[int, float] = defaultdict(float)
-        self.w: dict[int, float] = defaultdict(float)
+    e_low: float = 0.0
+    e_high: float = 0.0
+    w_low: float = 0.0
+    w_high: float = 0.0
 
-    def minus(self, a: Filling) -> Filling:
-        both = Filling((1 + self.p - a.p) / 2)
-        for g in self.w.keys() | a.w.keys():
-            both.e[g], both.w[g] = (self.e[g] - a.e[g]) / 2, max(self.w[g], a.w[g])
-        return both
+    def widened(self, other: Sway | None = None) -> Sway:
+        """To include 0, and the other."""
+        e_low, e_high, _, w_high = other or self
+        return Sway(min(self.e_low, e_low, 0), max(self.e_high, e_high, 0), 0, max(self.w_high, w_high))
 
-    def size(self, units: Units, upper: bool, most_reach: float = 0) -> float:
-        """`n_eff`."""
-        if not (parts := [(units.copies[g], self.e[g], w) for g, w in self.w.items() if w > 0]):
-            return 0.0
-        p = min(max(self.p, 0.0), 1.0)
-        variance = (1 - 1 / sum(n for n, _, _ in parts)) * fsum(n * e * e for n, e, _ in parts)
-        reach = fsum(n * w**3 for n, _, w in parts) / fsum(n * w * w for n, _, w in parts)
-        c = max(4 * (1 - p if upper else p) ** 2, 0.01)
-        return min(
-            (p * (1 - p) + c * s) / (variance + c * s * s) for s in (reach, max(reach, most_reach - 0.005))
-        )
+    def minus(self, a: Sway) -> Sway:
+        e_low, e_high = (self.e_low - a.e_high) / 2, (self.e_high - a.e_low) / 2
+        return Sway(e_low, e_high, max(self.w_low, a.w_low), max(self.w_high, a.w_high))
 
 
-def proportion(units: Units, fillings: list[Filling], most_reach: float, bounds: Span) -> Proportion:
-    """From the lower filling and the upper."""
-    sides = []
-    for upper, filling in zip((False, True), fillings):
-        p = min(max(filling.p, 0.0), 1.0)
-        sides += (
-            [float(upper), 0.0] if abs(p - upper) <= 1e-12 else [p, filling.size(units, upper, most_reach)]
-        )
-    return Proportion("proportion", list(bounds), *sides)
+class Bounds(NamedTuple):
+    """What holds for every filling of a figure: `p`, `U`, and each unit's `e` and `w`."""
+
+    p: Span
+    unknown: float
+    sways: dict[int, Sway]
+
+    def minus(self, a: Bounds) -> Bounds:
+        p = Span((1 + self.p.low - a.p.high) / 2, (1 + self.p.high - a.p.low) / 2)
+        sways = {g: self.sways.get(g, Sway()).minus(a.sways.get(g, Sway())) for g in self.sways | a.sways}
+        return Bounds(p, (self.unknown + a.unknown) / 2, sways)
+
+    def thin(self) -> Bounds:
+        return Bounds(UNIT, 0.0, {g: sway.widened() for g, sway in self.sways.items()})
+
+    def sizes(self, units: Units) -> list[float]:
+        """`n_eff` for the lower limit and for the upper."""
+        if not (parts := [(units.copies[g], *sway) for g, sway in self.sways.items() if sway.w_high > 0]):
+            return [0.0, 0.0]
+        copies, e_low, e_high, w_low, w_high = zip(*parts)
+
+        def total(values: Iterable[float], power: int) -> float:
+            return fsum([n * x**power for n, x in zip(copies, values)])
+
+        variance = (1 - 1 / sum(copies)) * total(map(max, map(abs, e_low), map(abs, e_high)), 2)
+        s_low = total(w_low, 3) / total(w_high, 2)
+        s_high = min(quotient(total(w_high, 3), total(w_low, 2)), max(w_high))
+
+        def size(first: float, last: float) -> float:
+            xs = clamped(first), clamped(max(first, last - self.unknown))
+            spread = min(x * (1 - x) for x in xs)
+            pairs = [(allowance(x), s) for x in xs for s in (s_low, s_high)]
+            return max(min(quotient(spread + c * s, variance + c * s * s) for c, s in pairs), 1 / max(w_high))
+
+        return [size(self.p.low, self.p.high), size(1 - self.p.high, 1 - self.p.low)]
+
+    def proportion(self, units: Units, whole: Span, fillings: Sequence[Bounds] = ()) -> Proportion:
+        """`fillings` are the lower and the upper, where the worst filling is enough."""
+        at_end = self.p.low <= 1e-12, self.p.high >= 1 - 1e-12
+        p_low, p_high = (float(side) if at_end[side] else clamped(self.p[side]) for side in (0, 1))
+        least = [0.0 if at_end[side] else size for side, size in enumerate(self.sizes(units))]
+        own = [0.0 if at_end[side] else filling.sizes(units)[side] for side, filling in enumerate(fillings)]
+        n_low, n_high = own or least
+        return Proportion("proportion", list(whole), p_low, n_low, p_high, n_high, least if own else None)
+
+
+UNKNOWN = Bounds(UNIT, 1.0, {})
+
+
+def clamped(p: float) -> float:
+    return min(max(p, 0.0), 1.0)
+
+
+def quotient(dividend: float, divisor: float) -> float:
+    return dividend / divisor if divisor else inf
 
 
 class Influence(NamedTuple):
@@ -109,53 +155,3 @@ class Influence(NamedTuple):
 
     def filled_range(self, point: float | None) -> Span:
         return self.items.filled_range(point)
-
-
-class Ratio:
-    """One term of a sum of ratios."""
-
-    def __init__(self, units: Units) -> None:
-        self.units = units
-        self.u: dict[int, float] = defaultdict(float)
-        self.v: dict[int, float] = defaultdict(float)
-        self.certain: dict[int, float] = defaultdict(float)
-        """Each unit's weight of the rows that take part whatever the missing values are."""
-
-    def add(self, g: int, u: float, v: float, certain: bool = True) -> None:
-        self.u[g] += u
-        self.v[g] += v
-        if certain:
-            self.certain[g] += v
-
-    @property
-    def is_known(self) -> bool:
-        return len(self.certain) > 1 or sum(self.units.copies[g] for g in self.certain) > 1
-
-    def value(self, as_f1: bool = False) -> float:
-        r = self.units.total(self.u) / self.units.total(self.v)
-        return 2 * r / (1 + r) if as_f1 else r
-
-    def add_to(self, filling: Filling, a: float, upper: bool, as_f1: bool = False) -> None:
-        if not self.is_known:
-            filling.p += a * upper
-            return
-        r, total = self.value(), self.units.total(self.v)
-        filling.p += a * self.value(as_f1)
-        slope = a * 2 / (1 + r) ** 2 if as_f1 else a
-        for g, v in self.v.items():
-            filling.e[g] += slope * (self.u[g] - r * v) / (total * sqrt(1 - v / total))
-            filling.w[g] += slope * v / total
-
-
-def most_reach(
-    units: Units, certain: dict[int, float], doubtful: dict[int, float], hits: float | None = None
-) -> float:
-    """A term's `S`, from each unit's weight of two kinds of row. `hits` is the `R` of an F1."""
-    if not (total := units.total(certain)):
-        return 1.0
-    possible = summed([*certain.items(), *doubtful.items()])
-    cubes, squares = (
-        units.total({g: v**n for g, v in of.items()}) for of, n in ((possible, 3), (certain, 2))
-    )
-    f = 1 if hits is None else 2 / (1 + hits / total) ** 2
-    return min(1, f * min(max(possible.values()), cubes / squares) / total)

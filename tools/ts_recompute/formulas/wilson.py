@@ -17,10 +17,11 @@ class Proportion(NamedTuple):
     n_low: float
     p_high: float
     n_high: float
+    least: list[float] | None = None
 
     def limits(self, m: float) -> Span:
-        low, high = lower_limit(self.p_low, self.n_low, m), 1 - lower_limit(1 - self.p_high, self.n_high, m)
-        return self.in_range(low, high)
+        n_low, n_high = self.least if self.least and m > 1 else (self.n_low, self.n_high)
+        return self.in_range(lower_limit(self.p_low, n_low, m), 1 - lower_limit(1 - self.p_high, n_high, m))
 
     def whole_range(self) -> Span:
         return Span(*self.range)
@@ -42,8 +43,32 @@ def lower_limit(p: float, n: float, m: float) -> float:
     return (p + Z * Z / (2 * n) - Z * sqrt(p * (1 - p) / n + Z * Z / (4 * n * n))) / (1 + Z * Z / n)
 
 
+def allowance(distance: float) -> float:
+    """`c`, for a swing that the sample did not show, to the end of the range that lies this far off."""
+    return max(4 * distance * distance, 0.01)
+
+
+def effective_size(count: float, p: float, squares: float, c: float) -> float:
+    most = count * p * (1 - p)
+    return count * (most + c) / (min(squares, most) + c)
+
+
+class Cluster(NamedTuple):
+    """v, v', P, F, P' and F'."""
+
+    sure: int
+    possible: int
+    passes: float
+    fails: float
+    may_pass: float
+    may_fail: float
+
+
 class Wilson(NamedTuple):
     method: str
+
+    def c(self, distance: float) -> float:
+        return 1.0 if self.method == "wilson/1" else allowance(distance)
 
     def proportion(
         self,
@@ -56,42 +81,78 @@ class Wilson(NamedTuple):
         """`lows` and `highs` are the items' values with the missing rows at the bottom and at the top."""
         if not lows:
             return Proportion("proportion", list(bounds), 0.0, 0.0, 1.0, 0.0)
-        low = spread_of(lows, bounds, clusters)
-        high = low if highs == lows else spread_of(highs, bounds, clusters)
-        n_low = float(min(low.effective_size(self.allowance(low.p)), cap))
-        n_high = float(min(high.effective_size(self.allowance(1 - high.p)), cap))
-        return Proportion("proportion", list(bounds), low.p, n_low, high.p, n_high)
+        if self.method == "wilson/1" and lows != highs:
+            return two_sided(*(self.proportion(ys, ys, bounds, clusters, cap) for ys in (lows, highs)))
+        lows, highs = (
+            [shares(lows, bounds)] * 2 if lows == highs else [shares(lows, bounds), shares(highs, bounds)]
+        )
+        caps = [inf, inf] if clusters is None else self.caps(clusters_of(clusters, lows, highs))
+        (n_low, n_high), least = (
+            [float(min(size, cap, by_clusters)) for size, by_clusters in zip(sizes, caps)]
+            for sizes in self.sizes(lows, highs)
+        )
+        return Proportion("proportion", list(bounds), mean(lows), n_low, mean(highs), n_high, least or None)
 
-    def allowance(self, distance: float) -> float:
-        """`c`, for a swing that the sample did not show, to the end of the range that lies this far off."""
-        return 1.0 if self.method == "wilson/1" else max(4 * distance * distance, 0.01)
+    def sizes(self, lows: list[float], highs: list[float]) -> tuple[list[float], list[float]]:
+        """`n_low` and `n_high`, and the least sizes if a value is missing, all before any cap."""
+        n, p_low, p_high = len(lows), mean(lows), mean(highs)
+
+        def size(p: float, squares: float) -> float:
+            return effective_size(n, p, squares, self.c(p))
+
+        if lows == highs:
+            squares = sum_of_squares(lows)
+            return [size(p_low, squares), size(1 - p_high, squares)], []
+        # No sum here changes when y is turned into 1 - y for the upper limit.
+        settled = sum_of_squares([low for low, high in zip(lows, highs) if low == high])
+        inside = fsum(min(low * (1 - low), high * (1 - high)) for low, high in zip(lows, highs))
+        sizes, least = [], []
+        for own, other, filling in (p_low, p_high, lows), (1 - p_high, 1 - p_low, highs):
+            p = min(max(n / max(2 * n - 8, n), own), other)
+            least.append(size(p, n * p * (1 - p) - inside))
+            hardly_vary = settled < 4 * (1 - 2 * own) - 1e-9
+            sizes.append(least[-1] if hardly_vary else size(own, sum_of_squares(filling)))
+        return sizes, least
+
+    def caps(self, clusters: list[Cluster]) -> list[float]:
+        """The size by clusters that no filling falls below, for the lower limit and for the upper."""
+        if (count := sum(cluster.sure > 0 for cluster in clusters)) < 2:
+            return [float(count)] * 2
+        total = Cluster._make(map(fsum, zip(*clusters)))
+        low = total.passes / (total.passes + total.may_fail)
+        high = total.may_pass / (total.may_pass + total.fails)
+        variance = (1 - 1 / len(clusters)) * fsum(
+            max(c.may_pass * (1 - low) - c.fails * low, c.may_fail * high - c.passes * (1 - high)) ** 2
+            / (total.sure * (total.sure - c.sure))
+            for c in clusters
+        )
+        k = max(1, total.sure**2 / sum(cluster.possible**2 for cluster in clusters))
+        p = min(low, high, key=lambda p: p * (1 - p))
+        return [effective_size(k, p, k * k * variance, self.c(distance)) for distance in (high, 1 - low)]
 
 
-class Spread(NamedTuple):
-    """A mean, as a proportion of its range, and how the values lie about it."""
-
-    p: float
-    units: list[tuple[float, float]]
-    """A count and a sum of squares: for the items, and again for the clusters if there are any."""
-
-    def effective_size(self, c: float) -> float:
-        def size(count: float, squares: float) -> float:
-            most = count * self.p * (1 - self.p)
-            return count * (most + c) / (min(squares, most) + c)
-
-        return min(size(count, squares) for count, squares in self.units)
+def two_sided(lower: Proportion, upper: Proportion) -> Proportion:
+    return lower._replace(p_high=upper.p_high, n_high=upper.n_high)
 
 
-def spread_of(values: list[float], bounds: Span, clusters: list[Any] | None) -> Spread:
+def with_largest_sizes(of: Proportion, p_low: float, p_high: float, n: int, cap: float) -> Proportion:
+    """For where a narrow interval counts against a system."""
+    n_low, n_high = (min(effective_size(n, p, 0, allowance(p)), cap) for p in (p_low, 1 - p_high))
+    return Proportion(of.method, of.range, p_low, n_low, p_high, n_high)
+
+
+def shares(values: list[float], bounds: Span) -> list[float]:
     bottom, top = bounds
-    ys = [0.0 if x < bottom else 1.0 if x > top else (x - bottom) / (top - bottom) for x in values]
-    n, p = len(ys), mean(ys)
-    items = n, fsum((y - p) * (y - p) for y in ys)
-    if clusters is None:
-        return Spread(p, [items])
-    groups = [(len(its) / n, mean(its)) for its in grouped(clusters, ys).values()]
-    if len(groups) == 1:
-        return Spread(p, [(1, inf)])  # which gives a size of 1
-    equal_groups = 1 / fsum(w * w for w, _ in groups)
-    variance = (1 - 1 / len(groups)) * fsum((w * (y - p)) ** 2 / (1 - w) for w, y in groups)
-    return Spread(p, [items, (equal_groups, equal_groups**2 * variance)])
+    return [0.0 if x < bottom else 1.0 if x > top else (x - bottom) / (top - bottom) for x in values]
+
+
+def sum_of_squares(ys: list[float]) -> float:
+    p = mean(ys) if ys else 0.0
+    return fsum([(y - p) * (y - p) for y in ys])
+
+
+def clusters_of(clusters: list[Any], lows: list[float], highs: list[float]) -> list[Cluster]:
+    """Where every item is sure."""
+    both = zip(grouped(clusters, lows).values(), grouped(clusters, highs).values())
+    sums = ((len(low), fsum(low), fsum(high)) for low, high in both)
+    return [Cluster(v, v, low, v - high, high, v - low) for v, low, high in sums]

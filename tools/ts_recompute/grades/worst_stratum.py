@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..figures.base import Cell
+from ..figures.base import Cell, Metric
 from ..formulas.spans import Span, equal
-from ..formulas.wilson import Proportion
+from ..formulas.wilson import Proportion, with_largest_sizes
 from ..records import Stratum
 from .reading import AllCells, Reading, Request, unplaced_among
 
@@ -42,7 +42,7 @@ def read_worst_stratum(request: Request) -> Reading:
         return Reading(worst.point, whole, whole, [measured])
 
     # A small cell that fails blocks a pass, and so does what was never seen.
-    at_their_worst = [missing_as_worst(cell, ref.higher_is_better) for cell in cells]
+    at_their_worst = [missing_as_worst(request.metric, cell, ref.higher_is_better) for cell in cells]
     low = min(headline.low, limits_over(at_their_worst).high)
     for _, measure in small:
         if measure.missing and not isinstance(measure.parameters, Proportion):
@@ -93,10 +93,14 @@ def worst_of(cells: list[Cell], higher_is_better: bool) -> Cell:
     return next((cell for cell, point in points if equal(point, worst)), cells[0])
 
 
-def missing_as_worst(cell: Cell, higher_is_better: bool) -> Cell:
+def missing_as_worst(metric: Metric, cell: Cell, higher_is_better: bool) -> Cell:
     """So that missing values cannot hide a failure."""
-    if not isinstance(of := cell.measure.parameters, Proportion) or not cell.measure.missing:
+    stratum, measure = cell
+    if not isinstance(of := measure.parameters, Proportion) or not measure.missing:
         return cell
     p, n = (of.p_low, of.n_low) if higher_is_better else (of.p_high, of.n_high)
-    parameters = of._replace(p_low=p, n_low=n, p_high=p, n_high=n)
-    return Cell(cell.stratum, cell.measure._replace(parameters=parameters))
+    if metric.method == "wilson/1":
+        of = of._replace(p_low=p, n_low=n, p_high=p, n_high=n)
+    else:
+        of = with_largest_sizes(of, p, p, measure.n, metric.size_cap(measure.rows))
+    return Cell(stratum, measure._replace(parameters=of))
