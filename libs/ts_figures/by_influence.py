@@ -7,12 +7,14 @@ from functools import partial
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from ts_figures import mean
-from ts_figures.figure import Contrast, Figure
+from ts_figures.figure import Figure
 from ts_format.records.estimates import ByInfluence, Estimate, Parameters, Range
 from ts_stats.arithmetic import EVERYTHING, Interval
 
 if TYPE_CHECKING:
+    from ts_figures.contrast import Contrast
     from ts_rows.cells import Keys
+    from ts_rows.frames import Fit
     from ts_rows.groups import Mask
     from ts_rows.packs import Pack
     from ts_rows.pairing import Layout
@@ -52,7 +54,7 @@ class Influenced(Figure, frozen=True, kw_only=True):
         pack = sample.pack(self.pack_id)
         formula, (values,) = pack.once(self.family, partial(self.source, [pack]))
 
-        def fit(keys: Keys) -> weighted.Fit:
+        def fit(keys: Keys) -> Fit[ByInfluence]:
             cells = pack.cells(keys)
             return weighted.fit(formula, weighted.counted(values, cells), cells.frame)
 

@@ -6,8 +6,9 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from ts_core.problems import suggestion
+from ts_figures.contrast import Contrast
 from ts_figures.estimates import figures_of
-from ts_figures.figure import Contrast, Figure
+from ts_figures.figure import Figure
 from ts_format.records.base import Stratum
 from ts_format.records.estimates import Difference, Verdict
 from ts_rows import aligning, cells, stopping
@@ -29,9 +30,7 @@ class Pair:
         a, b = stopping.on_items_due_in_all([a, b])
         self.a, self.b = self.packs = a, b
         self.looks_m = stopping.shared_m(self.packs)
-        self.sides = before, after = [
-            {each.name: each for each in figures_of([pack]) if each.has_difference} for pack in (a, b)
-        ]
+        self.sides = before, after = [comparable(a), comparable(b)]
         self.shared = [name for name in before if name in after and _alike(before[name], after[name])]
 
     def figure(self, name: str) -> Figure:
@@ -104,6 +103,10 @@ class Pair:
     @cached_property
     def _pairing(self) -> Pairing:
         return Pairing(self.a, self.b)
+
+
+def comparable(pack: Pack) -> dict[str, Figure]:
+    return {figure.name: figure for figure in figures_of([pack]) if figure.has_difference}
 
 
 def _alike(a: Figure, b: Figure) -> bool:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from msgspec import Struct
 
 from ts_core.problems import suggestion
 from ts_format.records.base import Stratum
-from ts_format.records.estimates import Arguments, Described, Difference, Estimate, Kind, Options, Range
+from ts_format.records.estimates import Arguments, Described, Estimate, Kind, Options, Range
 from ts_format.records.manifest import Declaration
 from ts_stats.arithmetic import EVERYTHING, Interval, subtract
 
 if TYPE_CHECKING:
     from ts_core.cli import Args
+    from ts_figures.contrast import Contrast
     from ts_figures.outline import Outline
     from ts_rows.cells import Keys
     from ts_rows.groups import Mask
@@ -24,14 +25,6 @@ if TYPE_CHECKING:
 
 InCell = tuple[Stratum, int | None, int, int, int, int | None, float | None, Any]
 """An estimate's stratum, k, n, rows, missing, clusters, point and parameters."""
-
-
-class Contrast(Protocol):
-    """One figure's differences in the cells of a layout. `sizes` has each side's items in each cell."""
-
-    sizes: list[list[int]]
-
-    def at(self, cell: int, m: float) -> Difference: ...
 
 
 class Figure(Struct, frozen=True, kw_only=True):
@@ -121,8 +114,8 @@ class Figure(Struct, frozen=True, kw_only=True):
         raise NotImplementedError
 
     def contrasts_among(self, layouts: Iterable[Layout]) -> Iterator[Contrast]:
-        """The same for layouts of many pairs of packs. Override it to do a pack's own work only once."""
-        return (contrast for layout in layouts for contrast in self.contrasts(layout.packs, [layout]))
+        """As `contrasts`, for layouts of many pairs of packs, of which none is kept."""
+        raise NotImplementedError
 
     # From a stored estimate, by whichever method made it
 

@@ -1,21 +1,18 @@
-"""B minus A for a formula over weighted rows: paired by item where the two sides share items."""
+"""B minus A for a formula over weighted rows."""
 
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
 from ts_figures.by_influence import METHOD, FormulaInput, limits_of
+from ts_figures.contrast import Contrast, Fitted
 from ts_figures.figure import Figure
 from ts_figures.mean import filled_proportion
-from ts_format.records.estimates import ByInfluence, Difference
+from ts_format.records.estimates import ByInfluence
 from ts_rows import weighted
 from ts_rows.columns import NO_CLUSTER, with_singletons
-from ts_rows.frames import Frame
-from ts_rows.groups import Mask
+from ts_rows.frames import Fit, Frame
 from ts_rows.pairing import Layout
-from ts_rows.weighted import Fit
-from ts_stats import arithmetic
 from ts_stats.arithmetic import Interval
 
 
@@ -29,10 +26,6 @@ class Family:
         self.applies = [
             weighted.has_rows(rows, len(side.cluster))
             for rows, side in zip(self.rows, layout.sides, strict=True)
-        ]
-        self.sizes = [
-            side.frame.cells.tally(applies).tolist()
-            for side, applies in zip(layout.sides, self.applies, strict=True)
         ]
         in_a, in_b = layout.pairs
         both = self.applies[0][in_a] & self.applies[1][in_b]
@@ -53,66 +46,31 @@ class Family:
         self.points = [weighted.points(self.formula, rows.only(on_both[rows.unit])) for rows in seen]
 
     @cached_property
-    def alone(self) -> list[Fit]:
+    def alone(self) -> list[Fit[ByInfluence]]:
         sides = zip(self.rows, self.layout.sides, strict=True)
         return [weighted.fit(self.formula, rows, side.frame) for rows, side in sides]
 
-    @cached_property
-    def shares_clusters(self) -> Mask:
-        return self.layout.shares_clusters(self.applies)
 
-
-class InfluenceContrast:
-    """One figure's differences in all the cells of a layout."""
+class InfluenceContrast(Contrast):
+    """`place` says which of the family's figures it is."""
 
     def __init__(self, figure: Figure, family: Family, place: int) -> None:
-        self.described = figure.described()
-        self.family = family
-        self.place = place
-        self.sizes = family.sizes
+        super().__init__(figure, METHOD, family.layout, family.applies)
+        self._family, self._place, self._width = family, place, len(family.formula.ranges)
 
-    def at(self, cell: int, m: float) -> Difference:
-        family, layout = self.family, self.family.layout
-        index, shared = cell * len(family.formula.ranges) + self.place, family.n[cell]
-        only_a, only_b = (sizes[cell] - shared for sizes in self.sizes)
-        method: Literal["paired", "unpaired", "shared_clusters"]
-        if shared:
-            method, n, missing = "paired", shared, family.missing[cell]
-            a, b = (points[index] for points in family.points)
-            interval, filled = _intervals(family.paired[index], m)
-        else:
-            method, n = "shared_clusters" if family.shares_clusters[cell] else "unpaired", only_a + only_b
-            missing = sum(fit.missing[cell] for fit in family.alone)
-            a, b = (fit.points[index] for fit in family.alone)
-            before, after = (_intervals(fit.parameters[index], m) for fit in family.alone)
-            interval, filled = map(arithmetic.subtract, after, before)
-            if method == "unpaired":
-                interval = arithmetic.independent_difference(after[1], after[0], before[1], before[0])
+    def paired(self, cell: int, m: float) -> tuple[Fitted, float | None, float | None]:
+        family, index = self._family, cell * self._width + self._place
+        a, b = (points[index] for points in family.points)
         point = None if a is None or b is None else b - a
-        if point is not None and not missing:
-            filled = Interval(point, point)
-        return Difference(
-            **self.described,
-            stratum=dict(zip(layout.keys, layout.values[cell], strict=True)),
-            method=method,
-            interval_method=METHOD,
-            m=m,
-            n=n,
-            missing=missing,
-            only_a=only_a,
-            only_b=only_b,
-            gained=None,
-            lost=None,
-            a=a,
-            b=b,
-            point=point,
-            low=interval.low,
-            high=interval.high,
-            filled_low=filled.low,
-            filled_high=filled.high,
-        )
+        return Fitted(family.n[cell], family.missing[cell], point, *_intervals(family.paired[index], m)), a, b
+
+    def alone(self, cell: int, m: float) -> list[Fitted]:
+        index = cell * self._width + self._place
+        return [
+            Fitted(fit.n[cell], fit.missing[cell], fit.points[index], *_intervals(fit.parameters[index], m))
+            for fit in self._family.alone
+        ]
 
 
 def _intervals(parameters: ByInfluence, m: float) -> tuple[Interval, Interval]:
-    """The limits, and the points of the two fillings."""
-    return limits_of(parameters, m), filled_proportion(parameters.items)
+    return filled_proportion(parameters.items), limits_of(parameters, m)

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, ClassVar
 
 from msgspec.structs import replace
 
-from ts_figures.figure import Contrast, Figure
+from ts_figures.figure import Figure
 from ts_format.records.estimates import Estimate, Kind, Parameters, Proportion, Range, StretchedT
 from ts_stats import limits, sample_size
 from ts_stats.arithmetic import EVERYTHING, Interval, between
 
 if TYPE_CHECKING:
+    from ts_figures.contrast import Contrast
     from ts_rows.cells import Keys
     from ts_rows.groups import Mask
     from ts_rows.means import RowValues

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from ts_core.problems import Problem, Refusal
 from ts_figures import differences
-from ts_figures.estimates import figures_of
-from ts_figures.figure import Contrast, Figure
+from ts_figures.contrast import Contrast
+from ts_figures.figure import Figure
 from ts_figures.kinds.quantile import Quantile
 from ts_figures.kinds.score import Score
 from ts_figures.ranking_wording import in_words
@@ -43,10 +43,6 @@ def entries_of(packs: Sequence[tuple[Sample, Pack]]) -> list[Entry]:
     return [Entry(name, *each) for name, each in zip(names, packs, strict=True)]
 
 
-def rankable(pack: Pack) -> dict[str, Figure]:
-    return {figure.name: figure for figure in figures_of([pack]) if figure.has_difference}
-
-
 def usual_metrics(figures: dict[str, Figure]) -> list[str]:
     """What to rank by when nobody says. There are several if that is not clear."""
     reported = {name: figure for name, figure in figures.items() if not figure.derived}
@@ -58,7 +54,7 @@ def usual_metrics(figures: dict[str, Figure]) -> list[str]:
 
 def rank(entries: Sequence[Entry], metric: str, higher_is_better: bool | None = None) -> Ranking:
     """Those that lack the metric are left out, with a note. A direction may add to what the packs declare."""
-    found = [rankable(entry.pack).get(metric) for entry in entries]
+    found = [differences.comparable(entry.pack).get(metric) for entry in entries]
     left_out = [entry.name for entry, figure in zip(entries, found, strict=True) if not figure]
     entries = [entry for entry, figure in zip(entries, found, strict=True) if figure]
     if not 2 <= len(entries) <= MAX_SYSTEMS:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ts_format.records.row import Label
-from ts_rows.columns import ABSENT, NO_CLUSTER, Columns
+from ts_rows.columns import ABSENT, NO_CLUSTER, Columns, clusters_by_name
 from ts_rows.groups import Array, Groups, Ints, Mask, distinct
 from ts_rows.ids import Ids
 from ts_rows.packs import Pack
@@ -67,10 +67,7 @@ def _with_missing(columns: Columns, donor: Columns, counted: Mask, items: Mask) 
     def joined(own: Array, added: Array | float) -> Array:
         return np.concatenate([own[kept], np.broadcast_to(added, len(model)).astype(own.dtype)])
 
-    names = dict.fromkeys(columns.cluster_names + donor.cluster_names)
-    number = {cluster: index for index, cluster in enumerate(names)}
-    # NO_CLUSTER indexes the last entry.
-    theirs = np.array([*map(number.get, donor.cluster_names), NO_CLUSTER])[donor.cluster]
+    names, (_, theirs) = clusters_by_name([columns, donor])
     replicate = joined(columns.replicates.index, np.tile(np.arange(replicates), len(item)))
     used, label = distinct(donor.label[model])
     targets = [
@@ -84,7 +81,7 @@ def _with_missing(columns: Columns, donor: Columns, counted: Mask, items: Mask) 
         stratum=joined(columns.stratum, donor.stratum[model] + len(columns.strata)),
         strata=columns.strata + donor.strata,
         cluster=np.where(items & (columns.cluster == NO_CLUSTER), theirs, columns.cluster),
-        cluster_names=list(names),
+        cluster_names=names,
         outcomes={key: joined(values, ABSENT) for key, values in columns.outcomes.items()},
         scores={key: joined(values, ABSENT) for key, values in columns.scores.items()},
         label=joined(columns.label, label.index + len(columns.labels)),

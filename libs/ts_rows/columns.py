@@ -1,5 +1,6 @@
 """One pack's rows as columns."""
 
+from collections.abc import Sequence
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -53,6 +54,16 @@ class Columns(NamedTuple):
         more = int(rows.sum()) - 1
         message += f" (and {more:,} more {'row' if more == 1 else 'rows'})" if more else ""
         raise Refusal(Problem(code, message, self.path, int(self.line[rows.argmax()])))
+
+
+def clusters_by_name(tables: Sequence[Columns]) -> tuple[list[str], list[Ints]]:
+    """The names of all their clusters, the first table's first; and each table's `cluster` numbered so."""
+    names = list(dict.fromkeys(name for table in tables for name in table.cluster_names))
+    number = {name: index for index, name in enumerate(names)}
+    # NO_CLUSTER indexes the last entry.
+    return names, [
+        np.array([*map(number.get, each.cluster_names), NO_CLUSTER])[each.cluster] for each in tables
+    ]
 
 
 def with_singletons(cluster: Ints) -> Ints:

@@ -1,17 +1,30 @@
 """Items laid out in cells and clusters, and the sums that their limits need, for all cells at once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from ts_format.records.estimates import Proportion, Range, StretchedT
 from ts_rows.bounds import Bounds, rising
-from ts_rows.groups import Floats, Groups, Ints, Mask, crossed, distinct, ratio
+from ts_rows.groups import Array, Floats, Groups, Ints, Mask, crossed, distinct, ratio
 from ts_stats import sample_size
 
+P = TypeVar("P")
 UNIT_RANGE = (0.0, 1.0)
 Ranges = Sequence[tuple[float, float]]
+
+
+class Fit(NamedTuple, Generic[P]):
+    """The counts have an entry for each cell, and the rest one for each figure in each cell."""
+
+    n: list[int]
+    rows: list[int]
+    missing: list[int]
+    clusters: list[int] | list[None]
+    points: list[float | None]
+    parameters: Sequence[P]
 
 
 class Frame:
@@ -101,9 +114,10 @@ class Frame:
         spread = cells.total(ratio(np.square(residual), total[cells.index] * (total[cells.index] - held.low)))
         variance = (1 - 1 / np.maximum(cells.tally(held.high > 0), 1)) * spread
         even = np.maximum(ratio(np.square(total), cells.total(np.square(held.high))), 1)
-        flips = even * np.minimum(low * (1 - low), high * (1 - high))
-        allowance = np.maximum(4 * np.square([high, 1 - low]), sample_size.LEAST_ALLOWANCE)
-        sizes = even * ((flips + allowance) / (np.minimum(np.square(even) * variance, flips) + allowance))
+        sides = (low, high), (1 - high, 1 - low)
+        sizes = [
+            _each(sample_size.equivalent_flips, *side, even, np.square(even) * variance) for side in sides
+        ]
         return np.where((clusters := cells.tally(held.low > 0)) < 2, clusters, sizes)
 
     def stretched(self, values: Floats, bounds: Range) -> list[StretchedT]:
@@ -145,5 +159,10 @@ def proportions(ranges: Ranges, p: Floats, sizes: Floats, least: Floats, has_lea
 
 
 def _of_items(rooms: Floats, items: Ints, squares: Floats) -> Floats:
-    sides = zip(rooms.tolist(), squares.tolist(), strict=True)
-    return np.array([[*map(sample_size.of_items, p, items.tolist(), each)] for p, each in sides], float)
+    return np.array(
+        [_each(sample_size.of_items, p, items, each) for p, each in zip(rooms, squares, strict=True)]
+    )
+
+
+def _each(size: Callable[..., float], *columns: Array) -> list[float]:
+    return [*map(size, *(each.tolist() for each in columns))]

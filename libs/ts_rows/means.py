@@ -10,8 +10,10 @@ from ts_format.records.estimates import Kind, Proportion, Range, StretchedT
 from ts_rows.bounds import Bounds
 from ts_rows.cells import Cells
 from ts_rows.columns import ABSENT, Columns
-from ts_rows.frames import UNIT_RANGE, Frame
+from ts_rows.frames import UNIT_RANGE, Fit, Frame
 from ts_rows.groups import Array, Floats, Groups, Ints, Mask, distinct
+
+MeanFit = Fit[Proportion | StretchedT]
 
 
 class ItemValues(NamedTuple):
@@ -34,23 +36,12 @@ class ItemValues(NamedTuple):
         return ItemValues(mean, low, high, self.rows[chosen], self.missing[chosen])
 
 
-class Fit(NamedTuple):
-    """An entry for each cell."""
-
-    n: list[int]
-    rows: list[int]
-    missing: list[int]
-    clusters: list[int] | list[None]
-    points: list[float | None]
-    parameters: Sequence[Proportion | StretchedT]
-
-
 def closed(bounds: Range) -> tuple[float, float] | None:
     bottom, top = bounds
     return None if bottom is None or top is None else (bottom, top)
 
 
-def fit(frame: Frame, values: ItemValues, kind: Kind, bounds: Range) -> Fit:
+def fit(frame: Frame, values: ItemValues, kind: Kind, bounds: Range) -> MeanFit:
     applies = values.rows > 0
     frame, values = frame.only(applies), values.take(applies)
     cells = frame.cells
@@ -86,7 +77,7 @@ class RowValues:
         """For each member of the cells."""
         return self._by_item if cells.members is self.columns.items else self._averaged(cells.members)
 
-    def fit(self, cells: Cells) -> Fit:
+    def fit(self, cells: Cells) -> MeanFit:
         return fit(cells.frame, self.values(cells), self.kind, self.bounds)
 
     def passes(self, cells: Cells) -> Sequence[int | None] | None:

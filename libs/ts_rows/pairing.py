@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ts_rows.cells import Cells, Keys
-from ts_rows.columns import NO_CLUSTER, with_singletons
+from ts_rows.columns import NO_CLUSTER, clusters_by_name, with_singletons
 from ts_rows.frames import Frame
 from ts_rows.groups import Groups, Ints, Mask, crossed
 from ts_rows.packs import Pack
@@ -18,12 +18,8 @@ class Pairing:
     def __init__(self, a: Pack, b: Pack) -> None:
         self.packs = a, b
         self.partner = b.columns.ids.places_among(a.columns.ids)
-        known, named = a.columns.cluster_names, b.columns.cluster_names
-        self.clustered = bool(known or named)
-        number = {name: index for index, name in enumerate(dict.fromkeys(known + named))}
-        # NO_CLUSTER indexes the last entry.
-        renumbered = np.array([*map(number.get, named), NO_CLUSTER])
-        self.clusters = a.columns.cluster, renumbered[b.columns.cluster]
+        names, self.clusters = clusters_by_name([a.columns, b.columns])
+        self.clustered = bool(names)
 
 
 class Side(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ts_format.pools import PACK_KEY, Subject, pools
 from ts_format.records.row import Expected
-from ts_rows.columns import ABSENT, NO_CLUSTER, Columns
+from ts_rows.columns import ABSENT, Columns, clusters_by_name
 from ts_rows.groups import Array, Groups, Ints
 from ts_rows.ids import PrefixedIds, prefixed
 from ts_rows.packs import Pack
@@ -42,10 +42,7 @@ def _joined(parts: list[Pack]) -> Columns:
     """Items of different tasks are different, and clusters of one name are the same."""
     tables = [pack.columns for pack in parts]
     sizes = [len(table.line) for table in tables]
-    names = dict.fromkeys(name for table in tables for name in table.cluster_names)
-    number = {name: index for index, name in enumerate(names)}
-    # NO_CLUSTER indexes the last entry.
-    cluster = [np.array([*map(number.get, each.cluster_names), NO_CLUSTER])[each.cluster] for each in tables]
+    names, cluster = clusters_by_name(tables)
     replicates = sorted({each for table in tables for each in table.replicate_numbers})
     replicate = [
         np.searchsorted(replicates, each.replicate_numbers)[each.replicates.index] for each in tables
@@ -75,7 +72,7 @@ def _joined(parts: list[Pack]) -> Columns:
         stratum=np.repeat(np.arange(len(parts)), sizes),
         strata=[{PACK_KEY: pack.subject.task} for pack in parts],
         cluster=np.concatenate(cluster),
-        cluster_names=list(names),
+        cluster_names=names,
         outcomes=named([table.outcomes for table in tables]),
         scores=named([table.scores for table in tables]),
         label=np.broadcast_to(np.intp(0), sum(sizes)),

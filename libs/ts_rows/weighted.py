@@ -8,7 +8,7 @@ import numpy as np
 from ts_format.records.estimates import ByInfluence, Proportion
 from ts_rows.cells import Cells
 from ts_rows.columns import ABSENT
-from ts_rows.frames import Frame, Ranges, proportions
+from ts_rows.frames import Fit, Frame, Ranges, proportions
 from ts_rows.groups import Array, Floats, Groups, Ints, Mask, crossed, distinct, ratio
 from ts_rows.influence import NEAR, Influence
 
@@ -104,17 +104,6 @@ class Formula(Protocol):
         """From 0 to 1, or NaN, for rows of which none is missing."""
 
 
-class Fit(NamedTuple):
-    """The counts have an entry for each cell, and the rest one for each figure."""
-
-    n: list[int]
-    rows: list[int]
-    missing: list[int]
-    clusters: list[int] | list[None]
-    points: list[float | None]
-    parameters: list[ByInfluence]
-
-
 def counted(values: Values, cells: Cells, frame: Frame | None = None) -> Rows:
     """With the members of the cells as units. `frame` lays them out, if not as the cells do."""
     frame, member = frame or cells.frame, cells.members.index
@@ -123,7 +112,7 @@ def counted(values: Values, cells: Cells, frame: Frame | None = None) -> Rows:
     return rows if cells.members.is_identity else rows.reweighed()
 
 
-def fit(formula: Formula, rows: Rows, frame: Frame) -> Fit:
+def fit(formula: Formula, rows: Rows, frame: Frame) -> Fit[ByInfluence]:
     """`frame` lays out the units of `rows`, which are items."""
     (items,) = _without_copies([rows]) if formula.discrete else [rows]
     found, ranges = formula.influence(items), formula.ranges

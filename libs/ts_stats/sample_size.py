@@ -9,7 +9,7 @@ LEAST_ALLOWANCE = 0.01
 
 def of_items(p: float, items: int, squares: float) -> float:
     """`squares` is the sum of the items' squared distances from their mean `p`."""
-    return _equivalent_flips(p, items, squares)
+    return equivalent_flips(p, p, items, squares)
 
 
 def of_clusters(p: float, clusters: int, squared_weights: float, spread: float) -> float:
@@ -18,11 +18,12 @@ def of_clusters(p: float, clusters: int, squared_weights: float, spread: float) 
         return clusters
     even_clusters = 1 / squared_weights
     variance = (1 - 1 / clusters) * spread
-    return _equivalent_flips(p, even_clusters, even_clusters**2 * variance)
+    return equivalent_flips(p, p, even_clusters, even_clusters**2 * variance)
 
 
-def _equivalent_flips(p: float, units: float, squares: float) -> float:
+def equivalent_flips(low: float, high: float, units: float, squares: float) -> float:
+    """The fewest for any mean from `low` to `high`."""
     # Allows for one fall to the bottom of the range that the sample did not happen to show.
-    allowance = max(4 * p * p, LEAST_ALLOWANCE)
-    most = units * p * (1 - p)
+    allowance = max(4 * high * high, LEAST_ALLOWANCE)
+    most = units * min(low * (1 - low), high * (1 - high))
     return units * ((most + allowance) / (min(squares, most) + allowance))

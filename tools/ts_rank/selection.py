@@ -7,6 +7,7 @@ from ts_core import cli
 from ts_core.problems import Problem, Refusal, suggestion
 from ts_figures import options as choices
 from ts_figures import outline, ranking
+from ts_figures.differences import comparable
 from ts_figures.figure import Figure
 from ts_figures.kinds.macro import Macro
 from ts_figures.of_mean import WITH_A_RANGE
@@ -28,12 +29,12 @@ def entries_and_metric(
         for pool in pooling.pools_of([pack for own, pack in packs if own is sample])
     ]
     choices.check(options, [outline.from_rows(pack) for _, pack in packs + pools])
-    figures = {name: figure for _, pack in packs + pools for name, figure in ranking.rankable(pack).items()}
+    figures = {name: figure for _, pack in packs + pools for name, figure in comparable(pack).items()}
     metric = _averaged(metric or _default(figures), options, figures)
     if metric not in figures:
         message = f"no pack has a metric {metric!r} that can be ranked{suggestion(metric, figures)}"
         raise Refusal(Problem("unknown_metric", message))
-    if any(metric in ranking.rankable(pool) for _, pool in pools):
+    if any(metric in comparable(pool) for _, pool in pools):
         pooled = {part for _, pool in pools for part in pool.parts}
         packs = pools + [(sample, pack) for sample, pack in packs if pack not in pooled]
     return ranking.entries_of(packs), metric

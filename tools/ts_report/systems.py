@@ -32,6 +32,7 @@ def contests(evidence: Evidence) -> list[Contest]:
     if len(with_rows) < 2:
         return []
     from ts_figures import ranking
+    from ts_figures.differences import comparable
     from ts_rows import samples
 
     sample = samples.of_run(evidence.run, evidence.estimates.options)
@@ -42,7 +43,7 @@ def contests(evidence: Evidence) -> list[Contest]:
     )
     found = []
     for packs in [*[list(map(sample.pack, pooled))] * (len(pooled) > 1), *_alike(own)]:
-        offered = [ranking.rankable(pack) for pack in packs]
+        offered = [comparable(pack) for pack in packs]
         packs_with = Counter(name for each in offered for name in each)
         shared = {name: figure for each in offered for name, figure in each.items() if packs_with[name] > 1}
         ids = {pack.id: pack for pack in packs}
