@@ -31,7 +31,11 @@ class Auroc(NamedTuple):
     def own_sizes(self, rows: Rows, found: Influence) -> Floats:
         cells, squares = Groups(found.figure, rows.cells), found.e.squared
         steady = (cells.largest(found.w.high) <= 1 / STEADY_ROWS + NEAR) & (found.p.low >= 0.5 - NEAR)
-        steady &= cells.largest(squares.high) <= cells.total(squares.low) + NEAR**2
+        # A missing score moves the placements of the other kind too, so none of those may stand out.
+        kinds = Groups(2 * rows.cell + (rows.given == 1), 2 * rows.cells)
+        moved = kinds.tally(rows.missing)[kinds.index ^ 1] > 0
+        is_moved = Groups(rows.unit, rows.unit.max() + 1).place(moved)[found.unit]
+        steady &= cells.largest(squares.high * (1 + 3 * is_moved)) <= cells.total(squares.low) * (1 + 1e-9)
         if not steady.any():
             return np.full((2, rows.cells), np.nan)
         members = _placed(rows)

@@ -44,7 +44,7 @@ class Groups:
         labels[self.index] = alike
         return labels
 
-    def place(self, values: Floats) -> Floats:
+    def place(self, values: Array) -> Floats:
         """Each group's only value, or 0."""
         placed = np.zeros(self.count)
         placed[self.index] = values

@@ -1,5 +1,6 @@
 """Losing a value or a row never raises a lower limit, nor lowers an upper one."""
 
+from collections import Counter
 from itertools import combinations_with_replacement, pairwise
 
 import pytest
@@ -100,9 +101,17 @@ def test_nor_when_the_one_high_score_among_low_ones_is_lost():
     assert_each_holds_the_last([*map(limits, found)])
 
 
-def test_nor_when_the_one_outlier_of_an_auroc_is_lost():
-    kept = [(True, 3)] * 38 + [(False, 1)] * 26 + [(False, 2)] * 1249 + [(False, 3)] * 188 + [(False, 5)] * 4
-    found = [figures(ranked([*kept, (True, last)]))["auroc(s)"] for last in (1, None)]
+@pytest.mark.parametrize(
+    ("counts", "lost"),
+    [
+        ({(True, 3): 38, (False, 1): 26, (False, 2): 1249, (False, 3): 188, (False, 5): 4}, 1),
+        ({(True, 1): 1317, (True, 3): 1215, (False, 1): 66, (False, 4): 2}, 2),
+    ],
+    ids=["is the lost score", "is of the other kind"],
+)
+def test_nor_in_an_auroc_whose_outlier(counts, lost):
+    kept = [*Counter(counts).elements()]
+    found = [figures(ranked([*kept, (True, last)]))["auroc(s)"] for last in (lost, None)]
     assert_each_holds_the_last([*map(limits, found)])
 
 
