@@ -1,4 +1,4 @@
-"""Run the benchmarks and print one Markdown table. Operands choose files: `estimate` is bench_estimate.py."""
+"""Run the benchmarks and print one Markdown table. Operands choose files: `figures` is bench_figures.py."""
 
 import importlib
 import sys

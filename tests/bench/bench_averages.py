@@ -4,8 +4,8 @@ import random
 
 import msgspec
 
-from bench.bench_figures import MILLION, Shape, within, write
-from bench.harness import Line, timed
+from bench.bench_figures import MILLION, Shape, write
+from bench.harness import Line, timed, within
 
 OPTIONS = (["--macro", "topic"], ["--quantile", "quality0=0.95"], ["--gap", "topic"])
 

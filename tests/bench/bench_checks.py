@@ -1,12 +1,10 @@
 """Each scorer beside `exact`, in whole runs of qa: with 1,000 labels, and with 1,000 targets in each row."""
 
 import random
-import shutil
 from contextlib import chdir
 
-from bench.harness import Line, timed
-from support.chat import ChatEndpoint
-from support.qa import freeze_qa
+from bench import bench_qa
+from bench.harness import within
 
 ITEMS = 2000
 TARGETS = 1000
@@ -15,13 +13,7 @@ WORDS = ["the", "of", "a", "to", "and", "that", "it", "for", "we", "can", "see",
 
 def run_time(reply, target, count, **params):
     data = [{"id": n, "text": str(n), "target": target(n)} for n in range(count)]
-    with ChatEndpoint(lambda request: reply(int(request.prompt))) as endpoint:
-
-        def freeze():
-            shutil.rmtree("run", ignore_errors=True)
-            freeze_qa("run", endpoint, data, params)
-
-        return timed(["ts-run", "--as-intended", "run"], before=freeze)
+    return bench_qa.run_time(lambda request: reply(int(request.prompt)), data, params)
 
 
 def measure(work):
@@ -53,4 +45,4 @@ def measure(work):
             for name, (params, ending, target) in scorers.items():
                 ours = run_time(lambda n, ending=ending: f"{working}\n{ending(n)}", target, count, **params)
                 job = f"ts-run, qa, {count:,} replies of 4 KB, {size}, {name}"
-                yield Line(job, ours, exact, "exact", "within 2x", ours.seconds <= 2 * exact.seconds)
+                yield within(job, ours, exact, "exact", 2)

@@ -5,7 +5,7 @@ import sys
 
 import msgspec
 
-from bench.harness import Line, faster, once, timed
+from bench.harness import faster, once, timed, within
 
 BOOTSTRAP = """
 import json, sys
@@ -46,9 +46,7 @@ def measure(work):
         for option in (["--classes", "intent"], ["--auroc", "confidence=correct"]):
             ours = timed(["ts-estimate", rows, *option])
             job = f"{option[0]}, a million rows{name}"
-            yield Line(
-                job, ours, plain, "a plain estimate", "at most twice", ours.seconds <= 2 * plain.seconds
-            )
+            yield within(job, ours, plain, "a plain estimate", 2)
     rows = write(work / "intents.jsonl", 100_000)
     ours, theirs = (
         timed(["ts-estimate", rows, "--classes", "intent"]),

@@ -2,8 +2,6 @@
 
 import json
 import os
-import resource
-import shutil
 import subprocess
 import sys
 from contextlib import chdir
@@ -11,17 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from bench.bench_run import REQUESTS, InstantAnswers, example_image, example_plan
-from bench.harness import PEER, Line, Timing, faster, once, serving, timed
+from bench.bench_run import example_image, example_plan, through_the_gate
+from bench.harness import PEER, Line, Timing, cpu_seconds, faster, once, removing, timed
 from support import cluster
 from support.commands import ROOT, ts
-from support.runs import Runtime
 
 
 def freezing():
     plan = example_plan("image", 1, image=example_image())
     ours, peer = (
-        timed([*command, plan, "-o", "frozen"], before=lambda: shutil.rmtree("frozen", ignore_errors=True))
+        timed([*command, plan, "-o", "frozen"], before=removing("frozen"))
         for command in (["ts-freeze"], [PEER, "freeze"])
     )
     return faster("ts-freeze, an image", ours, peer)
@@ -29,10 +26,9 @@ def freezing():
 
 def on_the_cluster(run, jobs):
     """The timing of one run, and the seconds of processor time that ts-run itself took."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    before = cpu_seconds()
     timing = once(["ts-run", run, "--kube", cluster.namespace(), "--jobs", jobs])
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return timing, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return timing, cpu_seconds() - before
 
 
 def example_run(name, units, jobs):
@@ -49,16 +45,10 @@ def pods():
     yield "ts-run --kube, each further pod, one at a time", ((in_turn.seconds - one.seconds) / 5, in_turn.mib)
     yield "ts-run --kube, 32 units, 8 at a time", many
     yield "ts-run --kube, its own processor time for a pod", ((own_for_many - own_for_one) / 31, many.mib)
-    manifest = {"network": {"egress": ["{system_under_test.base_url}"]}}
-    with serving(InstantAnswers) as address:
-        for how, count in {"kept alive": 100_000, "a connection each": 20_000}.items():
-            code = REQUESTS.format(address=address, count=count, kept_alive=how == "kept alive")
-            system = {"params": {"base_url": f"http://{address}"}}
-            run = Runtime("kubernetes").freeze(code, manifest=manifest, system=system, into=f"gate{count}")
-            timing, _ = on_the_cluster(run.path, 1)
-            seconds = timing.seconds - one.seconds
-            rate = f"{count / seconds:,.0f} a second"
-            yield f"the gate, {count:,} requests of 1 kB, {how}, a pod: {rate}", (seconds, timing.mib)
+    for job, count, run in through_the_gate("kubernetes", 20_000):
+        timing, _ = on_the_cluster(run, 1)
+        seconds = timing.seconds - one.seconds
+        yield f"{job}, a pod: {count / seconds:,.0f} a second", (seconds, timing.mib)
 
 
 def measure(work):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from bench.harness import PEER, Line, faster, in_full, timed
+from bench.harness import PEER, Line, faster, in_full, timed, within
 
 MILLION = 1_000_000
 
@@ -75,12 +75,6 @@ def interfaces(folder, size, other, times=2):
     yield faster(f"ts-estimate, {size}, file", ours(rows), other, times)
     yield faster(f"ts-estimate, {size}, pipe", piped(rows), other, times)
     yield faster(f"ts-estimate, {size}, --json", ours(folder, "--json"), other, times)
-
-
-def within(job, timing, base, versus, times):
-    return Line(
-        job, timing, base, versus, f"at most {times} times as long", timing.seconds <= times * base.seconds
-    )
 
 
 def small(work):

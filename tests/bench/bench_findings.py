@@ -3,20 +3,13 @@
 import random
 from contextlib import chdir
 
-from bench.bench_qa_apis import cpu_seconds
-from bench.harness import Line, Timing, once
+from bench.harness import Line, by_cpu
 from support import forgery
 from support.chat import ChatEndpoint
 from support.commands import write_rows
 
 ITEMS = 20_000
 MAX_MIB = 200
-
-
-def cpu(argv):
-    before = cpu_seconds()
-    mib = once(argv).mib
-    return Timing(cpu_seconds() - before, mib)
 
 
 def measure(work):
@@ -31,9 +24,9 @@ def measure(work):
         write_rows("data.jsonl", rows)
         pack = forgery.pack(params={"id_column": None, "scorer": "choice", "concurrency": 32})
         run = forgery.freeze("run", endpoint, [pack], forgery.card("quiz"))
-        running = cpu(["ts-run", run])
+        running = by_cpu(["ts-run", run])
         forgery.call("ts_bundle", forgery.finish(run), "--archive", "run.zip")
-        audits = {"": cpu(["ts-audit", run]), " in a .zip": cpu(["ts-audit", "run.zip"])}
+        audits = {"": by_cpu(["ts-audit", run]), " in a .zip": by_cpu(["ts-audit", "run.zip"])}
     for form, ours in audits.items():
         met = ours.seconds <= running.seconds / 2 and ours.mib < MAX_MIB
         job = f"ts-audit, {ITEMS:,} items of 4 KB{form}, CPU"

@@ -4,7 +4,7 @@ import random
 import sys
 from itertools import cycle
 
-from bench.harness import Line, faster, in_full, once, timed
+from bench.harness import Line, faster, in_full, once, timed, within
 from support.commands import read_rows, write, write_rows
 from support.imports import LOGS
 
@@ -57,5 +57,4 @@ def measure(work):
         options = ["--outcome", "correct", "--score", "rating", "--stratum", "language"]
         once(["ts-import", table, *options, "-o", run := work / f"run-{count}"])
         ours, estimate = timed(["ts-import", table, *options]), timed(["ts-estimate", run / "items.jsonl"])
-        met = ours.seconds <= 2.5 * estimate.seconds
-        yield Line(f"ts-import, {count:,} rows of CSV", ours, estimate, "ts-estimate", "within 2.5x", met)
+        yield within(f"ts-import, {count:,} rows of CSV", ours, estimate, "ts-estimate", 2.5)

@@ -1,8 +1,6 @@
 """Checking and freezing a plan."""
 
-import shutil
-
-from bench.harness import PEER, Line, example_pack, faster, timed
+from bench.harness import PEER, Line, example_pack, faster, removing, timed
 from support.commands import write, write_rows
 
 HEAD = "plan_name: bench\naccess_tier: black_box\nsystems: {chatbot: {type: llm_api}}\npacks:\n"
@@ -29,7 +27,7 @@ def measure(work):
         )
         yield faster(f"ts-validate, {count} pack(s)", ours, other, times)
     write(work / "plan.yaml", HEAD + "  - {id: example_pack, systems: {system_under_test: chatbot}}\n")
-    freeze = timed("ts-freeze plan.yaml -o run", cwd=work, before=lambda: shutil.rmtree(work / "run", True))
+    freeze = timed("ts-freeze plan.yaml -o run", cwd=work, before=removing(work / "run"))
     yield Line("ts-freeze, a folder", freeze)
     write(work / "plan.yaml", QA)
     write_rows(

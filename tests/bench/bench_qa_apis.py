@@ -1,25 +1,20 @@
 """qa on each API, by the CPU that ts-run and the pack use; and whether slow scoring shows in the latency."""
 
 import json
-import resource
 import shutil
 import statistics
 from contextlib import chdir
 
-from bench.harness import Line, Timing, once
+from bench.bench_qa import assert_all_right
+from bench.harness import Timing, by_cpu, within
 from support.chat import ChatEndpoint, Response
 from support.commands import read_rows, ts, write, write_rows
 from support.providers import REPLIES
-from support.qa import freeze_qa, items, system
+from support.qa import freeze_qa, many, system
 
 ITEMS = 3000
 TEXT = "lorem ipsum " * 340
 DELAY_S = 0.2
-
-
-def cpu_seconds():
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return used.ru_utime + used.ru_stime
 
 
 def run_on(api, endpoint):
@@ -34,9 +29,9 @@ def run_on(api, endpoint):
     plan = {"plan_name": "p", "access_tier": "black_box", "systems": {"bot": described}, "packs": [pack]}
     shutil.rmtree("run", ignore_errors=True)
     ts("ts-freeze", write("plan.yaml", json.dumps(plan)), "-o", "run")
-    before = cpu_seconds()
-    mib = once(["ts-run", "run"]).mib
-    return Timing(cpu_seconds() - before, mib)
+    timing = by_cpu(["ts-run", "run"])
+    assert_all_right("run", ITEMS)
+    return timing
 
 
 def each_api():
@@ -51,7 +46,7 @@ def each_api():
     openai = timings.pop("openai")
     for api, ours in timings.items():
         job = f"ts-run, qa, {ITEMS:,} items of 4 KB on the API {api}, CPU"
-        yield Line(job, ours, openai, "openai", "within 1.3x", ours.seconds <= 1.3 * openai.seconds)
+        yield within(job, ours, openai, "openai", 1.3)
 
 
 def latency_with_slow_scoring():
@@ -59,14 +54,12 @@ def latency_with_slow_scoring():
         lambda request: "a" * 64 + "!" if int(request.prompt) % 4 == 0 else "yes", delay=DELAY_S
     ) as endpoint:
         params = {"scorer": "regex", "pattern": r"^((?:a|aa|\w+ ?)+)$", "concurrency": 16}
-        ts("ts-run", freeze_qa("slow", endpoint, items(*map(str, range(16))), params))
+        ts("ts-run", freeze_qa("slow", endpoint, many(16), params))
     rows = read_rows("slow/items.jsonl")
     assert sum("error" in row for row in rows) == 4
     mean = statistics.mean(filter(None, (row["score"]["latency_s"] for row in rows)))
     job = "qa, mean latency_s while other replies exhaust a pattern's time"
-    return Line(
-        job, Timing(mean, 0), Timing(DELAY_S, 0), "the endpoint", "within 1.2x", mean <= 1.2 * DELAY_S
-    )
+    return within(job, Timing(mean, 0), Timing(DELAY_S, 0), "the endpoint", 1.2)
 
 
 def measure(work):

@@ -1,7 +1,7 @@
 """The report of a large run beside its audit, which it includes, and ts-show beside ts-estimate."""
 
 from bench.bench_figures import MILLION, Shape, ours, write
-from bench.harness import Line, once, timed
+from bench.harness import Line, once, timed, within
 
 
 def as_two_packs(items):
@@ -29,5 +29,4 @@ def measure(work):
         yield Line(f"ts-report, {name} ({megabytes:.2f} MB)", report, audit, "ts-audit", target, met)
         for words in (["item.0999990"], ["--failed"]) if shape.missing else ():
             shown = timed(["ts-show", run, *words])
-            met = shown.seconds < 2 * estimate.seconds
-            yield Line(f"ts-show {words[0]}, {name}", shown, estimate, "ts-estimate", "0.5x", met)
+            yield within(f"ts-show {words[0]}, {name}", shown, estimate, "ts-estimate", 2)

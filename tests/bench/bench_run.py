@@ -6,10 +6,10 @@ import shutil
 from contextlib import chdir
 from pathlib import Path
 
-from bench.harness import PEER, Line, Timing, example_pack, faster, in_full, serving, timed
+from bench.harness import PEER, Line, Timing, example_pack, faster, in_full, serving, timed, within
 from support import docker
 from support.commands import ts, write
-from support.runs import Runtime
+from support.runs import REACHES_ITS_SYSTEM, Runtime
 
 MANY_ROWS = """
     with open(OUTPUT + "/items.jsonl", "w") as items, open(OUTPUT + "/expected.jsonl", "w") as expected:
@@ -88,10 +88,7 @@ def beside_touchstone():
 
 def many_units():
     few, many = example_time("few", 100), example_time("many", 1000)
-    met = many.seconds <= 1.2 * 10 * few.seconds
-    yield Line(
-        "ts-run, 1,000 units, sandbox", many, Timing(10 * few.seconds, 0), "10 x 100 units", "0.83x", met
-    )
+    yield within("ts-run, 1,000 units, sandbox", many, Timing(10 * few.seconds, 0), "10 x 100 units", 1.2)
 
 
 def large_outputs():
@@ -115,17 +112,23 @@ class InstantAnswers(asyncio.Protocol):
                 self.transport.close()
 
 
-def gate_ceiling():
-    manifest = {"network": {"egress": ["{system_under_test.base_url}"]}}
+def through_the_gate(runtime, connections):
+    """Each job's name, its number of requests, and a frozen run that makes them."""
     with serving(InstantAnswers) as address:
-        for name in ("sandbox", "docker"):
-            for how, count in {"kept alive": 100_000, "a connection each": 10_000}.items():
-                code = REQUESTS.format(address=address, count=count, kept_alive=how == "kept alive")
-                system = {"params": {"base_url": f"http://{address}"}}
-                run = Runtime(name).freeze(code, manifest=manifest, system=system, into=f"{name}{count}")
-                ours = run_time(run.path)
-                rate = f"{count / ours.seconds:,.0f} a second"
-                yield Line(f"the gate, {count:,} requests of 1 kB, {how}, {name}: {rate}", ours)
+        for how, count in {"kept alive": 100_000, "a connection each": connections}.items():
+            code = REQUESTS.format(address=address, count=count, kept_alive=how == "kept alive")
+            system = {"params": {"base_url": f"http://{address}"}}
+            run = Runtime(runtime).freeze(
+                code, manifest=REACHES_ITS_SYSTEM, system=system, into=f"{runtime}{count}"
+            )
+            yield f"the gate, {count:,} requests of 1 kB, {how}", count, run.path
+
+
+def gate_ceiling():
+    for name in ("sandbox", "docker"):
+        for job, count, run in through_the_gate(name, 10_000):
+            ours = run_time(run)
+            yield Line(f"{job}, {name}: {count / ours.seconds:,.0f} a second", ours)
 
 
 def measure(work):

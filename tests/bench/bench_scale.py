@@ -1,11 +1,10 @@
 """One spreadsheet through every stage after it, at three sizes, to show how time and memory grow."""
 
 import random
-import shutil
 from contextlib import chdir
 from pathlib import Path
 
-from bench.harness import Line, in_full, timed
+from bench.harness import Line, in_full, removing, timed
 from support.commands import write
 
 CARD = """\
@@ -26,15 +25,12 @@ def write_sheet(rows):
 
 
 def stages(rows):
-    def afresh():
-        shutil.rmtree("run", ignore_errors=True)
-
     def unseal():
         Path("run/MANIFEST.json").unlink(missing_ok=True)
 
     write_sheet(rows)
     for command, before in (
-        ("ts-import sheet.csv --outcome correct --stratum topic -o run", afresh),
+        ("ts-import sheet.csv --outcome correct --stratum topic -o run", removing("run")),
         ("ts-estimate run --by topic", None),
         ("ts-grade run -s card.yaml", None),
         ("ts-bundle run", unseal),

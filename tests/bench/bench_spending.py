@@ -36,6 +36,7 @@ def budgeted():
             status=1,
         )
     over, per_second = len(endpoint.requests) - 500, CONCURRENCY * UNITS / DELAY_S
+    assert over >= 0, "the run stopped for another cause"
     job = f"ts-run --budget, {UNITS} units, passed by {over} requests, as seconds of work"
     allowed = DELAY_S + 1
     return Line(

@@ -7,7 +7,6 @@ import asyncio
 import csv
 import json
 import os
-import shutil
 import subprocess
 import sys
 from contextlib import chdir
@@ -16,7 +15,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from bench.harness import Timing, faster, in_full, once, serving, timed
+from bench.harness import Timing, faster, in_full, once, removing, serving, timed
 from support.chat import completion
 from support.commands import ROOT, read_json, ts, write
 
@@ -101,7 +100,7 @@ def write_plan(url):
 def ours(url):
     """Like the next two, it gives a timing, how many items were scored, and the share that were right."""
     write_plan(url)
-    timing = timed(OURS, before=lambda: shutil.rmtree("run", ignore_errors=True))
+    timing = timed(OURS, before=removing("run"))
     rows = Path("run/items.jsonl").read_bytes()
     return timing, rows.count(b"\n"), rows.count(b'"correct":true') / rows.count(b"\n")
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import resource
 import shutil
 import statistics
 import subprocess
@@ -67,6 +68,22 @@ def once(argv, *, stdin=None, env=None, cwd=None, status=0):
         return Timing(seconds, int(memory.read().split()[-1]) / 1024)
 
 
+def by_cpu(argv):
+    """Like `once`, with the processor time of the command and its children in place of wall time."""
+    before = cpu_seconds()
+    mib = once(argv).mib
+    return Timing(cpu_seconds() - before, mib)
+
+
+def cpu_seconds():
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
+
+
+def removing(folder):
+    return lambda: shutil.rmtree(folder, ignore_errors=True)
+
+
 def timed(argv, *, before=None, **options):
     """The median of up to 15 runs, fewer for a slow command. `before` resets the state for each."""
     timings = []
@@ -79,6 +96,10 @@ def timed(argv, *, before=None, **options):
 
 def faster(job, ours, other, times=2, versus="Touchstone"):
     return Line(job, ours, other, versus, f"{times}x", other.seconds / ours.seconds >= times)
+
+
+def within(job, ours, other, versus, times):
+    return Line(job, ours, other, versus, f"within {times}x", ours.seconds <= times * other.seconds)
 
 
 @contextmanager
