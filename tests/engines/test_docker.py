@@ -132,7 +132,7 @@ def test_the_sweep_comes_before_a_unit_can_be_finished(runtime):
     docker.engine().containers.create(docker.BASE_IMAGE, ["true"], labels=labels)
     with run.started():
         run.wait_for_rows(1, attempt=2)
-    wait_until(lambda: not docker.leftovers(run.path), seconds=30)
+    wait_until(lambda: not docker.leftovers(run.path))
 
 
 def test_a_unit_finds_nothing_of_the_one_before_and_cannot_touch_the_keeper(runtime):

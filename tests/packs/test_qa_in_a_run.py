@@ -9,11 +9,12 @@ import time
 
 import pytest
 
-from support.chat import ChatEndpoint, Response, completion, failure, private_tls
+from support.chat import ChatEndpoint, Response, completion, failure
 from support.commands import environment, read_json, read_rows, ts, ts_json, write
 from support.docker import qa_image
 from support.qa import freeze_qa, items
 from support.runs import need_sandbox
+from support.servers import certificate
 
 
 @pytest.fixture(params=["sandbox", "docker"])
@@ -192,11 +193,12 @@ def test_the_time_for_which_ts_run_was_suspended_is_no_latency():
 
 
 def test_https_goes_through_the_gate_and_trusts_a_private_root(runtime, tmp_path):
-    with ChatEndpoint(tls=private_tls("root.pem")) as endpoint:
+    tls, root = certificate(tmp_path)
+    with ChatEndpoint(tls=tls) as endpoint:
         run = freeze_qa("run", endpoint, items("yes", "no"), **runtime)
         assert "certificate verify failed" in ts("ts-run", run, status=1).stderr
         assert not endpoint.requests
-        ts("ts-run", run, env={"REQUESTS_CA_BUNDLE": str(tmp_path / "root.pem")})
+        ts("ts-run", run, env={"REQUESTS_CA_BUNDLE": str(root)})
     assert verdicts(run) == {"yes": True, "no": False}
 
 

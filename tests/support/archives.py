@@ -11,6 +11,7 @@ from pathlib import Path
 def entries(folder, top="run/"):
     """Each file's name in an archive, and its content."""
     paths = sorted(path for path in Path(folder).rglob("*") if path.is_file())
+    assert paths
     return [(top + path.relative_to(folder).as_posix(), path.read_bytes()) for path in paths]
 
 

@@ -1,12 +1,11 @@
 """SSH keys, and a throwaway timestamp authority on loopback."""
 
-import http.server
 import subprocess
-import threading
 from contextlib import contextmanager
 from pathlib import Path
 
 from support.commands import program, ts, write
+from support.servers import Handler, Server
 
 NEW_KEY = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -config /dev/null"
 CONFIG = """\
@@ -79,22 +78,10 @@ class Authority:
 def serving(answer):
     """The URL of a server where `answer` turns a request's body into a status, headers and a body."""
 
-    class Handler(http.server.BaseHTTPRequestHandler):
+    class Answering(Handler):
         def do_POST(self):
             assert self.headers["Content-Type"] == "application/timestamp-query"
-            status, headers, body = answer(self.rfile.read(int(self.headers["Content-Length"])))
-            self.send_response(status)
-            for name, value in {**headers, "Content-Length": len(body)}.items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(body)
+            self.reply(*answer(self.body()))
 
-        def log_message(self, *_):
-            pass
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/"
-        finally:
-            server.shutdown()
+    with Server(Answering) as server:
+        yield f"{server.url}/"

@@ -4,16 +4,11 @@ import json
 from pathlib import Path
 
 from support.commands import ts, ts_json, write, write_rows
+from support.evidence import add_pack
 
 LEVELS = ["A", "B", "C", "D"]
 CORRECT = {"name": "correct"}
 AT_LEAST, AT_MOST = "greater_equal_ci_lower", "less_equal_ci_upper"
-
-REPLAY = """
-import os, shutil
-shutil.copytree(os.environ["TS_INPUT_DIR"], os.environ["TS_OUTPUT_DIR"], dirs_exist_ok=True,
-                copy_function=shutil.copyfile)
-"""
 
 
 def rule(level, condition, threshold):
@@ -72,13 +67,8 @@ def write_plan(folder, packs, score_card=None, **keys):
     """`packs` maps ids to `manifest` keys, the `files` that the pack hands back, and keys of the plan."""
     listed = []
     for name, pack in packs.items():
-        manifest = {"name": name, "version": "1", **pack.get("manifest", {})}
-        write(Path(folder, "packs", name, "manifest.yaml"), json.dumps(manifest))
-        write(Path(folder, "packs", name, "entrypoint.py"), REPLAY)
-        for file, lines in pack.get("files", {}).items():
-            write_rows(Path(folder, name, file), lines)
-        inputs = {file: f"{name}/{file}" for file in pack.get("files", {})}
-        listed.append({"id": name, "inputs": inputs, **pack.get("plan", {})})
+        outputs = {f"0-0-1/{file}": lines for file, lines in pack.get("files", {}).items()}
+        listed.append(add_pack(folder, name, pack.get("manifest", {}), outputs, **pack.get("plan", {})))
     if score_card:
         write(Path(folder, "card.yaml"), json.dumps(score_card, indent=1))
         keys["score_card"] = "card.yaml"

@@ -6,14 +6,11 @@ assert len(endpoint.requests) == 3
 """
 
 import json
-import ssl
 import threading
 import time
-from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
-from support.commands import program, ts
+from support.servers import Handler, Server
 
 
 class Request(NamedTuple):
@@ -84,28 +81,13 @@ def on_the_wire(response):
     return b"HTTP/1.1 %d X\r\nContent-Length: %d\r\n\r\n%s" % (response.status, len(data), data)
 
 
-def private_tls(certificate):
-    """A server's context, with a new certificate for 127.0.0.1 that is its own root."""
-    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem"]
-    names = ["-subj", "/CN=t", "-addext", "subjectAltName=IP:127.0.0.1"]
-    ts(program("openssl"), "req", "-x509", *key, *names, "-out", certificate)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, "key.pem")
-    return tls
-
-
-class ChatEndpoint(ThreadingHTTPServer):
-    """`respond(request)` gives the reply's text, a Response, a Wire or STALL. `tls` is an SSLContext."""
-
-    request_queue_size = 1024
+class ChatEndpoint(Server):
+    """`respond(request)` gives the reply's text, a Response, a Wire or STALL."""
 
     def __init__(self, respond=echo, *, delay=0.0, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        super().__init__(_Handler, tls)
         self.respond, self.delay = respond, delay
-        self.port = self.server_address[1]
-        self.base_url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}/v1"
+        self.base_url = f"{self.url}/v1"
         self.requests = []
         self.most_at_once = 0
         self._at_once = 0
@@ -113,14 +95,9 @@ class ChatEndpoint(ThreadingHTTPServer):
         self._lock = threading.Lock()
         self._closed = threading.Event()
 
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
     def __exit__(self, *_):
         self._closed.set()
-        self.shutdown()
-        self.server_close()
+        super().__exit__()
 
     def answer(self, path, headers, body):
         prompt = last_text(body)
@@ -140,16 +117,9 @@ class ChatEndpoint(ThreadingHTTPServer):
         return completion(response) if isinstance(response, str) else response
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-
-    def handle(self):
-        with suppress(OSError, json.JSONDecodeError):  # tests kill clients at any moment
-            super().handle()
-
+class _Handler(Handler):
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = json.loads(self.body())
         headers = {name.lower(): value for name, value in self.headers.items()}
         response = self.server.answer(self.path, headers, body)
         if isinstance(response, Wire):
@@ -157,13 +127,6 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(part) if isinstance(part, bytes) else time.sleep(part)
             return
         data = response.body if isinstance(response.body, bytes) else json.dumps(response.body).encode()
-        self.send_response(response.status)
-        headers = {"Content-Length": len(data), "Content-Type": "application/json"}
-        for name, value in (headers | response.headers).items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(data[: response.send])
-        self.close_connection |= response.send is not None
-
-    def log_message(self, *_):
-        pass
+        self.reply(
+            response.status, {"Content-Type": "application/json"} | response.headers, data, response.send
+        )

@@ -4,7 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
-from support.commands import ROOT, ts, write, write_rows
+from support.commands import ROOT, read_json, ts, write, write_rows
 
 
 def add_pack(project, pack_id, manifest, outputs, **entry):
@@ -15,7 +15,7 @@ def add_pack(project, pack_id, manifest, outputs, **entry):
     shutil.copy(ROOT / "tests/audit/replay/entrypoint.py", folder)
     for name, content in outputs.items():
         (write if isinstance(content, str) else write_rows)(Path(project, "data", pack_id, name), content)
-    return {"id": pack_id, "inputs": {"data": f"data/{pack_id}"}, **entry}
+    return {"id": pack_id, "inputs": {"data": f"data/{pack_id}"} if outputs else {}, **entry}
 
 
 def freeze(project, packs, card=None, **plan):
@@ -28,6 +28,8 @@ def freeze(project, packs, card=None, **plan):
 
 
 def run_to_the_end(run, *options):
-    """Containment is not under test here. A unit that crashes is resumed once."""
+    """Containment is not under test here. A unit that was told to crash is resumed once."""
     if ts("ts-run", run, "--uncontained", *options, status=None).returncode:
+        codes = {read_json(path).get("exit_code") for path in run.glob("runs/*/*/attempt.json")}
+        assert codes - {0} == {3}, codes
         ts("ts-run", run, "--uncontained", *options)

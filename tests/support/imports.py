@@ -24,7 +24,9 @@ def values(row):
 
 
 def column(rows, name, pack=None):
-    return [values(row)[name] for row in rows if name in values(row) and pack in (None, row["pack_id"])]
+    found = [values(row)[name] for row in rows if name in values(row) and pack in (None, row["pack_id"])]
+    assert found
+    return found
 
 
 def means(rows):

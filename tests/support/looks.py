@@ -1,9 +1,9 @@
 """Plans that stop early, over a pack whose outcomes a test decides."""
 
-import json
 import textwrap
 
-from support.commands import read_json, ts, write
+from support import cards
+from support.commands import read_json, ts
 
 # `listed` and `correct(number)` are the test's. The order is written from docs/reference/packs.md alone.
 PACK = """
@@ -36,18 +36,12 @@ def pack(runtime, size, correct, *, item="{}", error="False", **entry):
 
 
 def at_least(threshold, condition="greater_equal_ci_lower", **metric):
-    rules = [
-        {"level": "pass", "condition": condition, "threshold": threshold},
-        {"level": "fail", "condition": "greater_equal", "threshold": -1},
-    ]
-    return {"metric": {"name": "correct", **metric}, "assessment": rules}
+    rules = [cards.rule("pass", condition, threshold), cards.rule("fail", "greater_equal", -1)]
+    return cards.indicator(cards.CORRECT | metric, rules)
 
 
 def write_card(**indicators):
-    listed = [{"id": name, **indicator} for name, indicator in indicators.items()]
-    return write(
-        "card.yaml", json.dumps({"score_card_name": "c", "levels": ["pass", "fail"], "indicators": listed})
-    )
+    return cards.write_card(indicators, levels=["pass", "fail"])
 
 
 def freeze(runtime, packs, indicator, **plan):
@@ -60,6 +54,5 @@ def finish(run, *words):
     run.run(*words)
     for tool in ("ts-estimate", "ts-grade", "ts-bundle"):
         ts(tool, run.path)
-    return read_json(run.path / "looks.json")["looks"], read_json(run.path / "scorecard.json")["indicators"][
-        0
-    ]
+    grades = read_json(run.path / "scorecard.json")["indicators"]
+    return read_json(run.path / "looks.json")["looks"], grades[0]

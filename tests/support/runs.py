@@ -158,6 +158,7 @@ class Frozen:
     def everything(self):
         """The name and content of every file in the directory."""
         found = [path for path in self.path.rglob("*") if path.is_file()]
+        assert found
         return b"\n".join(os.fsencode(path) + b"\n" + path.read_bytes() for path in found)
 
     def running(self):
@@ -179,8 +180,8 @@ def marked_processes():
     return found
 
 
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
+def wait_until(condition):
+    deadline = time.monotonic() + 120
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)

@@ -4,6 +4,7 @@ import select
 import socket
 import ssl
 import subprocess
+import sys
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -19,19 +20,19 @@ class Asked(NamedTuple):
     body: bytes
 
 
-class Web(ThreadingHTTPServer):
-    """Answers every request with `text`. As a proxy it takes every CONNECT to the port `tunnel_to`."""
+class Server(ThreadingHTTPServer):
+    """Serves while it is entered. `tls` is an SSLContext."""
 
     request_queue_size = 1024
 
-    def __init__(self, text="hello", *, tls=None, tunnel_to=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, handler, tls=None):
+        super().__init__(("127.0.0.1", 0), handler)
         if tls:
             self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.text, self.tunnel_to, self.asked = text, tunnel_to, []
         self.port = self.server_address[1]
         self.address = f"127.0.0.1:{self.port}"
         self.url = f"{'https' if tls else 'http'}://{self.address}"
+        self._faults = []
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -40,23 +41,55 @@ class Web(ThreadingHTTPServer):
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
+        if self._faults:
+            raise self._faults[0]
+
+    def handle_error(self, *_):
+        """To a client, a mock's own fault is a lost connection, which it may well get over."""
+        self._faults.append(sys.exception())
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
 
     def handle(self):
-        with suppress(OSError):
+        with suppress(OSError):  # tests kill clients at any moment
             super().handle()
 
+    def body(self):
+        size = int(self.headers.get("Content-Length", 0))
+        if len(body := self.rfile.read(size)) < size:
+            raise ConnectionResetError
+        return body
+
+    def reply(self, status, headers, body, send=None):
+        """With `send`, the connection drops after so many bytes."""
+        self.send_response(status)
+        for name, value in {"Content-Length": len(body), **headers}.items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(body[:send])
+        self.close_connection |= send is not None
+
+    def log_message(self, *_):
+        pass
+
+
+class Web(Server):
+    """Answers every request with `text`. As a proxy it takes every CONNECT to the port `tunnel_to`."""
+
+    def __init__(self, text="hello", *, tls=None, tunnel_to=None):
+        super().__init__(_WebHandler, tls)
+        self.text, self.tunnel_to, self.asked = text, tunnel_to, []
+
+
+class _WebHandler(Handler):
     def do_GET(self):
         self._remember()
         # Like a careless proxy, it goes on reading requests whatever `Connection` says.
         self.close_connection = self.server.tunnel_to is None
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(self.server.text)))
-        self.end_headers()
-        self.wfile.write(self.server.text.encode())
+        self.reply(200, {}, self.server.text.encode())
 
     do_POST = do_GET
 
@@ -79,9 +112,6 @@ class _Handler(BaseHTTPRequestHandler):
                 body += self.rfile.read(size + 2)[:-2]
             self.rfile.readline()
         self.server.asked.append(Asked(self.command, self.path, dict(self.headers), body))
-
-    def log_message(self, *_):
-        pass
 
 
 def certificate(folder):

@@ -15,6 +15,7 @@ from ts_grading.readings import Reading
 from ts_stats.arithmetic import between
 
 ROWS_AT_ONCE = 2_000_000
+CORRELATION = 0.3
 
 
 class Design(NamedTuple):
@@ -30,13 +31,13 @@ class Design(NamedTuple):
     condition: str = "greater_equal_ci_lower"
 
 
-def rate(truth, items, *, cluster_size=1, replicates=1, correlation=0.3, **design):
+def rate(truth, items, *, cluster_size=1, replicates=1, **design):
     """The items of a cluster, and the replicates of an item, share a rate of their own."""
 
     def draw(random, runs):
         if cluster_size == replicates == 1:
             return random.random((runs, items, 1)) < truth
-        weight = 1 / correlation - 1
+        weight = 1 / CORRELATION - 1
         own = random.beta(truth * weight, (1 - truth) * weight, (runs, items // cluster_size, 1))
         return random.random((runs, items, replicates)) < own.repeat(cluster_size, axis=1)
 

@@ -4,11 +4,12 @@ import json
 from pathlib import Path
 
 from support import forgery
-from support.chat import ChatEndpoint, failure, private_tls
+from support.chat import ChatEndpoint, failure
 from support.commands import read_json, read_rows, ts, ts_json, write
 from support.docker import push, qa_image
 from support.qa import items, many, system
 from support.runs import Runtime, need_sandbox
+from support.servers import certificate
 from support.witness import TOKEN, WITH_TOKEN, Witness, freeze
 
 
@@ -59,9 +60,10 @@ def test_every_request_goes_through_the_witness_in_every_runtime(runtime):
     if runtime.engine:
         image = qa_image()
         entry["image"] = push(image) if runtime.name == "kubernetes" else image
-    trust = {"SSL_CERT_FILE": str(Path("root.pem").resolve())}
+    tls, root = certificate(Path.cwd())
+    trust = {"SSL_CERT_FILE": str(root)}
     with (
-        ChatEndpoint(lambda request: "GRADE: PASS", tls=private_tls("root.pem")) as endpoint,
+        ChatEndpoint(lambda request: "GRADE: PASS", tls=tls) as endpoint,
         Witness(scheme="https") as witness,
     ):
         described = system(endpoint) | {"witness": witness.url}
@@ -69,7 +71,7 @@ def test_every_request_goes_through_the_witness_in_every_runtime(runtime):
         run = freeze("run", systems, {"qa": entry}, items(*"abc"))
         egress = read_json(run / "plan.lock.json")["packs"][0]["egress"]
         assert egress == [{"host": "127.0.0.1", "port": witness.port, "named_by_plan": True}]
-        write("both.pem", Path("root.pem").read_text() + Path("key.pem").read_text())
+        write("both.pem", root.read_text() + Path("key.pem").read_text())
         witness.start(endpoint.base_url, run, "--cert", "both.pem", env=trust)
         ts("ts-run", run, *runtime.options, env=WITH_TOKEN | trust)
         assert (
