@@ -54,6 +54,13 @@ def test_nan_is_missing_and_an_absent_metric_does_not_apply():
     assert [row["stratum"]["level"] for row in rows if "some" in row["outcome"]] == ["easy"] * 3
 
 
+def test_a_word_for_nothing_is_missing_as_nan_is():
+    copy = Path(shutil.copytree(FOLDER, "copy"), CUSTOM.name)
+    assert '"gaps": NaN' in CUSTOM.read_text()
+    write(copy, CUSTOM.read_text().replace('"gaps": NaN', '"gaps": "n/a"'))
+    assert imported(copy) == imported(CUSTOM)
+
+
 def test_files_named_twice_are_read_once():
     assert imported(RESULTS, *FOLDER.iterdir(), FOLDER) == imported(RESULTS)
 

@@ -17,6 +17,7 @@ from ts_import.observations import Observation, Said
 from ts_import.readers import table
 from ts_import.source_file import SourceFile, Unusable
 from ts_tables.json_stream import streaming
+from ts_tables.outcomes import MISSING
 
 TOOL = "lm-eval"
 STAMP = r"(\d{4}-\d\d-\d\dT[\d.-]+)"
@@ -198,7 +199,9 @@ def read_documents(
         for metric, key in by_filter[str(filter_name)]:
             if key in values:
                 raise Unusable(f"has {key} twice for the document {document.doc_id}")
-            if metric in line:
+            if isinstance(text := line.get(metric), str) and text.strip().casefold() in MISSING:
+                values[key] = None
+            elif metric in line:
                 try:
                     values[key] = finite(convert(line[metric], float | bool | None, strict=False))
                 except ValidationError:
