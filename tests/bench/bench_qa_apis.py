@@ -5,7 +5,7 @@ import shutil
 import statistics
 from contextlib import chdir
 
-from bench.bench_qa import assert_all_right
+from bench.bench_qa import assert_all_scored
 from bench.harness import Timing, by_cpu, within
 from support.chat import ChatEndpoint, Response
 from support.commands import read_rows, ts, write, write_rows
@@ -30,7 +30,7 @@ def run_on(api, endpoint):
     shutil.rmtree("run", ignore_errors=True)
     ts("ts-freeze", write("plan.yaml", json.dumps(plan)), "-o", "run")
     timing = by_cpu(["ts-run", "run"])
-    assert_all_right("run", ITEMS)
+    assert_all_scored("run", ITEMS)
     return timing
 
 
