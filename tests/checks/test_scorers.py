@@ -109,6 +109,14 @@ def test_a_target_may_be_part_of_its_cell_an_index_a_letter_or_an_options_text()
     assert_verdicts([("It is AN.", "AN", True), ("It is an owl.", "AN", NO_ANSWER)], many, **CHOICE)
 
 
+def test_a_choice_typed_in_full_width_is_the_same_choice():
+    assert_verdicts([("B", "Ｂ", True), ("Ｂ", "Ｖｅｎｕｓ", True), ("C", "Ｂ", False)], PLANETS, **CHOICE)
+    assert_verdicts([("Venus", "Ｖｅｎｕｓ", True)], **CHOICE, choices=PLANETS)
+    mixed = [("yes", "ｙｅｓ", True), ("It is ｙｅｓ.", "yes", True), ("yes", "no", False)]
+    assert_verdicts(mixed, **CHOICE)
+    assert checks([item(target) for _, target, _ in mixed], **CHOICE).classes() == {"correct": ["no", "yes"]}
+
+
 def test_numbers_that_the_prompt_offers_are_choices():
     made = checks([item(0), item(1)], messages=[Message("user", "Say 0 or 1.")], **CHOICE)
     assert made.score(item(1), ASKED, Reply("1"))["correct"].value is True

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from ts_qa.answers import choice_rules
 from ts_qa.answers.choices import Choices
+from ts_qa.answers.words import fold
 from ts_qa.answers.wrapping import core, layers, plain
 from ts_qa.check import Check
 from ts_qa.inputs import Inputs
@@ -34,7 +35,7 @@ class Scorer(TextScorer):
     def __init__(self, check: Check, inputs: Inputs) -> None:
         super().__init__(check, inputs)
         self._listed = [tidy(choice) for choice in check.choices or ()]
-        self._key = lru_cache(4 * MAX_CHOICES)(lambda text: plain(core(text), self.case_sensitive))
+        self._key = lru_cache(4 * MAX_CHOICES)(lambda text: self._plain(core(text)))
         self._by_key: dict[str, str] = {}
         # Whether some row's target can only be its option's text. Then one such as "A" is a text too.
         self._targets_are_texts = False
@@ -42,6 +43,10 @@ class Scorer(TextScorer):
         self._numbers_in_every_prompt: set[str] | None = None
         if check.choices is not None:
             self._choose_among(self._listed, "it has")
+
+    def _plain(self, text: str) -> str:
+        """Texts that a reply cannot tell apart, such as `B` in two widths, are one choice."""
+        return plain(fold(text, case_sensitive=True), self.case_sensitive)
 
     def _choose_among(self, choices: Iterable[str], found: str) -> None:
         self._by_key = {self._key(choice): choice for choice in sorted(choices, reverse=True)}
@@ -61,7 +66,7 @@ class Scorer(TextScorer):
         if item.options or self._listed:
             self.targets(item)
             given = super().targets(item) if item.options and self.check.target_index_from is None else []
-            self._targets_are_texts |= any(core(target).upper() not in _letters(item) for target in given)
+            self._targets_are_texts |= any(self._key(target).upper() not in _letters(item) for target in given)
             return
         if self.check.target_index_from is not None:
             raise Mistake("target_index_from needs choices or choices_column", "target_index_from")
@@ -119,7 +124,7 @@ class Scorer(TextScorer):
     def compare(self, said: Said, targets: list[str], item: Item, reply: Reply) -> Verdict:
         if not item.options and len(said.text) <= MAX_CHOICE_CHARACTERS:
             for span in layers(said.text):
-                if choice := self._by_key.get(plain(said.text[slice(*span)], self.case_sensitive)):
+                if choice := self._by_key.get(self._plain(said.text[slice(*span)])):
                     return replace(said.verdict(choice in targets, "whole", span), chosen=choice)
         choices = self._own_choices(item) if item.options else self._choices
         read = _read_again if not item.options and len(said.text) <= SHORT_REPLY else choice_rules.read
@@ -132,11 +137,11 @@ class Scorer(TextScorer):
     def _own_choices(self, item: Item) -> Choices:
         letters = _letters(item)
         texts = [core(tidy(option)) for option in item.options]
-        copies = Counter(plain(text, self.case_sensitive) for text in texts)
+        copies = Counter(map(self._plain, texts))
         spellings = {
             text: letter
             for letter, text in zip(letters, texts, strict=True)
-            if text and copies[plain(text, self.case_sensitive)] == 1 and text.upper() not in letters
+            if text and copies[self._plain(text)] == 1 and self._plain(text).upper() not in letters
         }
         return Choices(spellings | {letter: letter for letter in letters}, self.case_sensitive)
 
