@@ -59,10 +59,8 @@ class Protocol(ResponseHandler):
             with suppress(OSError, struct.error, AttributeError):
                 info = self.transport.get_extra_info("socket").getsockopt(6, socket.TCP_INFO, 56)
                 sent_ms, received_ms = struct.unpack_from("I4xI", info, 44)
-                if 0 < sent_ms - received_ms < 1000 * (self.seconds - KERNEL_TICK_S):
+                if 0 <= sent_ms - received_ms < 1000 * (self.seconds - KERNEL_TICK_S):
                     self.seconds = (sent_ms - received_ms) / 1000
-                elif received_ms > 1000 * KERNEL_TICK_S:
-                    self.seconds = max(0, self.seconds - received_ms / 1000)
 
     def is_connected(self) -> bool:
         """Whatever arrived while the connection was idle must not be read as the next request's reply."""
@@ -72,7 +70,6 @@ class Protocol(ResponseHandler):
 class TimedResponse(aiohttp.ClientResponse):
     async def start(self, connection: Any) -> aiohttp.ClientResponse:
         self.timer: Protocol = connection.protocol
-        self.timer.sent = time.monotonic()
         return await super().start(connection)
 
 
@@ -89,6 +86,12 @@ class Connector(aiohttp.BaseConnector):
     @cached_property
     def _tls(self) -> ssl.SSLContext:
         return ssl.create_default_context()
+
+    async def connect(self, req: aiohttp.ClientRequest, traces: Any, timeout: Any) -> Any:
+        """The clock starts before the request is written, so that a stall cannot shorten a latency."""
+        connection: Any = await super().connect(req, traces, timeout)
+        connection.protocol.sent = time.monotonic()
+        return connection
 
     async def _create_connection(self, req: aiohttp.ClientRequest, traces: Any, timeout: Any) -> Protocol:
         try:

@@ -189,7 +189,7 @@ def test_the_time_for_which_ts_run_was_suspended_is_no_latency():
     assert verdicts(run) == dict.fromkeys(["during", *"abc"], True)
     latencies = {name: row["score"]["latency_s"] for name, row in rows(run).items()}
     assert latencies.pop("during") is None
-    assert any(latencies.values())
+    assert set(latencies.values()) != {None}
 
 
 def test_https_goes_through_the_gate_and_trusts_a_private_root(runtime, tmp_path):
