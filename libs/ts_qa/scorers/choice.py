@@ -66,7 +66,9 @@ class Scorer(TextScorer):
         if item.options or self._listed:
             self.targets(item)
             given = super().targets(item) if item.options and self.check.target_index_from is None else []
-            self._targets_are_texts |= any(self._key(target).upper() not in _letters(item) for target in given)
+            self._targets_are_texts |= any(
+                self._key(target).upper() not in _letters(item) for target in given
+            )
             return
         if self.check.target_index_from is not None:
             raise Mistake("target_index_from needs choices or choices_column", "target_index_from")
