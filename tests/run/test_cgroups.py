@@ -134,7 +134,7 @@ def test_no_cgroup_is_left(hard, ending):
         assert cgroups_of(process)
         process.send_signal(ending)
         process.wait()
-    wait_until(lambda: not cgroups_of(process), 20)
+    wait_until(lambda: not cgroups_of(process))
 
 
 def test_what_a_dead_ts_run_left_is_swept_and_a_living_ones_is_not(outer):
