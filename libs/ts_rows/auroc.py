@@ -25,10 +25,14 @@ class Auroc(NamedTuple):
     discrete: bool = False
     ranges: Sequence[tuple[float, float]] = ((0.0, 1.0),)
 
+    def parts(self, rows: Rows) -> list[Influence]:
+        return [self.influence(rows)]
+
     def influence(self, rows: Rows) -> Influence:
         return _area(rows, _placed(rows))
 
-    def own_sizes(self, rows: Rows, found: Influence) -> Floats:
+    def own_sizes(self, rows: Rows, parts: Sequence[Influence]) -> Floats:
+        (found,) = parts
         cells, squares = Groups(found.figure, rows.cells), found.e.squared
         steady = (cells.largest(found.w.high) <= 1 / STEADY_ROWS + NEAR) & (found.p.low >= 0.5 - NEAR)
         # A missing score moves the placements of the other kind too, so none of those may stand out.

@@ -51,7 +51,7 @@ class Bounds:
         low, high = self.low, self.high
         return Bounds(np.where(where & (low > 0), 0, low), np.where(where & (high < 0), 0, high))
 
-    def __getitem__(self, chosen: Array) -> "Bounds":
+    def __getitem__(self, chosen: Array | slice) -> "Bounds":
         return rising(lambda end: end[chosen], self)
 
     def __add__(self, other: "Bounds") -> "Bounds":

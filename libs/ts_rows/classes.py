@@ -3,6 +3,7 @@
 Classes are numbered from 0 in the order of their names. The next number is an answer that is no class.
 """
 
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ OF_A_CLASS = ("precision", "recall", "f1")
 
 
 class Classes(NamedTuple):
-    """The HEADLINES, and then each of OF_A_CLASS for every class. Takahashi et al. 2022.
+    """Each of OF_A_CLASS for every class, and then the HEADLINES. Takahashi et al. 2022.
 
     `unseen` is how many more classes there could be, among rows whose target was lost. A last term, which
     is no figure of its own, stands for them.
@@ -35,40 +36,41 @@ class Classes(NamedTuple):
 
     @property
     def ranges(self) -> list[tuple[float, float]]:
-        return [(0.0, 1.0), (0.0, 1.0), (-1.0, 1.0), *[(0.0, 1.0)] * (3 * self.width)]
+        return [(0.0, 1.0)] * (3 * self.width + 2) + [(-1.0, 1.0)]
 
     def place(self, figure: str, of_class: str | None) -> int:
         if of_class is None:
-            return HEADLINES.index(figure)
-        return len(HEADLINES) + OF_A_CLASS.index(figure) * self.width + self.classes.index(of_class)
+            return len(OF_A_CLASS) * self.width + HEADLINES.index(figure)
+        return OF_A_CLASS.index(figure) * self.width + self.classes.index(of_class)
 
-    def influence(self, rows: Rows) -> Influence:
-        precision, recall, f1 = self._of_each_class(rows, self._members(rows))
-        equally = np.full(len(self.classes), 1 / len(self.classes))
-        # A lost row may be of one class and be given another.
-        macro_f1 = f1.summed(rows, equally, self.unseen, places=1.0 + np.isnan(rows.given))
+    def parts(self, rows: Rows) -> Iterator[Influence]:
+        equally, averages = np.full(len(self.classes), 1 / len(self.classes)), {}
+        for figure, members in zip(OF_A_CLASS, self._members(rows), strict=True):
+            found = self._terms(figure, rows, members)
+            if figure != "precision":
+                # For F1, a lost row may be of one class and be given another.
+                places = 1.0 + np.isnan(rows.given) if figure == "f1" else None
+                averages[figure] = found.summed(rows, equally, self.unseen, places)
+            yield found.singly()
+            del found
         # One wrong row harms two classes.
-        macro_f1 = macro_f1._replace(w=macro_f1.w + macro_f1.w)
-        headlines = (
-            macro_f1,
-            recall.summed(rows, equally, self.unseen),
-            Kappa(len(self.classes)).influence(rows),
-        )
-        singly = (each.influence.by_unit() for each in (precision, recall, f1))
-        return side_by_side([*headlines, *singly], rows.cells)
+        yield averages["f1"]._replace(w=averages["f1"].w + averages["f1"].w)
+        yield averages["recall"]
+        yield Kappa(len(self.classes)).influence(rows)
 
-    def own_sizes(self, rows: Rows, found: Influence) -> Floats:
-        kappa, members = Kappa(len(self.classes)), self._members(rows)
-        singly = [
-            [
-                each.influence.sizes(rows.copies)[int(upper)]
-                for each in self._of_each_class(rows, [each.filled(upper) for each in members])
-            ]
-            for upper in (False, True)
-        ]
+    def own_sizes(self, rows: Rows, parts: Sequence[Influence]) -> Floats:
+        def filled(figure: str, members: Members, upper: bool) -> Influence:
+            return self._terms(figure, rows, members.filled(upper)).influence
+
+        singly = (
+            np.array(
+                [filled(figure, members, upper).sizes(rows.copies)[int(upper)] for upper in (False, True)]
+            )
+            for figure, members in zip(OF_A_CLASS, self._members(rows), strict=True)
+        )
         averages = np.full((2, 2 * rows.cells), np.nan)
-        parts = averages, kappa.own_sizes(rows, kappa.influence(rows)), *np.swapaxes(singly, 0, 1)
-        return np.concatenate([each.reshape(2, rows.cells, -1) for each in parts], axis=2).reshape(2, -1)
+        kappa = Kappa(len(self.classes)).own_sizes(rows, parts[-1:])
+        return side_by_side([*singly, averages, kappa], rows.cells)
 
     def points(self, rows: Rows) -> Floats:
         right = rows.only(rows.given == rows.value)
@@ -82,9 +84,9 @@ class Classes(NamedTuple):
         )
         averages = [ratio(np.nansum(each, 1), np.isfinite(each).sum(1), np.nan) for each in (f1, recall)]
         kappa = Kappa(len(self.classes)).points(rows)
-        return np.column_stack([*averages, kappa, precision, recall, f1]).ravel()
+        return np.column_stack([precision, recall, f1, *averages, kappa]).ravel()
 
-    def _members(self, rows: Rows) -> list[Members]:
+    def _members(self, rows: Rows) -> Iterator[Members]:
         """For each of OF_A_CLASS: the rows said to be of a class, those that are, and the two together."""
         count, possible = len(self.classes), len(self.classes) + bool(self.unseen)
         lost, unanswered = np.isnan(rows.given), np.isnan(rows.value)
@@ -103,12 +105,13 @@ class Classes(NamedTuple):
         guesses = guesses._replace(value=Bounds(guesses.value.low))
         said_wrongly = said_wrongly.plus(guesses.only(guesses.term != guesses.of(rows.given)))
         anything = Members.of_any(lost, possible)
-        return [
-            each.plus(anything) for each in (said_rightly.plus(said_wrongly), true, true.plus(said_wrongly))
-        ]
+        yield said_rightly.plus(said_wrongly).plus(anything)
+        yield true.plus(anything)
+        yield true.plus(said_wrongly).plus(anything)
 
-    def _of_each_class(self, rows: Rows, members: list[Members]) -> list[Terms]:
-        precision, recall, overlap = (terms(rows, each, self.width) for each in members)
-        f1 = overlap.influence.scaled(rising(lambda r: 2 / np.square(1 + r), overlap.mean.turned))
-        f1 = f1._replace(p=rising(lambda r: 2 * r / (1 + r), f1.p))
-        return [precision, recall, overlap._replace(influence=f1)]
+    def _terms(self, figure: str, rows: Rows, members: Members) -> Terms:
+        found = terms(rows, members, self.width)
+        if figure != "f1":
+            return found
+        f1 = found.influence.scaled(rising(lambda r: 2 / np.square(1 + r), found.mean.turned))
+        return found._replace(influence=f1._replace(p=rising(lambda r: 2 * r / (1 + r), f1.p)))

@@ -8,13 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ts_rows.bounds import Bounds, joined, rising
+from ts_rows.bounds import Bounds, rising
 from ts_rows.groups import Floats, Groups, Ints, Mask, distinct, ratio
 from ts_stats.sample_size import LEAST_ALLOWANCE
 
 NEAR = 1e-12
 STEADY_ROWS = 20
 """With fewer in a class, a filling of kappa or AUROC with a better value can have a worse limit."""
+Pairs = tuple[Ints, Ints, Groups]
+"""The different pairs of a figure and a unit, and the entries grouped by them."""
 
 
 class Influence(NamedTuple):
@@ -51,9 +53,9 @@ class Influence(NamedTuple):
         each = factors[self.figure]
         return self._replace(e=self.e * each, w=self.w * each)
 
-    def by_unit(self) -> "Influence":
-        """Adds up the entries that a unit has in a figure."""
-        figure, unit, entries = by_figure_and_unit(self.figure, self.unit, self.figures)
+    def by_unit(self, pairs: Pairs | None = None) -> "Influence":
+        """Adds up the entries that a unit has in a figure. `pairs` spares finding them again."""
+        figure, unit, entries = pairs or by_figure_and_unit(self.figure, self.unit, self.figures)
         e, w = (rising(entries.total, each) for each in (self.e, self.w))
         return self._replace(figure=figure, unit=unit, e=e, w=w)
 
@@ -99,24 +101,13 @@ class Influence(NamedTuple):
         return np.array(found)
 
 
-def side_by_side(parts: Sequence[Influence], cells: int) -> Influence:
-    """Each part has some figures for each cell. In the result, a cell's figures follow one another."""
-    widths = [part.figures // cells for part in parts]
-    figures = [
-        part.figure // width * sum(widths) + part.figure % width + sum(widths[:place])
-        for place, (part, width) in enumerate(zip(parts, widths, strict=True))
-    ]
-
-    def by_cell(*each: Floats) -> Floats:
-        return np.hstack([values.reshape(cells, -1) for values in each]).ravel()
-
-    p, unknown, _, units, e, w = zip(*parts, strict=True)
-    figure, unit = np.concatenate(figures), np.concatenate(units)
-    return Influence(rising(by_cell, *p), by_cell(*unknown), figure, unit, joined(*e), joined(*w))
+def side_by_side(parts: Sequence[Floats], cells: int) -> Floats:
+    """A part's columns are some figures of each cell. In the result, a cell's figures follow one another."""
+    by_cell = np.concatenate([part.reshape(len(part), cells, -1) for part in parts], axis=2)
+    return by_cell.reshape(len(by_cell), -1)
 
 
-def by_figure_and_unit(figure: Ints, unit: Ints, count: int) -> tuple[Ints, Ints, Groups]:
-    """The different pairs, and the entries grouped by them."""
+def by_figure_and_unit(figure: Ints, unit: Ints, count: int) -> Pairs:
     keys = unit * count + figure
     if (keys[1:] > keys[:-1]).all():
         return figure, unit, Groups(np.arange(len(keys)), len(keys))

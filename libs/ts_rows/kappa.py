@@ -18,6 +18,9 @@ class Kappa(NamedTuple):
     discrete: bool = True
     ranges: Sequence[tuple[float, float]] = ((-1.0, 1.0),)
 
+    def parts(self, rows: Rows) -> list[Influence]:
+        return [self.influence(rows)]
+
     def influence(self, rows: Rows) -> Influence:
         cells, missing = Groups(rows.cell, rows.cells), rows.missing
         fillings = [self._filled(rows, upper) for upper in (False, True)] if missing.any() else []
@@ -49,7 +52,8 @@ class Kappa(NamedTuple):
         found = Influence(p, np.zeros(rows.cells), cell, unit, e, over_chance * Bounds(held))
         return found.unknown_where(perhaps, surely)
 
-    def own_sizes(self, rows: Rows, found: Influence) -> Floats:
+    def own_sizes(self, rows: Rows, parts: Sequence[Influence]) -> Floats:
+        (found,) = parts
         if self.classes != 2:
             return np.full((2, rows.cells), np.nan)
         agreed = label_weights(rows, np.where(rows.given == rows.value, rows.given, np.nan), 3)[:, :2]

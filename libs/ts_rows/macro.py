@@ -39,7 +39,7 @@ class Average(NamedTuple):
     ranges: list[tuple[float, float]]
     discrete: bool
 
-    def influence(self, rows: Rows) -> Influence:
+    def parts(self, rows: Rows) -> list[Influence]:
         count, unplaced = len(self.weights), np.isnan(rows.given)
         members = Members.sure(
             np.where(unplaced, 0, rows.given).astype(np.intp), Bounds.of_shares(rows.value)
@@ -48,17 +48,16 @@ class Average(NamedTuple):
         every = members.plus(Members.of_any(unplaced, width))
         found = terms(rows, every, width).summed(rows, self.weights, self.unseen)
         if self.unseen or not unplaced.any():
-            return found
+            return [found]
         # A row is in only one stratum, whose mean it moves by at most k/(T + k).
         placed, p = rows.only(~unplaced), terms(rows, members, count).summed(rows, self.weights).p
         sizes = self._terms(placed).total(placed.mass).reshape(-1, count) + rows.lightest[:, None]
         most = (self.weights / np.maximum(sizes, NEAR)).max(axis=1)
         moved = most * Groups(rows.cell, rows.cells).total(rows.mass * unplaced)
-        return found._replace(
-            p=Bounds(np.maximum(found.p.low, p.low - moved), np.minimum(found.p.high, p.high + moved))
-        )
+        p = Bounds(np.maximum(found.p.low, p.low - moved), np.minimum(found.p.high, p.high + moved))
+        return [found._replace(p=p)]
 
-    def own_sizes(self, rows: Rows, found: Influence) -> Floats:
+    def own_sizes(self, rows: Rows, parts: Sequence[Influence]) -> Floats:
         return np.full((2, rows.cells), np.nan)
 
     def points(self, rows: Rows) -> Floats:

@@ -7,10 +7,12 @@ import numpy as np
 from ts_core.problems import Problem, Refusal
 from ts_rows.bounds import Bounds, joined, rising
 from ts_rows.groups import Array, Floats, Groups, Ints, Mask, distinct, ratio
-from ts_rows.influence import Influence, by_figure_and_unit
+from ts_rows.influence import Influence, Pairs, by_figure_and_unit
 from ts_rows.weighted import Rows
 
 MAX_DOUBTFUL = 10_000_000
+BLOCK = 1 << 14
+"""So many entries at a time stay in the processor's cache."""
 
 
 class Members(NamedTuple):
@@ -68,6 +70,10 @@ class Terms(NamedTuple):
     influence: Influence
     mean: Bounds
     thin: Mask
+    pairs: Pairs
+
+    def singly(self) -> Influence:
+        return self.influence.by_unit(self.pairs)
 
     def summed(self, rows: Rows, weights: Floats, unseen: int = 0, places: Floats | None = None) -> Influence:
         """Each cell's weighted sum of its first terms, one for each of the `weights`.
@@ -99,7 +105,7 @@ def terms(rows: Rows, members: Members, width: int) -> Terms:
     cell, unit, weight = map(members.of, (rows.cell, rows.unit, rows.weight))
     value, doubtful, count = members.value, members.doubtful, rows.cells * width
     term = cell * width + members.term
-    term_of_unit, units, entries = by_figure_and_unit(term, unit, count)
+    term_of_unit, units, entries = pairs = by_figure_and_unit(term, unit, count)
     by_term, copies = Groups(term_of_unit, count), rows.copies_of(units)
 
     def total(of_units: Floats) -> Floats:
@@ -115,16 +121,21 @@ def terms(rows: Rows, members: Members, width: int) -> Terms:
         wrong = rising(lambda each, k: total(entries.total_of_shares(k * (1 - each))), value.turned, present)
         mean = Bounds(ratio(right.low, right.low + wrong.high), ratio(right.high, right.high + wrong.low, 1))
 
-    # The rest of a term that is known has a row at least.
     lightest = rows.lightest.repeat(width)
-    own = rising(entries.each, held)
-    rest = rising(lambda everyone, one: np.maximum(everyone[term] - one, lightest[term]), whole, own)
-    if not present.known:
-        own = Bounds(own.low + weight * doubtful, own.high)
-    size = own + rest
-    w = rising(lambda size: weight / size, size.turned)
-    scale = rising(lambda size, rest: weight / np.sqrt(size * rest), size.turned, rest.turned)
-    e = (value - mean[term]) * scale
-    found = Influence(mean, np.zeros(count), term, unit, e.or_zero(doubtful), w.or_zero(doubtful))
+
+    def sways(some: slice) -> tuple[Bounds, Bounds]:
+        k, own, of_term, in_doubt = weight[some], held[entries.index[some]], term[some], doubtful[some]
+        # The rest of a term that is known has a row at least.
+        rest = rising(
+            lambda everyone, one: np.maximum(everyone[of_term] - one, lightest[of_term]), whole, own
+        )
+        size = (own if present.known else Bounds(own.low + k * in_doubt, own.high)) + rest
+        scale = rising(lambda size, rest: k / np.sqrt(size * rest), size.turned, rest.turned)
+        e, w = (value[some] - mean[of_term]) * scale, rising(lambda size: k / size, size.turned)
+        return e.or_zero(in_doubt), w.or_zero(in_doubt)
+
+    blocks = (sways(slice(start, start + BLOCK)) for start in range(0, len(term) or 1, BLOCK))
+    e, w = (joined(*each) for each in zip(*blocks, strict=True))
     thin, empty = (by_term.tally(copies * (each > 0)) < 2 for each in (held.low, held.high))
-    return Terms(members, found.unknown_where(thin, empty), mean, thin)
+    found = Influence(mean, np.zeros(count), term, unit, e, w).unknown_where(thin, empty)
+    return Terms(members, found, mean, thin, pairs)

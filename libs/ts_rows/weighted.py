@@ -1,6 +1,7 @@
 """Rows with their weights and units, and from a formula over them to its limits in each cell."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -10,7 +11,7 @@ from ts_rows.cells import Cells
 from ts_rows.columns import ABSENT
 from ts_rows.frames import Fit, Frame, Ranges, proportions
 from ts_rows.groups import Array, Floats, Groups, Ints, Mask, crossed, distinct, ratio
-from ts_rows.influence import NEAR, Influence
+from ts_rows.influence import NEAR, Influence, side_by_side
 
 MOST_ROWS_TO_MATCH = 64
 """Items with more rows than this are seldom alike, and matching them takes a pass for each row."""
@@ -91,13 +92,14 @@ class Formula(Protocol):
     def discrete(self) -> bool:
         """Whether its values are small whole numbers from 0, so that many items are alike."""
 
-    def influence(self, rows: Rows) -> Influence: ...
+    def parts(self, rows: Rows) -> Iterable[Influence]:
+        """A few of each cell's figures at a time, in order, so that all need not be in memory at once."""
 
-    def own_sizes(self, rows: Rows, found: Influence) -> Floats:
+    def own_sizes(self, rows: Rows, parts: Sequence[Influence]) -> Floats:
         """For the lower limits and the upper, the size of the worst filling, or NaN.
 
         It is given only where no other filling has a 95% limit further out, provided that each item has
-        one row and that only the system's values are missing. `found` is the rows' influence.
+        one row and that only the system's values are missing. `parts` are those of the rows.
         """
 
     def points(self, rows: Rows) -> Floats:
@@ -115,31 +117,34 @@ def counted(values: Values, cells: Cells, frame: Frame | None = None) -> Rows:
 def fit(formula: Formula, rows: Rows, frame: Frame) -> Fit[ByInfluence]:
     """`frame` lays out the units of `rows`, which are items."""
     (items,) = _without_copies([rows]) if formula.discrete else [rows]
-    found, ranges = formula.influence(items), formula.ranges
+    parts, ranges, own = formula.parts(items), formula.ranges, None
     cells = Groups(items.cell, items.cells)
     plain = (cells.tally(items.missing) > 0) & (cells.tally(np.isnan(items.given) | (items.weight < 1)) == 0)
-    own = (
-        np.where(plain.repeat(len(ranges)), formula.own_sizes(items, found), np.nan) if plain.any() else None
-    )
-    by_cluster = None if frame.cluster is None else formula.influence(rows.by_cluster(frame.cluster))
+    if plain.any():
+        parts = list(parts)
+        own = np.where(plain.repeat(len(ranges)), formula.own_sizes(items, parts), np.nan)
+    by_item = _proportions(ranges, parts, items, own)
+    by_cluster = []
+    if frame.cluster is not None:
+        by_cluster = _proportions(ranges, formula.parts(rows.by_cluster(frame.cluster)), rows)
     return Fit(
         *counts([rows], frame),
         points=points(formula, items.observed()),
-        parameters=_parameters(ranges, _proportions(ranges, found, items.copies, own), by_cluster),
+        parameters=_parameters(by_item, by_cluster),
     )
 
 
 def paired(formula: Formula, a: Rows, b: Rows, frame: Frame) -> list[ByInfluence]:
     """B minus A. Both number their units alike, as `frame` lays them out."""
 
-    def difference(before: Rows, after: Rows) -> Influence:
-        return formula.influence(after).minus(formula.influence(before))
+    ranges = [(bottom - top, top - bottom) for bottom, top in formula.ranges]
 
-    items = _without_copies([a, b]) if formula.discrete else [a, b]
-    found, ranges = difference(*items), [(bottom - top, top - bottom) for bottom, top in formula.ranges]
-    cluster = frame.cluster
-    by_cluster = None if cluster is None else difference(a.by_cluster(cluster), b.by_cluster(cluster))
-    return _parameters(ranges, _proportions(ranges, found, items[0].copies), by_cluster)
+    def difference(before: Rows, after: Rows) -> list[Proportion]:
+        return _proportions(ranges, map(Influence.minus, formula.parts(after), formula.parts(before)), before)
+
+    items, cluster = _without_copies([a, b]) if formula.discrete else [a, b], frame.cluster
+    by_cluster = [] if cluster is None else difference(a.by_cluster(cluster), b.by_cluster(cluster))
+    return _parameters(difference(*items), by_cluster)
 
 
 def points(formula: Formula, observed: Rows) -> list[float | None]:
@@ -165,21 +170,22 @@ def has_rows(rows: Rows, units: int) -> Mask:
     return present
 
 
-def _parameters(ranges: Ranges, items: list[Proportion], by_cluster: Influence | None) -> list[ByInfluence]:
-    clusters = _proportions(ranges, by_cluster) if by_cluster else [None] * len(items)
-    return [ByInfluence(items=one, clusters=other) for one, other in zip(items, clusters, strict=True)]
+def _parameters(items: list[Proportion], clusters: list[Proportion]) -> list[ByInfluence]:
+    return [ByInfluence(items=one, clusters=other) for one, other in zip_longest(items, clusters)]
 
 
 def _proportions(
-    ranges: Ranges, found: Influence, copies: Floats | None = None, own: Floats | None = None
+    ranges: Ranges, parts: Iterable[Influence], rows: Rows, own: Floats | None = None
 ) -> list[Proportion]:
-    ends, p = np.array([[0.0], [1.0]]), np.clip([found.p.low, found.p.high], 0, 1)
-    at_end, least = np.abs(p - ends) <= NEAR, found.sizes(copies)
-    has_own = np.zeros(found.figures, bool) if own is None else ~np.isnan(own[0])
+    def summary(part: Influence) -> Floats:
+        return np.vstack([part.p.low, part.p.high, part.sizes(rows.copies)])
+
+    p, least = np.split(side_by_side(list(map(summary, parts)), rows.cells), 2)
+    ends, p = np.array([[0.0], [1.0]]), np.clip(p, 0, 1)
+    at_end = np.abs(p - ends) <= NEAR
+    has_own = np.zeros(p.shape[1], bool) if own is None else ~np.isnan(own[0])
     sizes = np.where(at_end, 0.0, [least if own is None else np.where(has_own, own, least), least])
-    return proportions(
-        list(ranges) * (found.figures // len(ranges)), np.where(at_end, ends, p), sizes[0], sizes[1], has_own
-    )
+    return proportions(list(ranges) * rows.cells, np.where(at_end, ends, p), sizes[0], sizes[1], has_own)
 
 
 def _without_copies(sides: Sequence[Rows]) -> list[Rows]:

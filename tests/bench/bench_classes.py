@@ -40,7 +40,12 @@ def write(path, rows, *, replicates=1, missing=0.0, clusters=0):
 
 
 def measure(work):
-    for name, shape in (("", {}), (", 1% missing", {"missing": 0.01})):
+    shapes = {
+        "": {},
+        ", 1% missing": {"missing": 0.01},
+        " with replicates, clusters and errors": {"replicates": 2, "missing": 0.01, "clusters": 20_000},
+    }
+    for name, shape in shapes.items():
         rows = write(work / "million.jsonl", 1_000_000, **shape)
         plain = timed(["ts-estimate", rows])
         for option in (["--classes", "intent"], ["--auroc", "confidence=correct"]):
