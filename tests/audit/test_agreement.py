@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import kept
-from support.commands import read_json, ts, ts_json
+from support.commands import read_json, ts, ts_json, write_rows
 from support.forging import changes
 from support.random_evidence import random_bundle, random_stopping_bundle
 from ts_recompute.check import recompute
@@ -38,6 +38,58 @@ def test_it_agrees_on_every_look_of_a_random_run_that_stops_early(seed):
     assert checked["look"] == len(read_json(run / "looks.json")["looks"])
     assert checked["grade"] > 20
     assert "the grades at each look that read the prior run" in ts("ts-recompute", run).stdout
+
+
+def table_rows(pack_id, counts):
+    """The counts are of positives that were marked rightly, wrongly and not at all; then of negatives."""
+    kinds = [(true, said) for true in (True, False) for said in (true, not true, None)]
+    pairs = [kind for kind, count in zip(kinds, counts, strict=True) for _ in range(count)]
+    return [
+        {
+            "pack_id": pack_id,
+            "item_id": str(number),
+            "outcome": {"true": true},
+            "score": {"said": None if said is None else int(said)},
+            "label": {"kind": {"target": str(true), "answer": None if said is None else str(said)}},
+        }
+        for number, (true, said) in enumerate(pairs)
+    ]
+
+
+ENOUGH = {
+    "auroc(said)": {
+        (21, 3, 1, 21, 3, 0): True,
+        (22, 2, 1, 22, 2, 0): False,  # the missing row could outweigh all the others
+        (21, 3, 1, 21, 3, 1): False,  # or a quarter of them, as a row of the other outcome is missing too
+        (18, 6, 1, 54, 18, 1): False,
+        (30, 10, 1, 30, 10, 1): True,
+        (14, 5, 1, 15, 5, 0): True,  # no reach is above 1/20
+        (13, 5, 1, 15, 5, 0): False,
+        (11, 9, 1, 10, 10, 0): True,  # the lower filling is no worse than chance
+        (10, 9, 1, 10, 10, 0): False,
+    },
+    "kappa(kind)": {
+        (20, 2, 1, 20, 2, 0): True,
+        (20, 2, 1, 19, 2, 0): False,
+        (20, 19, 1, 20, 20, 0): True,
+        (20, 20, 1, 20, 20, 0): False,
+    },
+    "f1(kind=True)": {(2, 1, 1, 2, 1, 0): True, (2, 1, 0, 2, 1, 0): False},
+}
+
+
+def test_both_take_the_worst_filling_on_the_same_side_of_each_threshold():
+    expected = {
+        (name, "-".join(map(str, counts))): enough
+        for name, cases in ENOUGH.items()
+        for counts, enough in cases.items()
+    }
+    packs = {pack_id for _, pack_id in expected}
+    write_rows("run/items.jsonl", [row for p in packs for row in table_rows(p, map(int, p.split("-")))])
+    estimates = ts_json("ts-estimate", "run", "--auroc", "said=true", "--classes", "kind")["estimates"]
+    parameters = {(each["metric"], each["pack_id"]): each["parameters"] for each in estimates}
+    assert {key: "least" in parameters[key]["items"] for key in expected} == expected
+    assert not recompute("run").problems
 
 
 @pytest.mark.parametrize("bundle", ["format-1", "earlier-methods/0.1.0"])

@@ -51,12 +51,14 @@ class Auroc(Influenced):
 
     def worst_fillings(self, units: Units, figure: Bounds) -> list[Bounds]:
         sways = figure.sways
-        least = units.total({g: max(sway.e_low, -sway.e_high, 0) ** 2 for g, sway in sways.items()})
-        small = all(
-            s.w_high <= 0.05 + 1e-12 and max(s.e_low**2, s.e_high**2) <= least for s in sways.values()
-        )
-        if not small or figure.p.low < 0.5 - 1e-12:
+        if figure.p.low < 0.5 - 1e-12 or any(sway.w_high > 0.05 + 1e-12 for sway in sways.values()):
             return []
+        least = units.total({g: max(sway.e_low, -sway.e_high, 0) ** 2 for g, sway in sways.items()})
+        unscored = {passed for _, (passed, score), _, _ in units.rows if score is None}
+        for g, (passed, _), _, _ in units.rows:
+            allowed = least * (1 + 1e-9) / (4 if (not passed) in unscored else 1)
+            if max(sways[g].e_low ** 2, sways[g].e_high ** 2) > allowed:
+                return []
         return [self.figure_of(units.filled(partial(with_score, end))) for end in (-inf, inf)]
 
     def point(self, observed: Units) -> float | None:
