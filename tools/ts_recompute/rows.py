@@ -144,6 +144,13 @@ def grouped(keys: Iterable[Any], values: Iterable[Any]) -> dict[Any, list[Any]]:
     return groups
 
 
+def summed(pairs: Iterable[tuple[Any, float]]) -> dict[Any, float]:
+    sums: dict[Any, float] = defaultdict(float)
+    for key, amount in pairs:
+        sums[key] += amount
+    return sums
+
+
 def parse_rows(lines: list[bytes]) -> list[Json]:
     """Many lines in one call, for speed. No row holds a list, so one that starts a line cannot span two."""
     lines = list(filter(None, map(bytes.strip, lines)))

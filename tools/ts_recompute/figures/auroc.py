@@ -6,24 +6,21 @@ from collections.abc import Iterator
 from functools import partial
 from math import fsum, inf
 
-from ..findings import ABSENT
 from ..formulas.influence import UNKNOWN, Bounds, Row, Units
 from ..formulas.ratios import Term, point_of, sum_of_ratios
 from ..formulas.spans import Span
 from ..pack import Pack
 from ..rows import present
 from .base import Choices, Metric, Name
-from .influenced import Influenced, Samples
+from .influenced import Influenced, Samples, both_counted
 
 
 def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
     for score, outcome in reversed(choices.asked.auroc):  # of two with one name, the last to come stands
         stated = score == "confidence" and score not in pack.scores and present(pack.confidences)
         if outcome in pack.outcomes and (stated or score in pack.scores):
-            pairs = zip(
-                pack.values("outcome", outcome), pack.confidences if stated else pack.values("score", score)
-            )
-            samples = Samples(pack, [ABSENT if ABSENT in pair else pair for pair in pairs])
+            scores = pack.confidences if stated else pack.values("score", score)
+            samples = Samples(pack, both_counted(pack.values("outcome", outcome), scores))
             yield Auroc(samples, Name(f"auroc({score})", "auroc", score, "score", {"outcome": outcome}))
 
 
@@ -51,7 +48,7 @@ class Auroc(Influenced):
 
     def worst_fillings(self, units: Units, figure: Bounds) -> list[Bounds]:
         sways = figure.sways
-        if figure.p.low < 0.5 - 1e-12 or any(sway.w_high > 0.05 + 1e-12 for sway in sways.values()):
+        if not figure.beats_chance or any(sway.w_high > 0.05 + 1e-12 for sway in sways.values()):
             return []
         least = units.total({g: max(sway.e_low, -sway.e_high, 0) ** 2 for g, sway in sways.items()})
         unscored = {passed for _, (passed, score), _, _ in units.rows if score is None}

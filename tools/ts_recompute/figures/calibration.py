@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import repeat
 from math import ceil, fsum, hypot, pi, sqrt
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from ..formulas.distributions import Z, normal_quantile
 from ..formulas.spans import Span, mean
 from ..pack import Pack
 from ..records import Declared
-from ..rows import Column, grouped, pick, present
+from ..rows import Column, grouped, pick, present, summed
 from .base import Choices, Metric, Name
 from .mean import Mean
 
@@ -97,21 +98,20 @@ def calibration_error(
 ) -> CalibrationError:
     sizes = Counter(pack.ids[row] for rows in [*bins, lost] for row in rows)
     n, unit_of = len(sizes), dict(zip(sizes, pack.clusters(sizes) or sizes))
-    swing: dict[Any, float] = defaultdict(float)  # how far each unit can move the whole
-    by_unit = []  # for each bin and then for the missing rows, each unit's weighted sum
-    for rows in [*bins, lost]:
-        sums: dict[Any, float] = defaultdict(float)
-        for row in rows:
-            amount = 1 if rows is lost else outcomes[row] - pack.confidences[row]
-            sums[unit_of[pack.ids[row]]] += amount / (n * sizes[pack.ids[row]])
-        for unit, total in sums.items():
-            swing[unit] += abs(total)
-        by_unit.append(sums.values())
-    missing_share = fsum(by_unit.pop())
+
+    def by_unit(rows: list[int], amounts: Iterable[float]) -> dict[Any, float]:
+        return summed(
+            (unit_of[item], x / (n * sizes[item])) for item, x in zip(pick(pack.ids, rows), amounts)
+        )
+
+    errors = [by_unit(rows, (outcomes[row] - pack.confidences[row] for row in rows)) for rows in bins]
+    missing = by_unit(lost, repeat(1))
+    swings = summed((unit, abs(x)) for sums in [*errors, missing] for unit, x in sums.items())
+    missing_share = fsum(missing.values())
     return CalibrationError(
-        known=fsum(abs(fsum(of_bin)) for of_bin in by_unit),
-        bias=sqrt(2 / pi) * (fsum(hypot(*of_bin) for of_bin in by_unit) + missing_share),
-        variance=hypot(*swing.values()) ** 2,
+        known=fsum(abs(fsum(of_bin.values())) for of_bin in errors),
+        bias=sqrt(2 / pi) * (fsum(hypot(*of_bin.values()) for of_bin in errors) + missing_share),
+        variance=hypot(*swings.values()) ** 2,
         squared_weights=fsum((size / n) ** 2 for size in Counter(unit_of.values()).values()),
         missing_share=missing_share if n else 1.0,
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 from copy import copy
+from itertools import product
 from typing import Any, NamedTuple
 
 from ..findings import ABSENT
@@ -17,7 +18,7 @@ from .influenced import Influenced, Samples
 from .kappa import FURTHER, Kappa, classes_in
 
 LOST = None, None
-TERMS = {"precision": "precision", "recall": "recall", "f1": "f1"}
+TERMS = ["precision", "recall", "f1"]
 AVERAGES = {"balanced_accuracy": "recall", "macro_f1": "f1"}
 
 
@@ -28,7 +29,7 @@ def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
         yield Kappa(samples, Name(f"kappa({name})", "kappa", name, "score"), classes)
         for figure in AVERAGES:
             yield ClassFigure(samples, Name(f"{figure}({name})", figure, name), classes, values.count(LOST))
-        for figure, own in ((figure, own) for figure in TERMS for own in classes):
+        for figure, own in product(TERMS, classes):
             yield ClassFigure(
                 samples, Name(f"{figure}({name}={own})", figure, name, "rate", {"class": own}), [own]
             )
@@ -46,7 +47,7 @@ def values_of(pack: Pack, name: str) -> list[Any]:
 class ClassFigure(Influenced):
     def __init__(self, samples: Samples, name: Name, classes: list[str], lost: int = 0) -> None:
         super().__init__(samples, name)
-        self.classes, self.lost, self.term = classes, lost, {**TERMS, **AVERAGES}[name.figure]
+        self.classes, self.lost, self.term = classes, lost, AVERAGES.get(name.figure, name.figure)
 
     def awaits_a_term(self) -> bool:
         targets = {target for target, _ in present(self.pack.part.not_due.column("label", self.of))}

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from math import hypot
 from typing import Any
 
 from ..bundle import CARD
 from ..findings import require
+from ..formulas.contrasts import Side, gap
 from ..formulas.spans import EVERYTHING, Span, subtract
 from ..records import Stratum
 from .base import Difference, Measure, Metric
@@ -26,7 +26,7 @@ def difference(a: Any, b: Any, stratum: Stratum, m: float) -> Difference:
             found = found._replace(with_dropped=b.with_dropped(a, stratum, m))
     else:
         common = set(map(a.pack.cluster_of.get, in_a)) & set(map(b.pack.cluster_of.get, in_b))
-        found = unpaired(a.measure(stratum), b.measure(stratum), m, independent=common <= {None})
+        found = unpaired(a.measure(stratum), b.measure(stratum), m, shared=bool(common - {None}))
     return found._replace(unpaired=len(in_a.keys() ^ in_b.keys()))
 
 
@@ -35,23 +35,16 @@ def shared_clusters(a: Metric, b: Metric, items: Iterable[str]) -> list[Any] | N
     return [named.get(item, (item,)) for item in items] if named else None
 
 
-def unpaired(a: Measure, b: Measure, m: float, independent: bool) -> Difference:
+def unpaired(a: Measure, b: Measure, m: float, shared: bool) -> Difference:
     point = None if a.point is None or b.point is None else b.point - a.point
     at_a, at_b = (
         side.parameters.filled_range(side.point) if side.parameters else EVERYTHING for side in (a, b)
     )
     filled = subtract(at_b, at_a) if point is None or a.missing + b.missing else Span(point, point)
-    found, for_a, for_b = (
-        Difference(point, filled, EVERYTHING, a.n + b.n, a.missing + b.missing),
-        a.limits(m),
-        b.limits(m),
-    )
-    if not b.whole_range().finite:
-        if a.point is None or b.point is None:
-            return found
-        at_a, at_b = Span(a.point, a.point), Span(b.point, b.point)
-    if not independent:
-        return found._replace(limits=subtract(for_b, for_a))
-    low = at_b.low - at_a.high - hypot(at_b.low - for_b.low, for_a.high - at_a.high)
-    high = at_b.high - at_a.low + hypot(for_b.high - at_b.high, at_a.low - for_a.low)
-    return found._replace(limits=Span(low, high))
+    limits = EVERYTHING
+    if b.whole_range().finite:
+        limits = gap(Side(at_b, b.limits(m)), Side(at_a, a.limits(m)), shared)
+    elif a.point is not None and b.point is not None:
+        of_a, of_b = Span(a.point, a.point), Span(b.point, b.point)
+        limits = gap(Side(of_b, b.limits(m)), Side(of_a, a.limits(m)), shared)
+    return Difference(point, filled, limits, a.n + b.n, a.missing + b.missing)

@@ -86,17 +86,17 @@ class Strata(dict[str, Any]):
         return Span(max(span.low for span in spans(all_pairs)), max(span.high for span in spans(m)))
 
     def limits(self, m: float | None) -> Span:
-        cells, (bottom, top) = self["cells"], self.turned(self.whole_range())
+        cells, whole = self["cells"], self.turned(self.whole_range())
         if len(self.eligible) < 2 or any(cell.value == UNSET and cell.missing for cell in cells):
             return self.whole_range()
         good, bad = self.over(self.eligible, m)
         if not self["complete"]:
-            bad = top
+            bad = whole.high
         elif not m:
             bad = self.over(cells, m).high
         elif len(self.eligible) < len(cells):  # a small cell that stands apart blocks a pass
             bad = max(bad, self.over([cell.swapped(self.mean) for cell in cells], m).low)
-        return self.turned(Span(*(min(max(end, bottom), top) for end in (good, bad))))
+        return self.turned(Span(whole.clamp(good), whole.clamp(bad)))
 
     def whole_range(self) -> Span:
         return Span(*self["range"])

@@ -6,6 +6,7 @@ from abc import abstractmethod
 from functools import cached_property
 from typing import Any
 
+from ..findings import ABSENT
 from ..formulas.influence import Bounds, Influence, Units, Values, groupings, units_of
 from ..formulas.spans import UNIT, subtract
 from ..formulas.wilson import Proportion
@@ -25,20 +26,25 @@ class Sample:
         clusters = pack.clusters(self.items)
         self.groupings = [units for (units,) in groupings([list(self.items.values())], clusters)]
         missing = [value for its in by_item.values() for value in its if None in value]
-        rows = sum(map(len, by_item.values()))
-        self.counts = len(by_item), rows, len(missing), distinct(clusters)
-        self.is_plain = rows == len(by_item) and all(first is not None for first, _ in missing)
+        self.rows, self.missing = sum(map(len, by_item.values())), len(missing)
+        self.clusters = distinct(clusters)
+        self.is_plain = self.rows == len(by_item) and all(first is not None for first, _ in missing)
         """Whether each item has one row, and none lacks its target, outcome or human label."""
 
     @cached_property
     def observed(self) -> Units:
-        if not self.counts[2]:
+        if not self.missing:
             return self.groupings[0]
         return units_of([list(filter(None, map(observed, self.items.values())))], None)[0]
 
 
 def observed(item: Values) -> Values:
     return tuple(value for value in item if None not in value)
+
+
+def both_counted(first: Column, second: Column) -> Column:
+    """Each row's pair of values, if neither is ABSENT."""
+    return [ABSENT if ABSENT in pair else pair for pair in zip(first, second)]
 
 
 class Samples:
@@ -88,10 +94,11 @@ class Influenced(Metric):
         sample = self.samples[stratum]
         items, *clusters = sample.groupings
         figure = self.figure_of(items)
-        fillings = self.worst_fillings(items, figure) if sample.counts[2] and sample.is_plain else []
+        fillings = self.worst_fillings(items, figure) if sample.missing and sample.is_plain else []
         by_clusters = (self.figure_of(units).proportion(units, self.bounds) for units in clusters)
         parameters = Influence("influence", figure.proportion(items, self.bounds, fillings), *by_clusters)
-        return Measure(self.point(sample.observed), parameters, *sample.counts)
+        point = self.point(sample.observed)
+        return Measure(point, parameters, len(sample.items), sample.rows, sample.missing, sample.clusters)
 
     def paired(
         self, a: Any, pairs: list[tuple[Any, Any]], clusters: list[Any] | None, m: float

@@ -14,16 +14,15 @@ from ..pack import Pack, Rows
 from ..records import Judged, Stratum
 from ..rows import grouped, pick, present
 from .base import Choices, Measure, Metric, Name, distinct
-from .influenced import Samples
+from .influenced import Samples, both_counted
 from .kappa import Kappa
 
 
 def metrics(pack: Pack, choices: Choices) -> Iterator[Metric]:
     for entry in entries_for(pack, choices):
         yield (rate := CorrectedRate(pack, choices, entry))
-        pairs = [ABSENT if ABSENT in pair else pair for pair in zip(rate.labels, rate.verdicts)]
         name = Name(f"kappa({entry.judge})", "judge_kappa", entry.judge, "score", rate.arguments)
-        yield Kappa(Samples(pack, pairs), name, classes=[False, True])
+        yield Kappa(Samples(pack, both_counted(rate.labels, rate.verdicts)), name, classes=[False, True])
 
 
 def entries_for(pack: Pack, choices: Choices) -> Iterable[Judged]:

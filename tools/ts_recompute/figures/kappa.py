@@ -8,9 +8,9 @@ from math import fsum, sqrt
 from typing import Any
 
 from ..findings import ABSENT
-from ..formulas.influence import UNKNOWN, Bounds, Sway, Units, summed
+from ..formulas.influence import UNKNOWN, Bounds, Sway, Units
 from ..formulas.spans import UNIT, Span, divide, multiply
-from ..rows import Column
+from ..rows import Column, summed
 from .base import Name
 from .influenced import Influenced, Samples
 
@@ -101,7 +101,7 @@ class Kappa(Influenced):
     def worst_fillings(self, units: Units, figure: Bounds) -> list[Bounds]:
         table = table_of(units := self.named(units))
         enough = len(self.classes) == 2 and all(table.get((own, own), 0) >= 20 for own in self.classes)
-        if not enough or figure.p.low < 0.5 - 1e-12:
+        if not enough or not figure.beats_chance:
             return []
         return [self.figure_of(units.filled(self.filling(table, upper).get)) for upper in (False, True)]
 

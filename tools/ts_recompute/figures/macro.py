@@ -117,6 +117,6 @@ class MacroAverage(Influenced):
         return figure._replace(p=Span(max(figure.p.low, low - move), min(figure.p.high, high + move)))
 
     def point(self, observed: Units) -> float | None:
-        members, (bottom, top) = self.members(observed), self.bounds
+        members = self.members(observed)
         share = point_of([Term(observed, members[value], a) for value, a in self.weights.items()])
-        return None if share is None else bottom + (top - bottom) * share
+        return None if share is None else self.bounds.at(share)

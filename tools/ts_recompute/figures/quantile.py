@@ -9,12 +9,12 @@ from math import inf
 from typing import Any
 
 from ..formulas.distributions import beta_cdf
-from ..formulas.influence import groupings, summed
+from ..formulas.influence import groupings
 from ..formulas.ratios import Term, sum_of_ratios
 from ..formulas.spans import Span
 from ..pack import Pack
 from ..records import Stratum
-from ..rows import present
+from ..rows import present, summed
 from .base import Choices, Measure, Metric, Name, distinct
 from .mean import range_of
 

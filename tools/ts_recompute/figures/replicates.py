@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from math import fsum, sqrt
+from math import sqrt
 from typing import NamedTuple
 
-from ..formulas.spans import UNIT, Span, mean
+from ..formulas.spans import UNIT, Span, sum_of_squares
 from ..pack import Pack
 from ..rows import grouped, present
 from .base import Choices
@@ -55,7 +55,6 @@ def variance_of(pack: Pack, name: str) -> ReplicateVariance:
         rates.append(Rate(replicate, k, observed, len(values) - observed, k / observed if observed else None))
     spread = sd = None
     if len(known := present(rate.rate for rate in rates)) > 1:
-        spread, centre = max(known) - min(known), mean(known)
-        sd = sqrt(fsum((rate - centre) ** 2 for rate in known) / (len(known) - 1))
+        spread, sd = max(known) - min(known), sqrt(sum_of_squares(known) / (len(known) - 1))
     unstable = sum(True in its and False in its for its in grouped(pack.ids, column).values())
     return ReplicateVariance(name, pack.id, rates, spread, sd, unstable)

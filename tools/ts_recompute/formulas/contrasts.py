@@ -1,4 +1,4 @@
-"""The gap and the ratio of two strata: averages.md."""
+"""The gap and the ratio of two strata: averages.md. An unpaired difference is a gap too."""
 
 from __future__ import annotations
 

@@ -59,13 +59,6 @@ def groupings(sides: list[list[Values]], clusters: list[Any] | None) -> list[lis
     return [units_of(sides, None), *([] if clusters is None else [units_of(sides, clusters)])]
 
 
-def summed(pairs: Iterable[tuple[Any, float]]) -> dict[Any, float]:
-    sums: dict[Any, float] = defaultdict(float)
-    for key, amount in pairs:
-        sums[key] += amount
-    return sums
-
-
 class Sway(NamedTuple):
     """The bounds of an influence `e` and of a reach `w`."""
 
@@ -99,6 +92,11 @@ class Bounds(NamedTuple):
     def thin(self) -> Bounds:
         return Bounds(UNIT, 0.0, {g: sway.widened() for g, sway in self.sways.items()})
 
+    @property
+    def beats_chance(self) -> bool:
+        """Whether kappa or AUROC is no worse than chance in any filling."""
+        return self.p.low >= 0.5 - 1e-12
+
     def sizes(self, units: Units) -> list[float]:
         """`n_eff` for the lower limit and for the upper."""
         if not (parts := [(units.copies[g], *sway) for g, sway in self.sways.items() if sway.w_high > 0]):
@@ -113,7 +111,7 @@ class Bounds(NamedTuple):
         s_high = min(quotient(total(w_high, 3), total(w_low, 2)), max(w_high))
 
         def size(first: float, last: float) -> float:
-            xs = clamped(first), clamped(max(first, last - self.unknown))
+            xs = UNIT.clamp(first), UNIT.clamp(max(first, last - self.unknown))
             spread = min(x * (1 - x) for x in xs)
             pairs = [(allowance(x), s) for x in xs for s in (s_low, s_high)]
             return max(min(quotient(spread + c * s, variance + c * s * s) for c, s in pairs), 1 / max(w_high))
@@ -123,7 +121,7 @@ class Bounds(NamedTuple):
     def proportion(self, units: Units, whole: Span, fillings: Sequence[Bounds] = ()) -> Proportion:
         """`fillings` are the lower and the upper, where the worst filling is enough."""
         at_end = self.p.low <= 1e-12, self.p.high >= 1 - 1e-12
-        p_low, p_high = (float(side) if at_end[side] else clamped(self.p[side]) for side in (0, 1))
+        p_low, p_high = (float(side) if at_end[side] else UNIT.clamp(self.p[side]) for side in (0, 1))
         least = [0.0 if at_end[side] else size for side, size in enumerate(self.sizes(units))]
         own = [0.0 if at_end[side] else filling.sizes(units)[side] for side, filling in enumerate(fillings)]
         n_low, n_high = own or least
@@ -131,10 +129,6 @@ class Bounds(NamedTuple):
 
 
 UNKNOWN = Bounds(UNIT, 1.0, {})
-
-
-def clamped(p: float) -> float:
-    return min(max(p, 0.0), 1.0)
 
 
 def quotient(dividend: float, divisor: float) -> float:

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from math import fsum, sqrt
 from typing import Any
 
-from .influence import Bounds, Row, Sway, Units, summed
+from ..rows import summed
+from .influence import Bounds, Row, Sway, Units
 from .spans import UNIT, Span
 
 Member = tuple[Row, float, float, bool]

@@ -18,6 +18,13 @@ class Span(NamedTuple):
     def finite(self) -> bool:
         return -inf < self.low and self.high < inf
 
+    def clamp(self, value: float) -> float:
+        return min(max(value, self.low), self.high)
+
+    def at(self, share: float) -> float:
+        """The value that lies this share of the way up."""
+        return self.low + share * (self.high - self.low)
+
 
 UNIT, EVERYTHING = Span(0.0, 1.0), Span(-inf, inf)
 
@@ -38,6 +45,12 @@ class Parameters(Protocol):
 def mean(values: Sequence[float]) -> float:
     """From the exact sum, so that large values close together keep their differences."""
     return fsum(values) / len(values)
+
+
+def sum_of_squares(values: Sequence[float]) -> float:
+    """About their mean."""
+    centre = mean(values) if values else 0.0
+    return fsum([(x - centre) * (x - centre) for x in values])
 
 
 def equal(a: float, b: float) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ..rows import grouped
 from .distributions import Z, beta_quantile
-from .spans import Span, mean
+from .spans import Span, mean, sum_of_squares
 
 
 class Proportion(NamedTuple):
@@ -30,8 +30,7 @@ class Proportion(NamedTuple):
         return self.in_range(self.p_low, self.p_high)
 
     def in_range(self, low: float, high: float) -> Span:
-        bottom, top = self.range
-        return Span(bottom + low * (top - bottom), bottom + high * (top - bottom))
+        return Span(*map(self.whole_range().at, (low, high)))
 
 
 def lower_limit(p: float, n: float, m: float) -> float:
@@ -108,7 +107,7 @@ class Wilson(NamedTuple):
         inside = fsum(min(low * (1 - low), high * (1 - high)) for low, high in zip(lows, highs))
         sizes, least = [], []
         for own, other, filling in (p_low, p_high, lows), (1 - p_high, 1 - p_low, highs):
-            p = min(max(n / max(2 * n - 8, n), own), other)
+            p = Span(own, other).clamp(n / max(2 * n - 8, n))
             least.append(size(p, n * p * (1 - p) - inside))
             hardly_vary = settled < 4 * (1 - 2 * own) - 1e-9
             sizes.append(least[-1] if hardly_vary else size(own, sum_of_squares(filling)))
@@ -144,11 +143,6 @@ def with_largest_sizes(of: Proportion, p_low: float, p_high: float, n: int, cap:
 def shares(values: list[float], bounds: Span) -> list[float]:
     bottom, top = bounds
     return [0.0 if x < bottom else 1.0 if x > top else (x - bottom) / (top - bottom) for x in values]
-
-
-def sum_of_squares(ys: list[float]) -> float:
-    p = mean(ys) if ys else 0.0
-    return fsum([(y - p) * (y - p) for y in ys])
 
 
 def clusters_of(clusters: list[Any], lows: list[float], highs: list[float]) -> list[Cluster]:
