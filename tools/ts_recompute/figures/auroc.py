@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from array import array
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import partial
+from itertools import accumulate
 from math import fsum, inf
+from operator import itemgetter
 
 from ..formulas.influence import UNKNOWN, Bounds, Row, Units
-from ..formulas.ratios import Term, point_of, sum_of_ratios
+from ..formulas.ratios import Member, Term, sum_of_ratios
 from ..formulas.spans import Span
 from ..pack import Pack
 from ..rows import present
@@ -28,17 +32,8 @@ class Auroc(Influenced):
     def missing_like(self, value: object) -> object:
         return None, None
 
-    def terms(self, units: Units) -> list[Term]:
-        groups = [[row for row in units.rows if row[1][0] in (own, None)] for own in (True, False)]
-        lows = placements(units, groups, -inf)
-        highs = placements(units, groups, inf) if any(None in row[1] for row in units.rows) else lows
-        return [
-            Term(units, [(row, low, high, row[1][0] is not None) for row, low, high in zip(*group)])
-            for group in zip(groups, lows, highs)
-        ]
-
     def figure_of(self, units: Units) -> Bounds:
-        terms = self.terms(units)
+        terms = [Term(units, members(units, own)) for own in (True, False)]
         if any(term.is_unknown for term in terms):
             return UNKNOWN
         figure = sum_of_ratios(terms)
@@ -59,8 +54,10 @@ class Auroc(Influenced):
         return [self.figure_of(units.filled(partial(with_score, end))) for end in (-inf, inf)]
 
     def point(self, observed: Units) -> float | None:
-        terms = self.terms(observed)
-        return None if any(term.is_unknown for term in terms) else point_of(terms)
+        """The two terms have the same mean, so one will do."""
+        negatives = {g for g, (passed, _), _, _ in observed.rows if not passed}
+        positives = Term(observed, members(observed, True))
+        return None if positives.is_unknown or observed.are_few(negatives) else positives.r.low
 
 
 def with_score(end: float, pair: tuple[bool, float | None]) -> tuple[bool, float]:
@@ -69,25 +66,27 @@ def with_score(end: float, pair: tuple[bool, float | None]) -> tuple[bool, float
     return passed, (end if passed else -end) if score is None else score
 
 
-def placements(units: Units, groups: list[list[Row]], end: float) -> list[list[float]]:
-    """Those of the positives and of the negatives, in the filling that gives a positive the score `end`."""
-    positives, negatives = (
-        [
-            (with_score(end, (own, None) if None in pair else pair)[1], k * units.copies[g])
-            for g, pair, _, k in rows
-        ]
-        for own, rows in zip((True, False), groups)
+def members(units: Units, own: bool) -> list[Member]:
+    """The positives or the negatives, each with the bounds of its placement.
+
+    A missing score lies beyond all others in each filling. So its own placement runs from 0 to 1, and it adds
+    its weight to the upper bound of every placement on the other side.
+    """
+    sign = 1 if own else -1  # a negative is placed by the scores above it
+    others = [(pair, k * units.copies[g]) for g, pair, _, k in units.rows if pair[0] is not own]
+    known = sorted([(sign * pair[1], k) for pair, k in others if None not in pair], key=itemgetter(0))
+    scores, up_to = (
+        array("d", map(itemgetter(0), known)),
+        array("d", accumulate(map(itemgetter(1), known), initial=0)),
     )
-    return [share_below(positives, negatives), [1 - share for share in share_below(negatives, positives)]]
+    missing = fsum(k for pair, k in others if None in pair)
+    total = up_to[-1] + missing or 1
 
+    def member(row: Row) -> Member:
+        passed, score = row[1]
+        if passed is None or score is None:
+            return row, 0, 1, passed is not None
+        below = (up_to[bisect_left(scores, sign * score)] + up_to[bisect_right(scores, sign * score)]) / 2
+        return row, below / total, (below + missing) / total, True
 
-def share_below(rows: list[tuple[float, float]], others: list[tuple[float, float]]) -> list[float]:
-    """For each row's score, the weighted share of the others that are lower. Ties count half."""
-    weights = {score: 0.0 for score, _ in rows}
-    for score, weight in others:
-        weights[score] = weights.get(score, 0.0) + weight
-    shares, below, total = {}, 0.0, fsum(weights.values()) or 1
-    for score in sorted(weights):
-        shares[score] = (below + weights[score] / 2) / total
-        below += weights[score]
-    return [shares[score] for score, _ in rows]
+    return [member(row) for row in units.rows if row[1][0] in (own, None)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from math import fsum, inf
 from typing import Any, NamedTuple
@@ -38,6 +38,10 @@ class Units:
 
     def total(self, by_unit: dict[int, float]) -> float:
         return fsum(self.copies[g] * x for g, x in by_unit.items())
+
+    def are_few(self, numbers: Collection[int]) -> bool:
+        """Whether these stand for fewer than two units."""
+        return len(numbers) < 2 and sum(self.copies[g] for g in numbers) < 2
 
     def filled(self, fill: Callable[[Any], Any]) -> Units:
         units = Units([], self.copies)

@@ -20,9 +20,7 @@ class Term:
         self.units, self.members, self.a, self.as_f1 = units, members, a, as_f1
         self.v_low = summed((g, weight) for (g, _, _, weight), _, _, sure in members if sure)
         self.v_high = summed((g, weight) for (g, _, _, weight), _, _, _ in members)
-        self.is_thin, self.is_unknown = (
-            len(v) < 2 and sum(units.copies[g] for g in v) < 2 for v in (self.v_low, self.v_high)
-        )
+        self.is_thin, self.is_unknown = units.are_few(self.v_low), units.are_few(self.v_high)
         rows = [(units.copies[g] * weight, low, high, sure) for (g, _, _, weight), low, high, sure in members]
         passes = fsum([k * low for k, low, _, sure in rows if sure])
         fails = fsum([k * (1 - high) for k, _, high, sure in rows if sure])
