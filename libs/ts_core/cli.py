@@ -10,6 +10,7 @@ import re
 import signal
 import sys
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import NoReturn, overload
 
 from ts_core import __version__
@@ -141,7 +142,9 @@ def _escaped(code: int) -> str:
 
 
 def note(message: str) -> None:
-    """Progress or a caveat, on standard error."""
+    """Progress or a caveat, on standard error. In a log of both streams, it follows what was printed before."""
+    with suppress(OSError):  # the last flush meets it again, and says so
+        sys.stdout.flush()
     try:
         print(printable(message), file=sys.stderr, flush=True)
     except OSError as error:

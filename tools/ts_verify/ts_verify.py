@@ -834,6 +834,7 @@ def note_unchecked(verdict: Verdict, options: dict[str, str]) -> None:
     for end, option in ((".sig", "--signers"), (".tsr", "--tsa-ca")):
         unchecked = " and ".join(os.path.basename(name) for name in names if name.endswith(end))
         if unchecked and option not in options:
+            sys.stdout.flush()
             print(printable(f"ts-verify: not checked: {unchecked}; give {option} FILE"), file=sys.stderr)
 
 
