@@ -3,6 +3,8 @@ import signal
 
 import pytest
 
+# Some machines set this, which would hide a missing flush.
+os.environ.pop("PYTHONUNBUFFERED", None)
 # Under `&` or nohup, commands would inherit these as ignored, and tests that send them would hang.
 for number in (signal.SIGINT, signal.SIGHUP):
     if signal.getsignal(number) == signal.SIG_IGN:

@@ -115,7 +115,7 @@ def test_points_are_those_of_scikit_learn(replicates):
             [row["outcome"]["ok"] for row in rows], [row["score"]["s"] for row in rows], **weights
         ),
     }
-    own = metrics.precision_recall_fscore_support(*pairs, labels=classes, **weights)
+    own = metrics.precision_recall_fscore_support(*pairs, labels=classes, average=None, **weights)
     for name, values in zip(("precision", "recall", "f1"), own, strict=False):
         expected |= {f"{name}(x={each})": value for each, value in zip(classes, values, strict=True)}
     assert {name: found[name].point for name in expected} == pytest.approx(expected, abs=1e-12)

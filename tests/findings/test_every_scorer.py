@@ -12,6 +12,7 @@ from support.commands import read_rows, write, write_rows
 from support.forgery import Forger, audit, codes
 from support.providers import CALL, REPLIES
 from support.qa import system
+from support.runs import need_sandbox
 from ts_qa import scorers
 
 APIS = [*REPLIES, "http", "python"]
@@ -55,6 +56,7 @@ def respond(request):
 
 @pytest.fixture(scope="module")
 def honest(tmp_path_factory):
+    need_sandbox()
     with chdir(tmp_path_factory.mktemp("scorers")), ChatEndpoint(respond) as endpoint:
         wanted = {"target": "ruby", "carats": 7, "record": RIGHT, "call": CALL}
         rows = [{"id": f"q{n}", "text": f"Name gem {n}", **wanted} for n in range(ITEMS)]

@@ -17,6 +17,7 @@ from support.bundles import reseal
 from support.chat import STALL, ChatEndpoint, failure
 from support.commands import ROOT, environment, read_json, ts, ts_json, write, write_rows
 from support.forgery import Forger, audit, card, codes, pack, said
+from support.runs import need_sandbox
 from ts_findings import allowance
 from ts_findings.codes import ADVICE
 
@@ -52,6 +53,7 @@ def test_a_trace_of_too_many_values_is_not_read(honest):
 
 
 def test_a_run_that_one_release_began_and_this_one_finished_passes():
+    need_sandbox()
     run = kept.copy(kept.UNFINISHED).resolve()
     with kept.model() as (_, env):
         ts("ts-run", run, env=env)

@@ -58,7 +58,7 @@ def test_the_examples_give_what_the_page_shows(name, request, background):
     for needed in ("jq", "shasum", "ssh-keygen"):
         if needed in examples:
             program(needed)
-    if "ts-run" in examples:
+    if "ts-run" in examples or "demo/run.py" in examples:
         need_sandbox()
     if not (files := NAMED_FILE.findall(page)):
         project = shutil.copytree(request.getfixturevalue("finished_project"), "first", symlinks=True)

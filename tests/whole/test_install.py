@@ -49,6 +49,8 @@ def uv_tool(python):
 def lowest_versions(python):
     ts("uv", "venv", "--python", python, "env")
     options = ["--system-certs", "--python", "env", "--resolution", "lowest-direct"]
+    # Old releases have no wheels for a newer Python, and may not compile for it.
+    options += ["--only-binary", ":all:", "--no-binary", "touchstone-tools"]
     ts("uv", "pip", "install", *options, f"{ROOT}[kubernetes,parquet]", timeout=600)
     return "env/bin"
 

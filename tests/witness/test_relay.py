@@ -4,7 +4,6 @@ import base64
 import gzip
 import hashlib
 import json
-import resource
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ from contextlib import ExitStack, suppress
 from http.client import HTTPException
 
 from support.chat import ChatEndpoint, Response, failure
-from support.commands import ts, write
+from support.commands import program, ts, write
 from support.runs import wait_until
 from support.witness import ANY_PLAN, TOKEN, WITH_TOKEN
 
@@ -164,7 +163,7 @@ def test_a_kill_under_load_loses_no_line_that_was_acted_on(witness):
 def test_what_cannot_be_recorded_is_refused_until_there_is_room(witness):
     def leave_room(size):
         limit = (witness.folder / "log.jsonl").stat().st_size + size
-        resource.prlimit(witness.process.pid, resource.RLIMIT_FSIZE, (limit, resource.RLIM_INFINITY))
+        ts(program("prlimit"), f"--pid={witness.process.pid}", f"--fsize={limit}:")
 
     with ChatEndpoint() as endpoint:
         witness.start(endpoint.base_url)
