@@ -8,6 +8,7 @@ import pytest
 
 from support import kept
 from support.commands import read_json, ts, ts_json, write_rows
+from support.edge_rows import edge_run
 from support.forging import changes
 from support.random_evidence import random_bundle, random_stopping_bundle
 from ts_recompute.check import recompute
@@ -40,6 +41,12 @@ def test_it_agrees_on_every_look_of_a_random_run_that_stops_early(seed):
     assert "the grades at each look that read the prior run" in ts("ts-recompute", run).stdout
 
 
+@pytest.mark.parametrize("seed", SEEDS[1::9])
+def test_it_agrees_on_rows_near_the_thresholds_for_missing_values(seed):
+    findings = recompute(str(edge_run(random.Random(seed), pairs=24)))
+    assert (findings.problems, findings.checked["grade"]) == ([], 336)
+
+
 def table_rows(pack_id, counts):
     """The counts are of positives that were marked rightly, wrongly and not at all; then of negatives."""
     kinds = [(true, said) for true in (True, False) for said in (true, not true, None)]
@@ -58,11 +65,12 @@ def table_rows(pack_id, counts):
 
 ENOUGH = {
     "auroc(said)": {
-        (21, 3, 1, 21, 3, 0): True,
-        (22, 2, 1, 22, 2, 0): False,  # the missing row could outweigh all the others
-        (21, 3, 1, 21, 3, 1): False,  # or a quarter of them, as a row of the other outcome is missing too
-        (18, 6, 1, 54, 18, 1): False,
-        (30, 10, 1, 30, 10, 1): True,
+        (26, 4, 2, 56, 4, 0): True,  # a missing row just fails to outweigh all the rows together
+        (18, 3, 1, 49, 11, 0): False,
+        (13, 11, 1, 15, 9, 1): True,  # or a quarter of them, if a row of the other outcome is missing
+        (20, 10, 1, 21, 9, 1): False,
+        (19, 5, 2, 17, 4, 0): True,  # that holds for an observed row too
+        (23, 2, 0, 32, 8, 1): False,
         (14, 5, 1, 15, 5, 0): True,  # no reach is above 1/20
         (13, 5, 1, 15, 5, 0): False,
         (11, 9, 1, 10, 10, 0): True,  # the lower filling is no worse than chance
@@ -73,6 +81,7 @@ ENOUGH = {
         (20, 2, 1, 19, 2, 0): False,
         (20, 19, 1, 20, 20, 0): True,
         (20, 20, 1, 20, 20, 0): False,
+        (30, 2, 1, 0, 0, 0): False,
     },
     "f1(kind=True)": {(2, 1, 1, 2, 1, 0): True, (2, 1, 0, 2, 1, 0): False},
 }

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from support import evidence
-from support.commands import ts, write, write_rows
+from support.commands import read_json, ts, write, write_rows
 
 LEVELS = ["A", "B", "C", "D"]
 POINT_CONDITIONS = ["greater_equal", "greater_than", "less_equal", "less_than", "equal_to"]
@@ -334,6 +334,10 @@ def random_stopping_bundle(chance, early):
     prior = frozen_run(chance, "before", replicates, of_prior, stop_early=maybe(chance, 0.6))
     ts("ts-grade", prior)
     ts("ts-bundle", prior)
+    # A prior that stopped early may not have met the class, and then no card may name it.
+    tables = read_json(prior / "estimates.json").get("confusion", [])
+    if sum(row["target"] == "bug" for table in tables for row in table["classes"]) < 2:
+        card["indicators"] = [each for each in card["indicators"] if "=bug" not in json.dumps(each)]
     run = frozen_run(chance, "now", replicates, card, stop_early=True, prior=str(prior))
     ts("ts-grade", run)
     return run, ["--prior", prior]
