@@ -101,7 +101,7 @@ def test_both_take_the_worst_filling_on_the_same_side_of_each_threshold():
     assert not recompute("run").problems
 
 
-@pytest.mark.parametrize("bundle", ["format-1", "earlier-methods/0.1.0"])
+@pytest.mark.parametrize("bundle", ["format-1", "earlier-methods/0.1.0", "format-2-imported"])
 def test_changing_any_one_number_in_the_figures_or_grades_fails(bundle):
     """The second has what later methods changed: lost verdicts and labels, and uneven replicates."""
     run = str(kept.copy(kept.KEPT / bundle))

@@ -18,7 +18,7 @@ from support import forgery, kept
 from support.archives import entries, tar_bytes, tar_entry, tarred, zipped
 from support.attestation import Authority, serving, ssh_key
 from support.bundles import as_auditor, folder_of, sealed, sha256_of
-from support.commands import ROOT, program, read_json, ts, ts_json, write
+from support.commands import program, read_json, ts, ts_json, write
 from ts_bundle.archive import write as write_archive
 from ts_core.problems import Refusal
 from ts_format.reader import open_run
@@ -238,8 +238,9 @@ def test_a_tar_gz_is_inflated_once_so_it_can_be_read_backwards():
 
 @pytest.mark.parametrize("tool", ["ts-audit", "ts-show", "ts-verify", "ts-recompute"])
 @pytest.mark.parametrize("form", ["zip", "gztar"])
-def test_reading_an_archive_writes_nothing(tool, form):
-    archive = shutil.make_archive("a", form, ROOT / "tests/audit/bundles", "format-1")
+@pytest.mark.parametrize("bundle", ["format-1", "format-2-imported"])
+def test_reading_an_archive_writes_nothing(tool, form, bundle):
+    archive = shutil.make_archive("a", form, kept.KEPT, bundle)
     ts("sh", "-c", f'export PYTHONDONTWRITEBYTECODE=1; ulimit -f 0; exec {tool} "$0"', archive)
 
 

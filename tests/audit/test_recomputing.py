@@ -56,6 +56,18 @@ def test_a_lone_copy_recomputes_a_kept_bundle_under_python_39(copy_of_kept):
     assert "overall: value is 1, but" in as_auditor("ts_recompute", "desk", "run", status=1).stdout
 
 
+@pytest.mark.parametrize(
+    ("bundle", "counts"),
+    [
+        (kept.WORDS, "3 pin(s), 1 attempt(s), 12 row(s), 92 figure(s), 5 grade(s)"),
+        (kept.TWO_MODELS, "24 row(s), 12 figure(s), 2 grade(s)"),
+    ],
+    ids=["frozen", "imported"],
+)
+def test_a_lone_copy_recomputes_the_second_formats_under_python_39(bundle, counts):
+    assert as_auditor("ts_recompute", bundle, ".").stdout.startswith(f".: recomputed {counts}\n")
+
+
 def test_a_copy_under_another_name_runs_its_own_modules_and_leaves_nothing_behind(copy_of_kept):
     ignore = shutil.ignore_patterns("__pycache__")
     folder = shutil.copytree(ROOT / "tools/ts_recompute", Path("desk/second opinion-1.0"), ignore=ignore)
@@ -78,7 +90,8 @@ def test_it_names_the_methods_in_use_and_their_files():
     ]
     for bundle in kept.SEALED:
         methods = recompute(str(bundle)).methods
-        assert {"wilson/1", "grading/1"} <= methods.keys()
+        version = 2 if bundle in (kept.WORDS, kept.TWO_MODELS) else 1
+        assert {f"wilson/{version}", f"grading/{version}"} <= methods.keys()
         assert all((ROOT / "tools/ts_recompute" / file).is_file() for file in methods.values())
 
 
@@ -107,8 +120,9 @@ def test_an_answer_that_cannot_be_written_is_no_answer(copy_of_kept):
     assert "no answer" in ts("sh", "-c", f"ts-recompute {copy_of_kept} >/dev/full", status=2).stderr
 
 
-def test_touchstone_verifies_a_whole_run_of_ours(copy_of_kept):
-    ts(peer(), "verify", copy_of_kept)
+@pytest.mark.parametrize("bundle", ["format-1", "format-2"])
+def test_touchstone_verifies_a_whole_run_of_ours(bundle):
+    ts(peer(), "verify", kept.copy(kept.KEPT / bundle))
 
 
 def test_it_says_what_it_could_not_check(copy_of_kept):
@@ -311,19 +325,20 @@ def places_in(value):
             yield from places_in(member)
 
 
-def test_no_malformed_file_gives_a_traceback(copy_of_kept):
+@pytest.mark.parametrize(("bundle", "rounds"), [("format-1", 300), ("format-2", 40)])
+def test_no_malformed_file_gives_a_traceback(bundle, rounds):
     """TS_FUZZ_ROUNDS makes it a longer search."""
-    chance, refused = random.Random(2), 0
-    paths = sorted(copy_of_kept.rglob("*.json*"))
-    paths = [path for path in paths if path.stat().st_size and "inputs" not in path.parts]
-    rounds = int(os.environ.get("TS_FUZZ_ROUNDS", "300"))
+    run, chance, refused = kept.copy(kept.KEPT / bundle), random.Random(2), 0
+    paths = [path for path in sorted(run.rglob("*.json*")) if path.stat().st_size]
+    paths = [path for path in paths if not {"inputs", "packs", "traces"} & set(path.parts)]
+    rounds = int(os.environ.get("TS_FUZZ_ROUNDS", rounds))
     for path in chance.choices(paths, k=rounds):
         honest = path.read_text()
         documents = read_rows(path) if path.suffix == ".jsonl" else [read_json(path)]
         holder, key = chance.choice(list(places_in(documents)))
         holder[key] = chance.choice(ODD_VALUES)
         write_rows(path, documents)
-        refused += answer([str(copy_of_kept), *chance.choice([[], ["--json"]])])[0]
+        refused += answer([str(run), *chance.choice([[], ["--json"]])])[0]
         write(path, honest)
     assert refused > rounds * 0.8
 

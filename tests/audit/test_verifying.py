@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import ts_core
+from support import kept
 from support.bundles import as_auditor, reseal, sealed, write_manifest
 from support.commands import ROOT, read_json, ts, ts_json, write
 
@@ -174,9 +175,10 @@ def test_bad_usage_is_no_answer(words):
     assert ts_json("ts-verify", *words.replace("run --expect", "--expect x").split(), status=2)["problems"]
 
 
-def test_a_lone_copy_verifies_a_kept_bundle_under_python_39():
-    shutil.copytree(ROOT / "tests/audit/bundles", "desk")
-    assert as_auditor("ts_verify", "desk", "format-1").stdout == "format-1: verified\n"
+def test_a_lone_copy_verifies_each_kept_bundle_under_python_39():
+    shutil.copytree(kept.KEPT, "desk")
+    for bundle in kept.SEALED:
+        assert as_auditor("ts_verify", "desk", bundle.name).stdout == f"{bundle.name}: verified\n"
 
 
 def test_a_folder_or_file_that_cannot_be_read_fails():

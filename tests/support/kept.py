@@ -2,6 +2,9 @@
 
 The `qa` runs ask http://model.test for twelve capitals, twice. The sealed one has a request that was tried
 again, and a second attempt after an errored row. The unfinished one was interrupted with seven items to go.
+
+`format-2` asks what kind of thing twelve words are, and has a judge, labels that a script gave, and two
+errors. `format-2-imported` is a table of two models with replicates, clusters and texts.
 """
 
 import shutil
@@ -14,6 +17,7 @@ from support.servers import Web
 
 KEPT = ROOT / "tests/audit/bundles"
 QA, IMPORTED, UNFINISHED = (KEPT / f"{name}-0.1.0" for name in ("qa", "imported", "unfinished"))
+WORDS, TWO_MODELS = KEPT / "format-2", KEPT / "format-2-imported"
 SEALED = sorted(path.parent for path in KEPT.glob("*/MANIFEST.json"))
 assert QA in SEALED, "tests loop over these"
 

@@ -8,7 +8,7 @@ import pytest
 
 from support import kept
 from support.archives import in_every_form
-from support.commands import program, read_json, read_rows, ts, ts_json, write
+from support.commands import program, read_json, read_rows, ts, ts_json, write, write_rows
 from support.starter import on_a_spare_port
 
 NO_WORSE = """\
@@ -52,6 +52,37 @@ def test_every_stage_works_on_a_kept_run_directory(bundle):
     for tool in ("ts-estimate", "ts-grade", "ts-bundle", "ts-recompute"):
         ts(tool, "run")
     assert Path("run/items.jsonl").read_bytes() == (bundle / "items.jsonl").read_bytes()
+
+
+def test_the_second_formats_traces_and_texts_are_audited_shown_and_reported():
+    assert [pack["level"] for pack in ts_json("ts-audit", kept.WORDS)["packs"]] == ["replies"]
+    assert "answer: plant\n    target: metal" in ts("ts-show", kept.WORDS, "w11").stdout
+    assert "assistant:\n    a stone" in ts("ts-show", kept.TWO_MODELS, "w0").stdout
+    for bundle, prompt in (kept.WORDS, "Is &lt;Zinn&gt; an animal"), (kept.TWO_MODELS, "What is cat?"):
+        ts("ts-report", bundle, "--out", page := Path(f"{bundle.name}.html"))
+        assert prompt in page.read_text("utf-8")
+
+
+def test_the_second_formats_replies_are_scored_again_and_its_plan_is_frozen_again():
+    lock = read_json(kept.WORDS / "plan.lock.json")
+    pinned = read_rows(kept.WORDS / "inputs/words/pinned-data.jsonl")
+    write_rows("data.jsonl", [line["row"] for line in pinned])
+    prompt = lock["packs"][0]["params"]["prompt"]
+    pack = {
+        "id": "words",
+        "pack": "qa",
+        "systems": {"system_under_test": "small"},
+        "inputs": {"data.jsonl": "data.jsonl", "earlier": str(kept.WORDS)},
+        "params": {"id_column": "id", "prompt": prompt, "scorer": "choice", "rescore": "earlier"},
+    }
+    plan = {"plan_name": "p", "access_tier": "t", "systems": {"small": lock["systems"]["small"]}}
+    ts("ts-freeze", write("plan.yaml", json.dumps(plan | {"packs": [pack]})), "-o", "new")
+    ts("ts-run", "new", "--uncontained")
+    compared = ts_json("ts-compare", kept.WORDS, "new", "--metric", "correct")["pairs"][0]["differences"][0]
+    assert [compared[key] for key in ("n", "missing", "gained", "lost")] == [12, 2, 0, 0]
+
+    ts("ts-freeze", "--from", kept.WORDS, "--seed", 5, "--sample", 4, "-o", "again")
+    assert read_json("again/plan.lock.json")["packs"][0]["params"]["prompt"] == prompt
 
 
 def test_an_unfinished_run_resumes_and_seals():
