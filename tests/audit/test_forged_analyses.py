@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
-from support import evidence
-from support.bundles import python39, sha256_of
+from support import evidence, kept
+from support.bundles import python39, reseal, sha256_of
 from support.commands import ROOT, read_json, read_rows, ts, write, write_rows
 from support.forging import RUN, changes, edit_json, edit_rows, numbers_in, rehash, replace_everywhere
 from ts_recompute.check import recompute
@@ -263,3 +263,35 @@ def test_every_number_of_every_figure_is_compared(analysed, stopped):
     write(RUN / "estimates.json", json.dumps(document))
     rehash()
     assert len(problems(stopped)) == len(numbers) > 1000
+
+
+OF_SIZES = {
+    "n_low": lambda sizes: sizes.update(n_low=2 * sizes["n_low"]),
+    "n_high": lambda sizes: sizes.update(n_high=2 * sizes["n_high"]),
+    "least[0]": lambda sizes: sizes.update(least=[2 * sizes["least"][0], sizes["least"][1]]),
+    "least[1]": lambda sizes: sizes.update(least=[sizes["least"][0], 2 * sizes["least"][1]]),
+    "least": lambda sizes: sizes.pop("least"),
+}
+
+
+@pytest.mark.parametrize("key", OF_SIZES)
+def test_a_sample_size_cannot_be_forged_and_sealed_again(key):
+    """`least` moves no limit in the file, yet decides a later grade that takes this run as its prior."""
+    places = {"correct": None, "f1(correct=plant)": "items", "corrected(plain)": "judge"}
+
+    def forge(document):
+        for each in document["estimates"]:
+            if each["metric"] in places and not each["stratum"]:
+                part = places[each["metric"]]
+                OF_SIZES[key](each["parameters"][part] if part else each["parameters"])
+
+    kept.copy(kept.WORDS, RUN)
+    edit_json("estimates.json", forge)
+    pin = {"estimates.json": sha256_of(RUN / "estimates.json")}
+    edit_json("scorecard.json", lambda grades: grades["inputs"].update(pin))
+    reseal(RUN)
+    ts("ts-verify", RUN)
+    assert {problem.partition(" is ")[0] for problem in problems()} == {
+        f"estimates.json: words {metric}: " + ".".join(filter(None, ["parameters", part, key]))
+        for metric, part in places.items()
+    }
