@@ -1,5 +1,6 @@
 """ts-recompute against the pipeline, which it shares no code with."""
 
+import json
 import os
 import random
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import kept
-from support.commands import read_json, ts, ts_json, write_rows
+from support.commands import read_json, ts, ts_json, write, write_rows
 from support.edge_rows import edge_run
 from support.forging import changes
 from support.random_evidence import random_bundle, random_stopping_bundle
@@ -98,6 +99,24 @@ def test_both_take_the_worst_filling_on_the_same_side_of_each_threshold():
     estimates = ts_json("ts-estimate", "run", "--auroc", "said=true", "--classes", "kind")["estimates"]
     parameters = {(each["metric"], each["pack_id"]): each["parameters"] for each in estimates}
     assert {key: "least" in parameters[key]["items"] for key in expected} == expected
+    assert not recompute("run").problems
+
+
+@pytest.mark.parametrize("small", [{"rare": 0.03}, {"rare": 0.03, "lost": None}])
+def test_it_agrees_on_the_ratio_of_a_stratum_whose_lower_limit_is_all_but_zero(small):
+    values = [("en", 0.5), ("yo", 0.5)] * 30 + list(small.items())
+    rows = [
+        {"item_id": str(number), "stratum": {"language": language}, "score": {"harm": harm}}
+        for number, (language, harm) in enumerate(values)
+    ]
+    write_rows("run/items.jsonl", rows)
+    ts("ts-estimate", "run", "--by", "language", "--gap", "language", "--range", "harm=0:1")
+    ratio = {"source": "ratio", "name": "harm", "stratum": {"language": "en"}, "versus": {"language": "rare"}}
+    metric = {"expression": "min(a, b)", "values": {"a": ratio, "b": {"name": "harm"}}}
+    rules = [{"level": "A", "condition": "greater_equal_ci_lower", "threshold": 0.5}]
+    indicators = [{"id": "ratio", "metric": metric, "assessment": rules}]
+    card = {"score_card_name": "c", "levels": ["A"], "indicators": indicators}
+    ts("ts-grade", "run", "-s", write("card.yaml", json.dumps(card)))
     assert not recompute("run").problems
 
 

@@ -30,7 +30,8 @@ def ratio_low(a: Side, b: Side, shared: bool) -> float:
         return 0.0
     if high <= 0 or shared:
         return low / high if high > 0 else inf
-    of_a, of_b = x * x - (x - low) ** 2, y * y - (high - y) ** 2
+    # x² - dx² is factored, since a limit near 0 would be lost in that subtraction.
+    of_a, of_b = low * (2 * x - low), y * y - (high - y) ** 2
     return of_a / (x * y + sqrt(max(x * x * y * y - of_a * of_b, 0)))
 
 
