@@ -238,7 +238,7 @@ def test_a_tar_gz_is_inflated_once_so_it_can_be_read_backwards():
 
 @pytest.mark.parametrize("tool", ["ts-audit", "ts-show", "ts-verify", "ts-recompute"])
 @pytest.mark.parametrize("form", ["zip", "gztar"])
-@pytest.mark.parametrize("bundle", ["format-1", "format-2-imported"])
+@pytest.mark.parametrize("bundle", ["format-1", "format-2"])
 def test_reading_an_archive_writes_nothing(tool, form, bundle):
     archive = shutil.make_archive("a", form, kept.KEPT, bundle)
     ts("sh", "-c", f'export PYTHONDONTWRITEBYTECODE=1; ulimit -f 0; exec {tool} "$0"', archive)

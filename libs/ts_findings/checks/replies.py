@@ -1,8 +1,7 @@
 """Do the rows follow from the pinned data and the recorded replies?"""
 
 from collections.abc import Iterator
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -49,8 +48,8 @@ def derived(evidence: Evidence) -> Found:
         if whose.pack_id in lines:
             lines[whose.pack_id].setdefault(whose.item_id, []).append(line)
     for pack in ours.values():
-        with TemporaryDirectory() as scratch:
-            yield from _of_pack(evidence, pack, lines.pop(pack.id), Path(scratch))
+        with ExitStack() as cleanup:
+            yield from _of_pack(evidence, pack, lines.pop(pack.id), cleanup)
     read = (pack for pack in ours.values() if pack.id in evidence.derived)
     if others := [pack.id for pack in read if not recognition.is_own(run, pack)]:
         said = f"The qa that ran {', '.join(others)} is an image, or another release or copy than yours."
@@ -66,7 +65,7 @@ def _lines(evidence: Evidence) -> Iterator[tuple[bytes, _Whose]]:
             yield from ((line, decode(line)) for line in lines if line.strip())
 
 
-def _of_pack(evidence: Evidence, locked: LockedPack, lines: Lines, scratch: Path) -> Found:
+def _of_pack(evidence: Evidence, locked: LockedPack, lines: Lines, cleanup: ExitStack) -> Found:
     from ts_findings.qa import as_frozen, inputs, private_data
     from ts_findings.qa.derivation import Derivation
     from ts_findings.qa.pack import QaPack
@@ -92,7 +91,7 @@ def _of_pack(evidence: Evidence, locked: LockedPack, lines: Lines, scratch: Path
     try:
         with evidence.allowance.spending():
             evidence.allowance.earn(sum(pin.size for pin in locked.inputs.values()))
-            pack = QaPack(evidence, locked, given, scratch)
+            pack = QaPack(evidence, locked, given, cleanup)
             pack.read_data()
             derivation = Derivation(evidence, pack, lines)
             derivation.run()

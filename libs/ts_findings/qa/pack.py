@@ -3,7 +3,10 @@
 import copy
 import json
 from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO
 
 from msgspec.structs import replace
@@ -36,10 +39,10 @@ class QaPack:
     `traces` is where they lie, if the auditor has them. `is_own`: the code is the auditor's very own.
     """
 
-    def __init__(self, evidence: Evidence, locked: LockedPack, given: Inputs, scratch: Path) -> None:
+    def __init__(self, evidence: Evidence, locked: LockedPack, given: Inputs, cleanup: ExitStack) -> None:
         run, private = evidence.run, evidence.options.private
         assert run.lock
-        self.run, self.locked, self.id, self.scratch = run, locked, locked.id, scratch
+        self.run, self.locked, self.id, self._cleanup = run, locked, locked.id, cleanup
         self.traces = (Run(private) if private else None) if locked.private else run
         self.is_own = recognition.is_own(run, locked)
         self.attempts = evidence.attempts[locked.id]
@@ -51,13 +54,21 @@ class QaPack:
         self.settings = settings = settings if locked.manifest.labels else replace(settings, labels=False)
         if settings.shard or settings.shards != 1 or settings.part:
             raise Mistake("the plan sets a parameter that only ts-run may")
-        self.rows_path = scratch / layout.PINNED_DATA
         self.is_pinned = not locked.private and layout.PINNED_DATA in locked.inputs
         self._given, self.inputs = given, inputs.WithRows(given, self._open_rows)
         self.evaluation = inputs.Lenient(settings, described(self.systems), self.inputs)
         self.data_rows = 0
         """Known once the items have been read."""
         self.data_name = inputs.data_name(locked, self.evaluation)
+
+    @cached_property
+    def scratch(self) -> Path:
+        """Made only when needed, so that most bundles can be audited where nothing may be written."""
+        return Path(self._cleanup.enter_context(TemporaryDirectory()))
+
+    @property
+    def rows_path(self) -> Path:
+        return self.scratch / layout.PINNED_DATA
 
     def read_data(self) -> None:
         if not self.is_pinned:
