@@ -90,7 +90,7 @@ def test_it_names_the_methods_in_use_and_their_files():
     ]
     for bundle in kept.SEALED:
         methods = recompute(str(bundle)).methods
-        version = 2 if bundle in (kept.WORDS, kept.TWO_MODELS) else 1
+        version = 2 if bundle.name.startswith("format-2") else 1
         assert {f"wilson/{version}", f"grading/{version}"} <= methods.keys()
         assert all((ROOT / "tools/ts_recompute" / file).is_file() for file in methods.values())
 

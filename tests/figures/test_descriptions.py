@@ -58,7 +58,7 @@ def test_an_old_estimate_is_described_as_a_new_one_and_keeps_its_limits(bundle):
     assert described[0] == described[1]
     assert old.caveats == [each for each in new.caveats if each.code != "uneven_replicates"]
     for each in old.estimates:
-        limits = kinds.figure_of(each).limits(each, 1)
+        limits = kinds.figure_of(each).limits(each, old.m)
         assert (limits.written() if limits else (None, None)) == pytest.approx((each.low, each.high))
 
 

@@ -36,7 +36,7 @@ def test_the_output_opens_with_the_verdict_the_level_and_the_grades(honest):
 
 @pytest.mark.parametrize("bundle", kept.SEALED, ids=lambda path: path.name)
 def test_the_bundles_of_earlier_releases_pass(bundle):
-    found = audit(bundle)
+    found = audit(bundle, *(["--allow", "stopped_early"] if bundle == kept.STOPPED else []))
     assert (found["verdict"], found["level"]) == ("passed", "replies" if bundle == kept.QA else "figures")
 
 

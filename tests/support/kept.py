@@ -5,6 +5,7 @@ again, and a second attempt after an errored row. The unfinished one was interru
 
 `format-2` asks what kind of thing twelve words are, and has a judge, labels that a script gave, and two
 errors. `format-2-imported` is a table of two models with replicates, clusters and texts.
+`format-2-stopped-early` is example_pack, ended at its second look.
 """
 
 import shutil
@@ -17,7 +18,7 @@ from support.servers import Web
 
 KEPT = ROOT / "tests/audit/bundles"
 QA, IMPORTED, UNFINISHED = (KEPT / f"{name}-0.1.0" for name in ("qa", "imported", "unfinished"))
-WORDS, TWO_MODELS = KEPT / "format-2", KEPT / "format-2-imported"
+WORDS, TWO_MODELS, STOPPED = (KEPT / f"format-2{name}" for name in ("", "-imported", "-stopped-early"))
 SEALED = sorted(path.parent for path in KEPT.glob("*/MANIFEST.json"))
 assert QA in SEALED, "tests loop over these"
 
