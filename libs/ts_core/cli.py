@@ -142,7 +142,7 @@ def _escaped(code: int) -> str:
 
 
 def note(message: str) -> None:
-    """Progress or a caveat, on standard error. In a log of both streams, it follows what was printed before."""
+    """Progress or a caveat, on standard error, after whatever has been printed so far."""
     with suppress(OSError):  # the last flush meets it again, and says so
         sys.stdout.flush()
     try:

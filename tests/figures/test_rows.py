@@ -221,7 +221,7 @@ def test_a_file_as_an_editor_saved_it_reads_as_the_clean_one(saved):
         (b'{"item_id": "x", "confidence": 87}', "<= 1.0"),
         (b'{"item_id": "x", "score": {"s": 1e200}}', "beyond the limit"),
         (b'{"item_id": "x", "replicate": 10000000000000000000}', "replicate"),
-        (b'{"item_id": "x", "stratum": ' + b"[" * 100_000, "nested too deeply"),
+        (b'{"item_id": "x", "stratum": ' + b"[" * 1_000_000, "nested too deeply"),
         (b'{"item_id": "q7"}', "item 'q7' is already on line 9"),
         (b'{"item_id": "x", "outcome": {"Correct": true}}', "'correct' and 'Correct'"),
         (json.dumps({"item_id": "x", "cost": {f"c{i}": 1 for i in range(1001)}}).encode(), "limit of 1,000"),
