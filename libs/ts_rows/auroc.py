@@ -70,14 +70,14 @@ def _placed(rows: Rows) -> Members:
     ranks = crossed(cell, np.where(unscored, 0, members.value.low).astype(np.intp))
     cells, kinds = Groups(ranks.label(cell), rows.cells), Groups(2 * cell + members.term, 2 * rows.cells)
     negatives, positives = (
-        _weight_below(ranks.total_of_shares(weight * (each & ~unscored)), cells)[ranks.index]
+        _weight_below(ranks.total_on_one_scale(weight * (each & ~unscored)), cells)[ranks.index]
         for each in (~positive, positive)
     )
     other = kinds.index ^ 1
-    every = kinds.total_of_shares(weight)[other]
+    every = kinds.total_on_one_scale(weight)[other]
     if not unscored.any():
         return members._replace(value=Bounds(ratio(np.where(positive, negatives, every - positives), every)))
-    doubt = kinds.total_of_shares(weight * unscored)[other]
+    doubt = kinds.total_on_one_scale(weight * unscored)[other]
     right = np.where(positive, negatives, every - doubt - positives)
     value = Bounds(
         np.where(unscored, 0, ratio(right, every)), np.where(unscored, 1, ratio(right + doubt, every))

@@ -1,5 +1,6 @@
 """Sums by group that do not depend on the order of their terms."""
 
+import math
 from functools import cached_property
 from typing import Any
 
@@ -32,7 +33,9 @@ class Groups:
         return self.count == len(self.index) and bool((self.index == np.arange(self.count)).all())
 
     def only(self, chosen: Mask) -> "Groups":
-        return self if chosen.all() else Groups(self.index[chosen], self.count)
+        if (kept := np.count_nonzero(chosen)) == len(chosen):
+            return self
+        return Groups(self.index[:kept] if self.count == 1 else self.index[chosen], self.count)
 
     def each(self, by_group: Array) -> Array:
         """Each element's entry of `by_group`, or an array that broadcasts to that."""
@@ -65,25 +68,32 @@ class Groups:
 
     def total(self, values: Floats) -> Floats:
         """Each group's sum, to about the last bit, and the same to the bit in any order."""
-        return values if self.is_identity else self._total(values, self.largest(np.abs(values)))
+        if self.count == 1 or self.is_identity:
+            return self.total_on_one_scale(values)
+        exponents = np.frexp(self.largest(np.abs(values)))[1]
+        return self._total(values, np.ldexp(1.0, exponents + self._headroom)[self.index])
 
-    def total_of_shares(self, values: Floats) -> Floats:
-        """The same and quicker, for values from 0 to 1, of which 1e-18 is nothing."""
-        return values if self.is_identity else self._total(values, np.ones(1))
+    def total_on_one_scale(self, values: Floats) -> Floats:
+        """The same and quicker, where 1e-18 of the largest value in any group is nothing."""
+        if self.is_identity:
+            return values
+        exponent = math.frexp(max(values.max(initial=0), -values.min(initial=0)))[1]
+        return self._total(values, math.ldexp(1.0, exponent + self._headroom))
 
-    def _total(self, values: Floats, largest: Floats) -> Floats:
+    @cached_property
+    def _headroom(self) -> int:
+        return int(self.sizes.max(initial=0)).bit_length() + 1
+
+    def _total(self, values: Floats, shift: Floats | float) -> Floats:
         """Adding and removing a large power of two rounds the values to a grid so coarse that their sum is
         exact. The same is then done to what was rounded off.
         """
-        headroom = int(self.sizes.max(initial=0)).bit_length() + 1
-        shift = np.ldexp(1.0, np.frexp(largest)[1] + headroom)
-        shift = self.each(shift) if len(shift) > 1 else shift
         coarse = values + shift
         coarse -= shift
         sums = self._add(coarse)
-        fine = np.subtract(values, coarse, out=coarse)
-        if fine.any():
-            shift *= 2.0 ** (headroom - 53)
+        if (coarse != values).any():
+            fine = np.subtract(values, coarse, out=coarse)
+            shift *= 2.0 ** (self._headroom - 53)
             fine += shift
             fine -= shift
             sums += self._add(fine)

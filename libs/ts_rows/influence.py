@@ -56,7 +56,7 @@ class Influence(NamedTuple):
     def by_unit(self, pairs: Pairs | None = None) -> "Influence":
         """Adds up the entries that a unit has in a figure. `pairs` spares finding them again."""
         figure, unit, entries = pairs or by_figure_and_unit(self.figure, self.unit, self.figures)
-        e, w = (rising(entries.total, each) for each in (self.e, self.w))
+        e, w = (rising(entries.total_on_one_scale, each) for each in (self.e, self.w))
         return self._replace(figure=figure, unit=unit, e=e, w=w)
 
     def minus(self, other: "Influence") -> "Influence":

@@ -106,19 +106,18 @@ def terms(rows: Rows, members: Members, width: int) -> Terms:
     value, doubtful, count = members.value, members.doubtful, rows.cells * width
     term = cell * width + members.term
     term_of_unit, units, entries = pairs = by_figure_and_unit(term, unit, count)
-    by_term, copies = Groups(term_of_unit, count), rows.copies_of(units)
+    by_term = Groups(term, count)
 
-    def total(of_units: Floats) -> Floats:
-        return by_term.total(copies * of_units)
+    def total(shares: Floats) -> Floats:
+        return by_term.total_on_one_scale(shares if rows.copies is None else rows.copies[unit] * shares)
 
     present = Bounds(weight).or_zero(doubtful)
-    held = rising(entries.total_of_shares, present)
-    whole = rising(total, held)
-    right = rising(lambda each: total(entries.total_of_shares(each)), value * present)
+    held = rising(entries.total_on_one_scale, present)
+    whole, right = rising(total, present), rising(total, value * present)
     if present.known:
         mean = rising(lambda each: ratio(each, whole.low), right)
     else:
-        wrong = rising(lambda each, k: total(entries.total_of_shares(k * (1 - each))), value.turned, present)
+        wrong = rising(lambda each, k: total(k * (1 - each)), value.turned, present)
         mean = Bounds(ratio(right.low, right.low + wrong.high), ratio(right.high, right.high + wrong.low, 1))
 
     lightest = rows.lightest.repeat(width)
@@ -136,6 +135,7 @@ def terms(rows: Rows, members: Members, width: int) -> Terms:
 
     blocks = (sways(slice(start, start + BLOCK)) for start in range(0, len(term) or 1, BLOCK))
     e, w = (joined(*each) for each in zip(*blocks, strict=True))
-    thin, empty = (by_term.tally(copies * (each > 0)) < 2 for each in (held.low, held.high))
+    of_units, copies = Groups(term_of_unit, count), rows.copies_of(units)
+    thin, empty = (of_units.tally(copies * (each > 0)) < 2 for each in (held.low, held.high))
     found = Influence(mean, np.zeros(count), term, unit, e, w).unknown_where(thin, empty)
     return Terms(members, found, mean, thin, pairs)
