@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from ts_figures.figure import Figure
 from ts_format.records.estimates import Difference
 from ts_rows.groups import Mask
@@ -33,8 +35,12 @@ class Contrast:
         self._described: dict[str, Any] = figure.described() | {"interval_method": method}
         self._is_bounded = figure.whole_range != EVERYTHING
 
-    def paired(self, cell: int, m: float) -> tuple[Fitted, float | None, float | None]:
-        """On the shared items, with each side's point there."""
+    def paired(self, cell: int, m: float) -> Fitted:
+        """On the shared items."""
+        raise NotImplementedError
+
+    def paired_points(self, cell: int) -> Sequence[float | None]:
+        """Each side's, on the shared items."""
         raise NotImplementedError
 
     def alone(self, cell: int, m: float) -> list[Fitted]:
@@ -44,17 +50,24 @@ class Contrast:
         return None, None
 
     def at(self, cell: int, m: float) -> Difference:
+        found = self.bare(cell, m)
+        paired = found.method == "paired"
+        a, b = self.paired_points(cell) if paired else (side.point for side in self.alone(cell, m))
+        gained, lost = self.gained_and_lost(cell)
+        return replace(found, a=a, b=b, gained=gained, lost=lost)
+
+    def bare(self, cell: int, m: float) -> Difference:
+        """Without each side's point and the items that moved, which a ranking has no use for."""
         method: Literal["paired", "unpaired", "shared_clusters"] = "paired"
-        found, a, b = self.paired(cell, m)
+        found = self.paired(cell, m)
         if not (shared := found.n):
             method = "shared_clusters" if self._shares_clusters[cell] else "unpaired"
             before, after = self.alone(cell, m)
-            found, a, b = _unpaired(before, after, method == "unpaired"), before.point, after.point
+            found = _unpaired(before, after, method == "unpaired")
         filled = found.filled if self._is_bounded else EVERYTHING
         if found.point is not None and not found.missing:
             filled = Interval(found.point, found.point)
         (low, high), (filled_low, filled_high) = found.limits.written(), filled.written()
-        gained, lost = self.gained_and_lost(cell)
         return Difference(
             **self._described,
             stratum=dict(zip(self.layout.keys, self.layout.values[cell], strict=True)),
@@ -64,10 +77,10 @@ class Contrast:
             missing=found.missing,
             only_a=self.sizes[0][cell] - shared,
             only_b=self.sizes[1][cell] - shared,
-            gained=gained,
-            lost=lost,
-            a=a,
-            b=b,
+            gained=None,
+            lost=None,
+            a=None,
+            b=None,
             point=found.point,
             low=low,
             high=high,

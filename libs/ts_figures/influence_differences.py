@@ -58,11 +58,14 @@ class InfluenceContrast(Contrast):
         super().__init__(figure, METHOD, family.layout, family.applies)
         self._family, self._place, self._width = family, place, len(family.formula.ranges)
 
-    def paired(self, cell: int, m: float) -> tuple[Fitted, float | None, float | None]:
+    def paired(self, cell: int, m: float) -> Fitted:
         family, index = self._family, cell * self._width + self._place
-        a, b = (points[index] for points in family.points)
+        a, b = self.paired_points(cell)
         point = None if a is None or b is None else b - a
-        return Fitted(family.n[cell], family.missing[cell], point, *_intervals(family.paired[index], m)), a, b
+        return Fitted(family.n[cell], family.missing[cell], point, *_intervals(family.paired[index], m))
+
+    def paired_points(self, cell: int) -> list[float | None]:
+        return [points[cell * self._width + self._place] for points in self._family.points]
 
     def alone(self, cell: int, m: float) -> list[Fitted]:
         index = cell * self._width + self._place

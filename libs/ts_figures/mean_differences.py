@@ -22,9 +22,9 @@ class MeanContrast(Contrast):
         self.values = [rows.values(side.cells) for rows, side in zip(sides, layout.sides, strict=True)]
         super().__init__(figure, method_of(self.bounds), layout, [values.rows > 0 for values in self.values])
         in_a, in_b = layout.pairs
-        shared = self.applies[0][in_a] & self.applies[1][in_b]
-        frame = layout.frame.only(shared)
-        before, after = self.values[0].take(in_a).take(shared), self.values[1].take(in_b).take(shared)
+        self._shared = self.applies[0][in_a] & self.applies[1][in_b]
+        self._frame = layout.frame.only(self._shared)
+        before, after = self._shared_values()
         change = after.mean - before.mean
         # The mean of three equal replicates can be off in its last bit, which is no change.
         change[abs(change) <= ROUNDING * abs(before.mean)] = 0
@@ -34,11 +34,7 @@ class MeanContrast(Contrast):
         changes = ItemValues(change, low, high, before.rows + after.rows, before.missing + after.missing)
         both = means.closed(self.bounds)
         reach = (both[0] - both[1], both[1] - both[0]) if both else (None, None)
-        self._paired = means.fit(frame, changes, "score", reach)
-        unseen = np.isnan(change)
-        self.means = [frame.points(np.where(unseen, np.nan, side.mean)) for side in (before, after)]
-        self.gained, self.lost = (frame.cells.tally(moved).tolist() for moved in (change > 0, change < 0))
-        self._shared, self._change = shared, change
+        self._paired, self._change = means.fit(self._frame, changes, "score", reach), change
 
     def moved(self, upwards: bool) -> Iterator[tuple[int, float, float]]:
         """Those that `gained` or `lost` counts: B's number for the item, and its value on each side."""
@@ -47,14 +43,31 @@ class MeanContrast(Contrast):
         columns = self.layout.sides[1].cells.item[in_b], self.values[0].mean[in_a], self.values[1].mean[in_b]
         return zip(*(each.tolist() for each in columns), strict=True)
 
-    def paired(self, cell: int, m: float) -> tuple[Fitted, float | None, float | None]:
-        return _in_cell(self._paired, cell, m), self.means[0][cell], self.means[1][cell]
+    def paired(self, cell: int, m: float) -> Fitted:
+        return _in_cell(self._paired, cell, m)
+
+    def paired_points(self, cell: int) -> list[float | None]:
+        return [points[cell] for points in self._paired_points]
 
     def alone(self, cell: int, m: float) -> list[Fitted]:
         return [_in_cell(fit, cell, m) for fit in self._alone]
 
     def gained_and_lost(self, cell: int) -> tuple[int, int]:
-        return self.gained[cell], self.lost[cell]
+        gained, lost = self._gained_and_lost
+        return gained[cell], lost[cell]
+
+    def _shared_values(self) -> list[ItemValues]:
+        sides = zip(self.values, self.layout.pairs, strict=True)
+        return [values.take(paired).take(self._shared) for values, paired in sides]
+
+    @cached_property
+    def _paired_points(self) -> list[list[float | None]]:
+        unseen = np.isnan(self._change)
+        return [self._frame.points(np.where(unseen, np.nan, side.mean)) for side in self._shared_values()]
+
+    @cached_property
+    def _gained_and_lost(self) -> list[list[int]]:
+        return [self._frame.cells.tally(moved).tolist() for moved in (self._change > 0, self._change < 0)]
 
     @cached_property
     def _alone(self) -> list[MeanFit]:

@@ -112,12 +112,12 @@ class Contest:
         self.differences: dict[tuple[int, int], Difference] = {}
         self.best_rank, self.worst_rank, self.may_be_best = [1] * count, [count] * count, [True] * count
         for pair, contrast in zip(combinations(range(count), 2), contrasts, strict=True):
-            self.differences[pair] = difference = contrast.at(cell, self.m)
+            self.differences[pair] = difference = contrast.bare(cell, self.m)
             if result := _winner_and_loser(pair, difference, upwards):
                 self.worst_rank[result[0]] -= 1
                 self.best_rank[result[1]] += 1
             elif any(self.may_be_best[place] for place in pair):
-                result = _winner_and_loser(pair, contrast.at(cell, (count - 1) * m), upwards)
+                result = _winner_and_loser(pair, contrast.bare(cell, (count - 1) * m), upwards)
             if result:
                 self.may_be_best[result[1]] = False
 

@@ -10,6 +10,7 @@ from ts_rows.columns import ABSENT, NO_CLUSTER, Columns, clusters_by_name
 from ts_rows.groups import Array, Groups, Ints, Mask, distinct
 from ts_rows.ids import Ids
 from ts_rows.packs import Pack
+from ts_rows.reading import Codes
 
 
 class Aligned(NamedTuple):
@@ -41,14 +42,11 @@ def on_all_items(packs: Sequence[Pack], counted: Sequence[Mask]) -> list[Aligned
 
 
 def _union(each: Sequence[Ids]) -> tuple[Ids, list[Ints]]:
-    ids, places = each[0], []
-    for own in each:
-        place = own.places_among(ids)
-        if (new := place < 0).any():
-            place[new] = np.arange(ids.size, ids.size + new.sum())
-            known, ids = ids, Ids()
-            ids.extend([*known, *(item for item, is_new in zip(own, new.tolist(), strict=True) if is_new)])
-        places.append(place)
+    if all(own.same_as(each[0]) for own in each):
+        return each[0], [np.arange(each[0].size)] * len(each)
+    codes, ids = Codes(), Ids()
+    places = [codes.of(own) for own in each]
+    ids.extend(list(codes))
     return ids, places
 
 

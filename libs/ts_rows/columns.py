@@ -59,6 +59,8 @@ class Columns(NamedTuple):
 def clusters_by_name(tables: Sequence[Columns]) -> tuple[list[str], list[Ints]]:
     """The names of all their clusters, the first table's first; and each table's `cluster` numbered so."""
     names = list(dict.fromkeys(name for table in tables for name in table.cluster_names))
+    if not names:
+        return names, [table.cluster for table in tables]
     number = {name: index for index, name in enumerate(names)}
     # NO_CLUSTER indexes the last entry.
     return names, [

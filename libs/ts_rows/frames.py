@@ -93,7 +93,10 @@ class Frame:
         known = cells.only(whole := y.low == y.high)
         least = np.where(known.sizes < n, _of_items(worst, n, n * worst * (1 - worst) - unlike_flips), own)
         # Among values that hardly vary, one far above the rest adds more to the width than to the mean.
-        spread = known.total(np.square(y.low[whole] - known.each(known.mean(y.low[whole]))))
+        # Most samples need no second pass: the items in doubt explain only so much of the squares.
+        spread = squares.low - ratio(n * (n - known.sizes), known.sizes, np.inf)
+        if (spread < 4).any():
+            spread = known.total(np.square(y.low[whole] - known.each(known.mean(y.low[whole]))))
         return np.array([np.where(spread < 4 * (1 - 2 * rooms) - 1e-9, least, own), least])
 
     def cluster_sizes(self, y: Bounds, present: Bounds | None = None) -> Floats:

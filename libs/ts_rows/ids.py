@@ -53,9 +53,12 @@ class Ids:
                 break
         return first
 
+    def same_as(self, others: "Ids") -> bool:
+        return self is others or b",".join(self._chunks) == b",".join(others._chunks)
+
     def places_among(self, others: "Ids") -> Ints:
         """Where each is among the others, or -1."""
-        if self is others or b",".join(self._chunks) == b",".join(others._chunks):
+        if self.same_as(others):
             return np.arange(self.size)
         place = dict(zip(others, count()))
         return np.fromiter(map(place.get, self, repeat(-1)), np.intp, self.size)
