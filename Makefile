@@ -9,8 +9,10 @@ BIN := .venv/bin
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
+# pip would compile these large libraries on one core.
 .venv/dev-installed: .venv/installed
-	$(BIN)/pip install --quiet --editable '.[dev,inspect,kubernetes,parquet]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev,inspect,kubernetes,parquet]'
+	-$(BIN)/python -m compileall -qq -j 0 -x /tests/ .venv/lib
 	touch $@
 
 test: .venv/dev-installed
