@@ -89,7 +89,8 @@ class _WebHandler(Handler):
         self._remember()
         # Like a careless proxy, it goes on reading requests whatever `Connection` says.
         self.close_connection = self.server.tunnel_to is None
-        self.reply(200, {}, self.server.text.encode())
+        # A close that is not announced races with the client's next request on that connection.
+        self.reply(200, {"Connection": "close"} if self.close_connection else {}, self.server.text.encode())
 
     do_POST = do_GET
 
